@@ -1,0 +1,1 @@
+"""The one convex problem: minimise A(θ) − θ·t + penalty(θ)."""

@@ -1,0 +1,1 @@
+"""Features as linear operators over blocks of rows."""

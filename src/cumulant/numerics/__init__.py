@@ -1,0 +1,1 @@
+"""Special functions, compiled kernels and the thread pool."""

@@ -1,0 +1,1 @@
+"""Maximum entropy on a support that the user states."""
