@@ -1,7 +1,21 @@
 """Exponential families and maximum entropy."""
 
-from cumulant.engine.fit import Fit
-from cumulant.errors import Infeasible, InputError, NoMaximum, NotConverged
-from cumulant.numerics.pool import threads
+lazy from cumulant.constraints import E, Total
+lazy from cumulant.engine.fit import Fit
+lazy from cumulant.errors import Infeasible, InputError, NoMaximum, NotConverged
+lazy from cumulant.numerics.pool import threads
+lazy from cumulant.supports.finite import maxent
+lazy from cumulant.weights.calibration import reweight
 
-__all__ = ["Fit", "Infeasible", "InputError", "NoMaximum", "NotConverged", "threads"]
+__all__ = [
+    "E",
+    "Fit",
+    "Infeasible",
+    "InputError",
+    "NoMaximum",
+    "NotConverged",
+    "Total",
+    "maxent",
+    "reweight",
+    "threads",
+]

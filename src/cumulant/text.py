@@ -39,6 +39,6 @@ def table(header: Sequence[str], count: int, row: Callable[[int], Sequence[str]]
         body = [*map(row, range(count))]
     first, *rest = (max(map(len, column)) for column in zip(header, *body, strict=True))
     return "\n".join(
-        "  ".join([line[0].ljust(first), *map(str.rjust, line[1:], rest)]).rstrip()
+        "  ".join([line[0].ljust(first), *map(str.rjust, line[1:], rest, strict=True)]).rstrip()
         for line in [header, *body]
     )

@@ -23,7 +23,7 @@ def as_real(values: object, name: str) -> NDArray[Any]:
     if isinstance(values, Iterator):
         values = list(values)
     if hasattr(values, "mask") and isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         array = np.asarray(values)
     except ValueError:

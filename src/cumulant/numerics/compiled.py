@@ -6,12 +6,16 @@ stale when a callee in another file changes: keep a kernel and its callees in on
 """
 
 from collections.abc import Callable
-from typing import cast
+from typing import Any, cast
 
 import numba
 
 # Sums may be reordered into vector lanes. NaN and infinities keep their meaning.
-_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+}
 
 
 def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
