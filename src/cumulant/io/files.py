@@ -1,0 +1,63 @@
+"""Text from disk and bytes to disk, with failures in the user's terms."""
+
+import os
+from pathlib import Path
+lazy import secrets
+lazy import shutil
+
+lazy import chardet
+
+from cumulant.errors import InputError
+
+# polars holds a file's text as one string, whose length has 32 bits.
+MOST_BYTES = 4 * 10**9
+
+
+def read_text(path: Path) -> tuple[str, str]:
+    """The text of a file, with its line ends as they are, and the encoding that restores it."""
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise InputError(f"{path} is larger than the limit of {MOST_BYTES:,} bytes")
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    found = chardet.detect(data, max_bytes=len(data) + 1, compat_names=False)
+    if found["encoding"] is None:
+        raise InputError(f"{path} is not a text file ({found['mime_type']}). Save it as CSV.")
+    encoding = "utf-8" if found["encoding"] == "ascii" else found["encoding"]
+    try:
+        return data.decode(encoding), encoding
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} has broken text at byte {error.start:,}") from None
+
+
+def is_same_file(one: Path, other: Path) -> bool:
+    """Whether both exist and are one file, by whatever links."""
+    return one.exists() and other.exists() and one.samefile(other)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Afterwards `path` holds all of `data`, or else what it held before."""
+    try:
+        if path.exists() and not path.is_file():
+            path.write_bytes(data)  # Renaming would put a file in the place of a pipe or device.
+        else:
+            _replace(path.resolve(), data)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def _replace(path: Path, data: bytes) -> None:
+    draft = path.with_name(f".cumulant-{secrets.token_hex(8)}")
+    try:
+        with draft.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, draft)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,92 @@
+"""Find the header of a table from the names that it must hold."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from cumulant import text
+from cumulant.errors import InputError
+
+SEARCHED_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A column that a command needs. `origin` says who asked for it, such as `--column`.
+
+    A `crossable` name `a:b` stands for the columns `a` and `b`, unless one column has that name.
+    """
+
+    name: str
+    origin: str = ""
+    crossable: bool = False
+
+
+@dataclass(frozen=True)
+class Row[Layout]:
+    """A row that may be the header, under one `layout` of the file, such as a separator."""
+
+    cells: Sequence[str]
+    index: int
+    layout: Layout
+
+    @property
+    def width(self) -> int:
+        """The number of cells up to the last that is not empty."""
+        return max((place + 1 for place, cell in enumerate(self.cells) if cell), default=0)
+
+    def positions(self, name: str) -> list[int]:
+        """Where `name` stands: as it is spelled, or else apart from letter case and spacing."""
+        alike = self._places.get(_fold(name), [])
+        return [place for place in alike if self.cells[place] == name] or alike
+
+    def parts(self, wanted: Wanted) -> list[str]:
+        """The names of the single columns that `wanted` stands for."""
+        if wanted.crossable and not self.positions(wanted.name):
+            return [part.strip() for part in wanted.name.split(":")]
+        return [wanted.name]
+
+    def lacks(self, wanted: Iterable[Wanted]) -> list[Wanted]:
+        """The wanted columns that this row does not name."""
+        return [
+            Wanted(part, one.origin)
+            for one in wanted
+            for part in self.parts(one)
+            if not (part and self.positions(part))
+        ]
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place, cell in enumerate(self.cells):
+            places.setdefault(_fold(cell), []).append(place)
+        return places
+
+
+def find_header[Layout](
+    path: Path, rows: Iterable[Row[Layout]], wanted: Sequence[Wanted]
+) -> Row[Layout]:
+    """The first of `rows` that holds all the wanted names and is not a title."""
+    filled = sorted((row for row in rows if row.width), key=lambda row: row.index)
+    if not filled:
+        raise InputError(f"{path} is empty")
+    complete = [row for row in filled if not row.lacks(wanted)]
+    if not complete:
+        nearest = min(filled, key=lambda row: (len(row.lacks(wanted)), -_words(row)))
+        missing = nearest.lacks(wanted)[0]
+        origin = f", which {missing.origin} names" if missing.origin else ""
+        hint = text.suggestion(missing.name, filter(None, nearest.cells))
+        raise InputError(f"{path} has no column {missing.name!r}{origin}. {hint}")
+    # A title can hold the names too ("Rainfall, inches"), but is narrower than the table.
+    widest = max(row.width for row in complete)
+    return next(row for row in complete if (len(row.cells) if row.width > 1 else 1) >= widest)
+
+
+def _words[Layout](row: Row[Layout]) -> int:
+    return sum(cell[:1].isalpha() for cell in row.cells)
+
+
+def _fold(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -1,0 +1,14 @@
+"""The one way in which commands read a table."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from cumulant.io.delimited import Delimited
+from cumulant.io.header import Wanted
+from cumulant.io.numerals import Mark
+from cumulant.io.table import Table
+
+
+def read_table(path: Path, wanted: Sequence[Wanted], decimal: Mark | None = None) -> Table:
+    """The table in `path` whose header holds the wanted names."""
+    return Delimited(path, wanted, decimal)
