@@ -1,0 +1,199 @@
+"""Two ways to solve the Newton equations `(∇²A + softness) step = −gradient`.
+
+Both work on a subset of free multipliers, in coordinates scaled by each feature's size. Redundant
+features make the matrix singular. The gradient's part in a flat direction is then either rounding,
+which is forgiven, or real, and then the step is a long stride downhill: the line search finds
+where the slope ends, and if it never does the targets are impossible.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cumulant.engine.partition import Partition, Point
+from cumulant.numerics.arrays import EPSILON, Floats, Integers, Mask
+
+# Targets that disagree by less than this share of a feature's size count as agreeing.
+AGREEMENT = 1e-12
+# A stride along a flat direction gains this many nats: more than any float64 prior can hide.
+STRIDE = 1e4
+# The Hessian squares the features' conditioning, so it has few digits left below this.
+WEAK = 1e-11
+MOST_EXPLICIT = 4000
+
+type Free = Integers | slice
+
+
+class Move(NamedTuple):
+    """A step, and the rounding in the gradient that it leaves alone."""
+
+    step: Floats
+    forgiven: Floats | float = 0.0
+
+
+class Curvature(ABC):
+    """∇²A + diag(softness) at one point.
+
+    `scale` is each feature's root mean square. `slack` is how far its target may be off by
+    rounding alone, given the `rounding` that its origin brings.
+    """
+
+    exact: bool
+    """Whether `solve` is accurate and cheap to repeat."""
+    definite = False
+    """Whether the last `solve` met no flat direction."""
+    strained = False
+    """Whether this problem has shown that it needs the most careful method."""
+
+    def __init__(
+        self, point: Point, variance: Floats, gradient: Floats, softness: Floats, rounding: Floats
+    ) -> None:
+        self.point, self.softness = point, softness
+        size = np.sqrt(abs(variance + point.mean * point.mean) + gradient * gradient + softness)
+        self.slack = AGREEMENT * size + rounding
+        self.scale = size + (size == 0)
+
+    def product(self, vector: Floats) -> Floats:
+        return self.point.product(vector) + self.softness * vector
+
+    @abstractmethod
+    def solve(self, free: Free, gradient: Floats) -> Move:
+        """The Newton step of the `free` multipliers, whose `gradient` is given."""
+
+
+def curvature_at(
+    partition: Partition[Any],
+    point: Point,
+    gradient: Floats,
+    softness: Floats,
+    rounding: Floats,
+    strained: bool = False,
+) -> Curvature:
+    """The Hessian itself where it costs no more than some dozens of products with it."""
+    size = len(gradient)
+    affordable = 2 * size**3 + partition.hessian_work <= 1000 * partition.entries + 5e7
+    explicit = size <= MOST_EXPLICIT and (affordable or strained)
+    curvature = (Explicit if explicit else MatrixFree)(point, gradient, softness, rounding)
+    curvature.strained = strained
+    return curvature
+
+
+class Explicit(Curvature):
+    """The Hessian as a matrix: inverted where that is safe, else split into eigenvectors."""
+
+    exact = True
+
+    def __init__(self, point: Point, gradient: Floats, softness: Floats, rounding: Floats) -> None:
+        hessian = point.hessian()
+        super().__init__(point, hessian.diagonal(), gradient, softness, rounding)
+        hessian.flat[:: len(hessian) + 1] += softness
+        self._matrix = hessian / self.scale / self.scale[:, None]
+        self._blur = np.maximum(self.slack / self.scale, AGREEMENT)
+        self._inverted: tuple[bytes, Floats | None] | None = None
+
+    def product(self, vector: Floats) -> Floats:
+        if self.strained:
+            return super().product(vector)
+        return np.asarray(self._matrix @ (vector * self.scale) * self.scale)
+
+    def solve(self, free: Free, gradient: Floats) -> Move:
+        scale = self.scale[free]
+        key = b"" if isinstance(free, slice) else free.tobytes()
+        if self._inverted is None or self._inverted[0] != key:
+            self._inverted = key, self._inverse(free)
+        inverse = self._inverted[1]
+        self.definite = inverse is not None
+        if inverse is not None:
+            return Move(inverse @ (gradient / scale) / -scale)
+        step, forgiven = self._solve_singular(free, gradient / scale)
+        return Move(step / scale, forgiven * scale)
+
+    def _inverse(self, free: Free) -> Floats | None:
+        try:
+            inverse: Floats = np.linalg.inv(self._matrix[free][:, free])
+        except np.linalg.LinAlgError:
+            return None
+        size = abs(inverse).max(initial=0) * len(inverse)
+        return inverse if size * max(100 * WEAK, self._blur.max() ** 2) < 1 else None
+
+    def _solve_singular(self, free: Free, gradient: Floats) -> Move:
+        values, vectors = np.linalg.eigh(self._matrix[free][:, free])
+        blur = self._blur[free]
+        flat = values <= np.maximum(WEAK, (blur @ abs(vectors)) ** 2)
+        move = _step(values, vectors, flat, gradient, blur)
+        if flat.any() and (self.strained or isinstance(move.forgiven, float)):
+            noise = self._resolve(free, values, vectors, flat)
+            weak, flat = flat, values <= np.maximum(noise, (blur @ abs(vectors)) ** 2)
+            self.strained |= bool((weak & ~flat).any())
+            move = _step(values, vectors, flat, gradient, blur)
+        self.definite = not flat.any()
+        return move
+
+    def _resolve(self, free: Free, values: Floats, vectors: Floats, weak: Mask) -> float:
+        """Measure the `weak` eigenvalues again from the features, and return their new error."""
+        directions = np.zeros((len(self.scale), int(weak.sum())))
+        directions[free] = vectors[:, weak] / self.scale[free, None]
+        inner = self.point.curvature_along(directions)
+        inner += directions.T @ (self.softness[:, None] * directions)
+        leak = (4 * EPSILON * max(values[-1], 1)) ** 2 / values[~weak].min(initial=1)
+        values[weak], rotation = np.linalg.eigh(inner)
+        vectors[:, weak] = vectors[:, weak] @ rotation
+        return float(leak + 8 * EPSILON * values[weak].max())
+
+
+def _step(values: Floats, vectors: Floats, flat: Mask, gradient: Floats, blur: Floats) -> Move:
+    """Newton's step where there is curvature. `forgiven` is an array unless a stride was needed."""
+    curved = vectors[:, ~flat]
+    inverse = curved / values[~flat]
+    step = inverse @ (gradient @ -curved)
+    # The flat eigenvectors are only as exact as the matrix, whose error acts on the step.
+    blur = blur + 100 * EPSILON * math.sqrt(step @ step)
+    # The least change of the targets, in units of their rounding, that reconciles them.
+    null = vectors[:, flat]
+    blame = np.linalg.lstsq(null.T * blur, gradient @ null)[0]
+    if blame @ blame <= abs(blame).sum():
+        forgiven = blame * blur
+        return Move(inverse @ ((forgiven - gradient) @ curved), forgiven)
+    downhill = null @ (blame / blur @ null)
+    return Move(step - downhill * (STRIDE / (downhill @ gradient)))
+
+
+class MatrixFree(Curvature):
+    """Conjugate gradients on products with the Hessian, more exact as the gradient shrinks."""
+
+    exact = False
+
+    def __init__(self, point: Point, gradient: Floats, softness: Floats, rounding: Floats) -> None:
+        variance = point.diagonal()
+        super().__init__(point, variance, gradient, softness, rounding)
+        self._diagonal = np.maximum(variance + softness, WEAK * self.scale**2)
+
+    def solve(self, free: Free, gradient: Floats) -> Move:
+        scale, diagonal, slack = self.scale[free], self._diagonal[free], self.slack[free]
+        size = float(np.linalg.norm(gradient / scale))
+        enough = max(min(0.1, math.sqrt(size)) * size, 1e-13)
+        # Damping in proportion to the gradient bounds the stride and spares the last steps.
+        damping = 1e-6 * size * scale * scale
+        padded = np.zeros(len(self.scale))
+        step, residual = np.zeros(len(scale)), -gradient
+        direction = residual / diagonal
+        energy = residual @ direction
+        # Where the Hessian is an option, a long run gives way to it.
+        for _ in range(200 if len(padded) <= MOST_EXPLICIT else 5000):
+            if np.linalg.norm(residual / scale) <= enough:
+                return Move(step)
+            if (abs(residual) <= slack / 2).all():
+                return Move(step, -residual)
+            padded[free] = direction
+            product = self.product(padded)[free] + damping * direction
+            if (bend := direction @ product) <= 0:
+                break
+            step += energy / bend * direction
+            residual = residual - energy / bend * product
+            preconditioned = residual / diagonal
+            energy, last = residual @ preconditioned, energy
+            direction = preconditioned + energy / last * direction
+        self.strained = True
+        return Move(step)

@@ -1,0 +1,124 @@
+"""Runs the solver on a sum over rows until an answer, a limit or a contradiction is proved."""
+
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from cumulant.engine.boundary import Boundary, Face, Impossible
+from cumulant.engine.newton import Iterate, descend
+from cumulant.engine.partition import OneCase, RowSum, Tilt
+from cumulant.engine.targets import Targets
+from cumulant.errors import NotConverged
+from cumulant.numerics.arrays import Floats, Integers
+
+# The decrement at which a point is the answer.
+TOLERANCE = 1e-10
+# The share of a feature's size by which its mean may miss, where rounding stops the solver sooner.
+RESIDUAL = 1e-9
+
+
+class NotFinite(Exception):
+    """Some feature is NaN or infinite."""
+
+
+class Minimum(NamedTuple):
+    """The minimum, which is on `rows` alone if the targets lie on a boundary.
+
+    Then it is the limit of `θ + Σ τ·direction` as each τ grows, the first direction's fastest.
+    """
+
+    point: Tilt
+    rows: Integers | None = None
+    directions: tuple[Floats, ...] = ()
+
+
+def minimise(partition: RowSum, targets: Targets, rounding: Floats) -> Minimum:
+    """Raises `Impossible` with its proof if no distribution over the rows meets the targets."""
+    boundary = Boundary(partition, targets, rounding)
+    start = _start(partition, targets, rounding)
+    if not np.isfinite(start.value + start.mean.sum()):
+        raise NotFinite
+
+    def on(face: Face | None) -> Minimum | None:
+        if face is None:
+            return None
+        try:
+            inner = minimise(partition.restricted(face.rows), targets, rounding)
+        except Impossible:  # the targets are near this face, inside or outside, but not on it
+            return None
+        rows = face.rows if inner.rows is None else face.rows[inner.rows]
+        return Minimum(inner.point, rows, (face.direction, *inner.directions))
+
+    best, idle = None, 0
+    columns_checked, face_sought_at = False, 1.0
+    for count, iterate in enumerate(descend(partition, targets, rounding, start)):
+        point, decrement = iterate.point, iterate.decrement
+        # Were a row's mass vanishing, the decrement would be at least its square root.
+        if decrement <= TOLERANCE and point.least > 1e-10 and _meets(iterate):
+            return Minimum(point)
+        if count:
+            boundary.check_possible(iterate)
+        settled = decrement <= TOLERANCE and _meets(iterate) and _moves_no_row(iterate)
+        if settled and iterate.curvature.definite:
+            return Minimum(point)
+        slow = iterate.length > 1 or count >= 8 or decrement <= TOLERANCE
+        if slow and not columns_checked:
+            columns_checked = True
+            if limit := on(boundary.column_face()):
+                return limit
+        if slow and decrement < min(1e-3, face_sought_at / 10):
+            face_sought_at = decrement
+            if limit := on(boundary.face(iterate)):
+                return limit
+        if settled:
+            return Minimum(point)
+        if best is None or decrement < 0.8 * best.decrement:
+            best, idle = iterate, 0
+        elif (idle := idle + 1) >= 4 and _at_rounding_floor(best):
+            break
+    if best is not None and _at_rounding_floor(best):
+        return on(boundary.column_face()) or on(boundary.face(best)) or Minimum(best.point)
+    if limit := on(boundary.column_face()):
+        return limit
+    raise NotConverged(
+        "the targets could be neither met nor proved impossible in double precision. Features "
+        "that are nearly combinations of each other, such as many powers of x, are the usual "
+        "cause: centre them or use an orthogonal basis"
+    )
+
+
+def _meets(iterate: Iterate[Tilt], share: float = RESIDUAL) -> bool:
+    curvature = iterate.curvature
+    return bool((abs(iterate.gradient) <= share * curvature.scale + 2 * curvature.slack).all())
+
+
+def _moves_no_row(iterate: Iterate[Tilt]) -> bool:
+    """Whether the next step would leave even the least likely rows as they are."""
+    return bool(iterate.point.partition.summit(iterate.move.step)[1].max() <= 1e-7)
+
+
+def _at_rounding_floor(iterate: Iterate[Tilt]) -> bool:
+    return iterate.decrement < 1e-5 and _meets(iterate, RESIDUAL + min(iterate.noise, 1e-6))
+
+
+def _start(partition: RowSum, targets: Targets, rounding: Floats) -> Tilt:
+    """The solution on a sample of the rows if there are many, and otherwise θ = 0."""
+    rows, columns = partition.features.rows, partition.features.columns
+    zeros = np.zeros(columns)
+    count = max(rows // 32, 200 * columns, 4096)
+    if not isinstance(partition, OneCase) or 8 * count > rows:
+        return partition.at(zeros)
+    stride = rows // count
+    chosen = np.arange(count) * stride + np.random.default_rng(0).integers(stride, size=count)
+    sample = partition.restricted(chosen)
+    if np.isfinite((first := sample.at(zeros)).mean).all():
+        for iterate in islice(descend(sample, targets, rounding, first), 8):
+            if iterate.decrement < 0.02:
+                theta = iterate.point.theta + iterate.move.step
+                point = partition.at(theta)
+                # The sample misleads if it missed rows that dominate the whole sum.
+                if point.value - sample.at(theta).value < np.log(stride) + 0.5:
+                    return point
+                break
+    return partition.at(zeros)

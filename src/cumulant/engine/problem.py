@@ -1,0 +1,147 @@
+"""Maximum entropy over rows, in the user's units and words: the front ends' door to the engine."""
+
+import math
+
+import numpy as np
+
+from cumulant import text
+from cumulant.engine.boundary import Impossible
+from cumulant.engine.minimum import Minimum, NotFinite, minimise
+from cumulant.engine.partition import OneCase
+from cumulant.engine.solution import Solution
+from cumulant.engine.terms import Terms
+from cumulant.errors import BadValue, Infeasible
+from cumulant.features.base import Features
+from cumulant.numerics.arrays import EPSILON, Floats, Integers, Mask
+from cumulant.numerics.pool import serial_blas
+lazy from cumulant.engine.clash import find_clash
+
+
+def solve(
+    features: Features,
+    terms: Terms,
+    prior: Floats | None = None,
+    implied: Mask | None = None,
+    setting: str = "",
+) -> Solution:
+    """The distribution over the rows of `features` nearest `prior` that meets the `terms`.
+
+    Columns marked as `implied` follow from the others, so their multipliers are 0. `setting` is a
+    sentence for the end of an `Infeasible` message.
+    """
+    with serial_blas, np.errstate(all="ignore"):
+        problem = _Problem(features, terms, prior, implied)
+        try:
+            return problem.solution(problem.minimum())
+        except NotFinite:
+            raise problem.bad_value() from None
+        except Impossible as impossible:
+            raise problem.infeasible(impossible.direction, setting) from None
+
+
+class _Problem:
+    """The rows that the prior allows and the columns that matter, moved and scaled."""
+
+    def __init__(
+        self, features: Features, terms: Terms, prior: Floats | None, implied: Mask | None
+    ) -> None:
+        self.terms, self.size, self.allowed = terms, features.rows, None
+        if prior is not None and not prior.all():
+            self.allowed = np.flatnonzero(prior)
+            features, prior = features.take(self.allowed), prior[self.allowed]
+        self.given = features
+        self.log_base = None if prior is None else np.log(prior)
+        self.features, self.origin, self.unit = features.standardised(terms.targets.nearest(0.0))
+        self.targets = terms.targets.in_frame(self.origin, self.unit)
+        # Moving the origin loses nothing, but large values and targets were rounded before it.
+        self.rounding = 8 * EPSILON * abs(self.origin / self.unit)
+        self.solved = None if implied is None else np.flatnonzero(~implied)
+
+    def minimum(self) -> Minimum:
+        features, targets, rounding = self.features, self.targets, self.rounding
+        if (solved := self.solved) is not None:
+            features, targets = features.select(solved), targets.select(solved)
+            rounding = rounding[solved]
+        return minimise(OneCase(features, self.log_base), targets, rounding)
+
+    def _all_columns(self, values: Floats) -> Floats:
+        return _scattered(values, self.solved, self.features.columns, 0)
+
+    def solution(self, minimum: Minimum) -> Solution:
+        point, targets = minimum.point, self.targets
+
+        def all_rows(values: Floats, fill: float) -> Floats:
+            on_allowed = _scattered(values, minimum.rows, self.features.rows, fill)
+            return _scattered(on_allowed, self.allowed, self.size, fill)
+
+        theta, mean = self._all_columns(point.theta), point.mean
+        if self.solved is not None:
+            mass = _scattered(point.mass, minimum.rows, self.features.rows, 0)
+            mean = self.features.all_totals(mass)
+        means = mean * self.unit + self.origin
+        multipliers = theta / self.unit
+        log_partition = point.value + float(multipliers @ self.origin)
+        for direction in reversed(minimum.directions):
+            direction = self._all_columns(direction) / self.unit
+            multipliers = np.where(direction == 0, multipliers, direction * np.inf)
+            limits = self.terms.targets.pressed(direction)
+            if abs(growth := direction @ limits) > 1e-9 * (abs(direction) @ abs(limits)):
+                log_partition = math.copysign(math.inf, growth)
+        logs = None
+        if point.least < 1e-300:
+            logs = point.partition.features.all_scores(point.theta) - point.value
+            logs += 0 if point.partition.log_base is None else point.partition.log_base
+        uniform = math.log(self.size) if self.log_base is None else 0
+        return Solution(
+            self.terms,
+            multipliers,
+            means,
+            misses=(mean - targets.nearest(mean)) * self.unit,
+            gap=targets.gap(theta, mean),
+            log_partition=log_partition,
+            relative_entropy=float(point.theta @ point.mean) - point.value + uniform,
+            probabilities=all_rows(point.mass, 0),
+            log_probabilities=None if logs is None else all_rows(logs, -np.inf),
+            emptied=self.features.rows - len(point.mass),
+        )
+
+    def bad_value(self) -> BadValue:
+        """The error for the first NaN or infinity, or else for the value that overflowed."""
+        column = np.argmax(abs(self.given.all_extremes()).max(axis=0), keepdims=True)
+        values = self.given.select(column).all_scores(np.ones(1))
+        row = int(np.argmax(abs(values)))
+        return BadValue(
+            f"the feature of {self.terms.subject(column[0])}",
+            "of a size like its other values" if np.isfinite(values[row]) else "finite",
+            text.number(values[row]),
+            (row if self.allowed is None else int(self.allowed[row]),),
+        )
+
+    def infeasible(self, proof: Floats, setting: str) -> Infeasible:
+        terms = self.terms
+        columns, reach = find_clash(
+            self.features, self.targets, self.rounding, self._all_columns(proof)
+        )
+        last = columns[-1]
+        statements = [terms.statement(column) for column in columns]
+        sentences = [f"{text.listing(statements)} cannot hold together."]
+        if len(columns) == 1:
+            sentences = [f"{statements[0]} cannot hold."]
+        if reach is not None:
+            ends = (np.array(reach) * self.unit[last] + self.origin[last]) * terms.factors[last]
+            reach = float(ends[0]), float(ends[1])
+            least, most = (text.number(end, 12) for end in reach)
+            values = f"be {least}" if least == most else f"range from {least} to {most}"
+            others = statements[0] if len(columns) == 2 else "the others"
+            given = f"Given {others}, " if len(columns) > 1 else ""
+            sentences.append(f"{given}{terms.subject(last)} can only {values}.")
+        return Infeasible(" ".join([*sentences, setting]).strip(), statements, reach)
+
+
+def _scattered(values: Floats, places: Integers | None, size: int, fill: float) -> Floats:
+    """`values` at `places` among `size` entries. No `places` means all of them."""
+    if places is None:
+        return values
+    scattered = np.full(size, float(fill))
+    scattered[places] = values
+    return scattered

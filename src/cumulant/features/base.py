@@ -1,0 +1,114 @@
+"""What the engine asks of a feature matrix F, with a row per point and a column per feature."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from cumulant.numerics.arrays import Floats, Integers
+from cumulant.numerics.pool import each, fold
+
+# A block's entries fit in cache, and outweigh the interpreter's share of the work.
+BLOCK_ENTRIES = 2**18
+
+type Work[T] = Callable[[Features, slice], T]
+
+
+class Frame(NamedTuple):
+    """Features as the engine sees them: `(given − origin) / unit`, column by column."""
+
+    features: Features
+    origin: Floats
+    unit: Floats
+
+
+class Features(ABC):
+    """F as an operator. The products work on all rows at once, so call them on a `block`."""
+
+    rows: int
+    columns: int
+    width: float
+    """Entries read per row."""
+
+    @abstractmethod
+    def block(self, rows: slice) -> Self:
+        """A run of rows, ready for products."""
+
+    @abstractmethod
+    def take(self, rows: Integers) -> Self:
+        """The given rows."""
+
+    @abstractmethod
+    def select(self, columns: Integers) -> Features:
+        """The given columns, which are in increasing order."""
+
+    @abstractmethod
+    def standardised(self, targets: Floats) -> Frame:
+        """The features moved and scaled so that their products keep their digits near `targets`."""
+
+    @abstractmethod
+    def scores(self, theta: Floats) -> Floats:
+        """Fθ as a new array, for a vector or a matrix θ."""
+
+    @abstractmethod
+    def totals(self, mass: Floats) -> Floats:
+        """Fᵀp, for a vector or a matrix p."""
+
+    @abstractmethod
+    def squares(self, mass: Floats) -> Floats:
+        """The diagonal of Fᵀ diag(p) F."""
+
+    @abstractmethod
+    def gram(self, mass: Floats) -> Floats:
+        """Fᵀ diag(p) F."""
+
+    @abstractmethod
+    def extremes(self) -> Floats:
+        """The least and the greatest value of each column, with shape (2, columns)."""
+
+    @abstractmethod
+    def matrix(self) -> Any:
+        """F as a NumPy array or a SciPy sparse array."""
+
+    def block_rows(self, output: int = 0, scratch: int = 0) -> int:
+        """Rows per block, for work that yields `output` numbers and uses `scratch` per row."""
+        entries = max(BLOCK_ENTRIES, 4 * max(output, self.columns))
+        return max(int(entries / max(self.width + scratch, 2)), 1)
+
+    def fold[T](self, work: Work[T], merge: Callable[[T, T], T], block: int | None = None) -> T:
+        """One pass: `work` on each block and its rows, merged in order."""
+        block = block or self.block_rows()
+        return fold(lambda rows: work(self.block(rows), rows), merge, self.rows, block)
+
+    def summed(self, work: Work[Floats], block: int | None = None) -> Floats:
+        """One pass that adds up the results of `work`."""
+        return self.fold(work, operator.iadd, block)
+
+    def all_scores(self, theta: Floats) -> Floats:
+        """Fθ, in one pass."""
+        scores = np.empty(self.rows)
+
+        def work(rows: slice) -> None:
+            scores[rows] = self.block(rows).scores(theta)
+
+        each(work, self.rows, self.block_rows())
+        return scores
+
+    def all_totals(self, mass: Floats) -> Floats:
+        """Fᵀp, in one pass."""
+        return self.summed(lambda block, rows: block.totals(mass[rows]))
+
+    def all_extremes(self) -> Floats:
+        """`extremes`, in one pass."""
+        return self.fold(
+            lambda block, rows: block.extremes(),
+            lambda a, b: np.array([np.minimum(a[0], b[0]), np.maximum(a[1], b[1])]),
+        )
+
+
+def safe_units(sizes: Floats) -> Floats:
+    """Powers of two for columns whose squares could overflow or vanish; 1 for the others."""
+    exponents = np.frexp(sizes)[1]
+    return np.asarray(np.ldexp(1.0, (exponents - 1) * (abs(exponents) > 200)))

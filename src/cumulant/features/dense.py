@@ -1,0 +1,89 @@
+"""Features held in a NumPy array, which is read in place."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cumulant.features.base import BLOCK_ENTRIES, Features, Frame, safe_units
+from cumulant.numerics.arrays import Floats, Integers
+
+# Up to this many entries, a rearranged copy is kept. Beyond it each block is rearranged when read.
+COPY_ENTRIES = 2 * BLOCK_ENTRIES
+
+
+@dataclass(eq=False)
+class Dense(Features):
+    """`(values[index][:, chosen] − origin) / unit`, for `values` of any real type and layout."""
+
+    values: NDArray[Any]
+    index: Integers | None = None
+    chosen: Integers | None = None
+    origin: Floats | None = None
+    unit: Floats | None = None
+
+    def __post_init__(self) -> None:
+        self.rows = len(self.values if self.index is None else self.index)
+        self.columns = self.values.shape[1] if self.chosen is None else len(self.chosen)
+        self.width = self.columns
+
+    def _read(self, rows: slice) -> Floats:
+        values = self.values[rows if self.index is None else self.index[rows]]
+        if self.chosen is not None:
+            values = values[:, self.chosen]
+        if self.origin is not None:
+            values = values - self.origin
+        if self.unit is not None:
+            values = values / self.unit
+        return values.astype(np.float64, copy=False)
+
+    def _settled(self) -> Self:
+        small = self.rows * self.columns <= COPY_ENTRIES
+        return type(self)(self._read(slice(None))) if small else self
+
+    def block(self, rows: slice) -> Self:
+        return type(self)(self._read(rows))
+
+    def take(self, rows: Integers) -> Self:
+        return replace(self, index=rows if self.index is None else self.index[rows])._settled()
+
+    def select(self, columns: Integers) -> Self:
+        return replace(
+            self,
+            chosen=columns if self.chosen is None else self.chosen[columns],
+            origin=None if self.origin is None else self.origin[columns],
+            unit=None if self.unit is None else self.unit[columns],
+        )._settled()
+
+    def standardised(self, targets: Floats) -> Frame:
+        sample = self._read(slice(None, None, self.rows // 256 + 1))
+        least, most = sample.min(axis=0), sample.max(axis=0)
+        # A target far outside the data would wipe out the digits that tell the rows apart.
+        span = most - least
+        origin = np.minimum(np.maximum(targets, least - span), most + span)
+        unit = safe_units(span + abs(origin))
+        large = self.rows * self.columns > COPY_ENTRIES
+        if large and (unit == 1).all() and (abs(origin) <= span).all():
+            return Frame(self, np.zeros(self.columns), unit)
+        moved = Dense(self.values, self.index, self.chosen, origin, unit)
+        return Frame(moved._settled(), origin, unit)
+
+    def scores(self, theta: Floats) -> Floats:
+        return np.asarray(self.values @ theta)
+
+    def totals(self, mass: Floats) -> Floats:
+        return np.asarray(self.values.T @ mass)
+
+    def squares(self, mass: Floats) -> Floats:
+        return np.square(self.values).T @ mass
+
+    def gram(self, mass: Floats) -> Floats:
+        weighted: Floats = self.values * np.sqrt(mass)[:, None]
+        return weighted.T @ weighted
+
+    def extremes(self) -> Floats:
+        return np.array([self.values.min(axis=0), self.values.max(axis=0)])
+
+    def matrix(self) -> Floats:
+        return self._read(slice(None))
