@@ -37,6 +37,10 @@ SAVED = {
 }
 
 
+def added(table, name, values):
+    return b"".join(table.with_column(name, np.array(values)))
+
+
 @pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
 def test_every_way_of_saving_gives_the_same_cells(table, content):
     read = table(content, "city", "inches")
@@ -47,7 +51,7 @@ def test_every_way_of_saving_gives_the_same_cells(table, content):
 @pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
 def test_an_added_column_reads_back_beside_the_others(table, content):
     weights = [1 / 3, 2e-9, 1e22]
-    written = table(content, "city", "inches").with_column("w", np.array(weights))
+    written = added(table(content, "city", "inches"), "w", weights)
     read = table(written, "city", "inches", "w")
     assert read.numbers("w").tolist() == weights
     assert read.numbers("inches").tolist() == [47.5, 39, 44.25]
@@ -65,11 +69,11 @@ def test_the_output_repeats_every_byte_of_the_input(table, encoding):
     ]
     source = "".join(f"{line}\r\n" for line, _ in lines).encode(encoding)
     expected = "".join(f"{line}{added}\r\n" for line, added in lines).encode(encoding)
-    assert table(source, "id").with_column("w", np.array([0.5, 2, 0.1])) == expected
+    assert added(table(source, "id"), "w", [0.5, 2, 0.1]) == expected
 
 
 def test_a_column_is_replaced_in_its_place(table):
-    written = table('a,W,b\n"x,y",1,"2"\nz\n', "a").with_column("w", np.array([0.5, 3]))
+    written = added(table('a,W,b\n"x,y",1,"2"\nz\n', "a"), "w", [0.5, 3])
     assert written == b'a,w,b\n"x,y",0.5,"2"\nz,3.0,\n'
 
 
@@ -88,7 +92,7 @@ def test_cells_agree_with_the_csv_module(table, rows, separator, quoting):
     read = table(file.getvalue(), "left", "right")
     assert read.labels("right").to_list() == [row[1].strip() or None for row in rows[1:]]
 
-    written = read.with_column("w;,", np.full(len(read), 0.25)).decode()
+    written = added(read, "w;,", [0.25] * len(read)).decode()
     expected = [[*rows[0], "w;,"], *([*row, "0.25"] for row in rows[1:])]
     assert list(csv.reader(io.StringIO(written, newline=""), delimiter=separator)) == expected
 
@@ -96,7 +100,7 @@ def test_cells_agree_with_the_csv_module(table, rows, separator, quoting):
 def test_a_comma_in_a_lone_column_belongs_to_the_value(table):
     read = table("x\n1,5\n2,25\n", "x")
     assert read.numbers("x").tolist() == [1.5, 2.25]
-    assert read.with_column("w", np.array([0.5, 1])) == b"x;w\n1,5;0,5\n2,25;1,0\n"
+    assert added(read, "w", [0.5, 1]) == b"x;w\n1,5;0,5\n2,25;1,0\n"
 
 
 def test_an_accent_late_in_a_long_file_is_read(table):
@@ -125,3 +129,8 @@ def test_lines_are_counted_as_an_editor_counts_them(table):
 def test_a_broken_file_is_refused_with_its_cause(table, content, message):
     with pytest.raises(InputError, match=message):
         table(content, "x")
+
+
+def test_a_long_output_has_one_byte_order_mark(table):
+    read = table(("x\n" + "a\n" * 70_000).encode("utf-16"), "x")
+    assert added(read, "w", [0.5] * 70_000) == ("x,w\n" + "a,0.5\n" * 70_000).encode("utf-16")

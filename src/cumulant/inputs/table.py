@@ -38,7 +38,7 @@ class Table:
             ) from None
         self._frame: Any = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
         self.native = self._frame.to_native()
-        self.names: list[Hashable] = self._frame.columns
+        self.names: list[Hashable] = list(self._frame.columns)
         self.rows = len(self._frame)
         if not self.rows:
             raise InputError("the table has no rows")

@@ -1,5 +1,6 @@
 """CSV and its relatives."""
 
+import codecs
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from cumulant.io.table import Table
 from cumulant.numerics.arrays import Floats
 
 _SEARCHED_CHARACTERS = 2**20
+_BLOCK = 2**16
 _OTHER_FORMATS = {".dta", ".gz", ".json", ".ods", ".parquet", ".sav", ".xls", ".xlsx", ".zip"}
 _TOTALS = r"(?i)^(?:grand )?(?:totals?|sum|summe|gesamt|mean|average):?$"
 
@@ -56,7 +58,7 @@ class Delimited(Table):
             raise InputError(f"{self.path} is in {self._encoding}, which cannot spell {name!r}")
 
     @override
-    def with_column(self, name: str, values: Floats) -> bytes:
+    def with_column(self, name: str, values: Floats) -> Iterator[bytes]:
         separator, header = self._separator, self._header
         mark = self._shown_mark or self._decimal or self._usual_mark() or ","
         numbers = pl.Series(values).cast(pl.String).str.replace(".", mark, literal=True)
@@ -65,21 +67,20 @@ class Delimited(Table):
         widths = blank.cast(pl.UInt32).fill_null(len(header.cells))
         widths.scatter(self._rows["index"], self._rows["width"])
 
-        record = pl.col("record")
-        padding = pl.lit("").str.pad_end(pl.col("width").max() - pl.col("width"), separator)
+        record, end = pl.col("record"), pl.col("end")
+        padding = pl.lit("").str.pad_end(pl.lit(widths.max()) - pl.col("width"), separator)
         field = records.quoted(pl.col("new"), separator)
-        frame = self._records.with_columns(new=new, width=widths)
-        frame = frame.with_columns(original=record, record=record + padding)
         if self.has_column(name):
             position = header.cells.index(self._spelling(name))
-            fields = records.fields(separator)
+            fields = records.fields(record + padding, separator)
             parts = [fields.list.head(position), field, fields.list.slice(position + 1)]
-            changed = pl.concat_list(parts).list.join(separator)
+            changed = pl.concat_list(parts).list.join(separator) + end
         else:
-            changed = record + separator + field
-        written = pl.when(pl.col("new").is_null()).then("original").otherwise(changed)
-        content: str = frame.select((written + pl.col("end")).str.join()).item()
-        return content.encode(self._encoding)
+            changed = pl.concat_str(record, padding, pl.lit(separator), field, end)
+        lines = pl.when(pl.col("new").is_null()).then(record + end).otherwise(changed)
+        frame = self._records.with_columns(new=new, width=widths)
+        blocks = (block.select(lines.str.join()).item() for block in frame.iter_slices(_BLOCK))
+        return codecs.iterencode(blocks, self._encoding)
 
     @override
     def _usual_mark(self) -> Mark | None:
@@ -122,7 +123,7 @@ class Delimited(Table):
             .with_row_index()
             .slice(self._header.index + 1)
             .filter(~records.is_empty(self._separator))
-            .select("index", fields=records.fields(self._separator))
+            .select("index", fields=records.fields(pl.col("record"), self._separator))
             .select(
                 "index",
                 width=fields.list.len(),

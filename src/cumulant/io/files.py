@@ -1,6 +1,7 @@
 """Text from disk and bytes to disk, with failures in the user's terms."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 lazy import secrets
 lazy import shutil
@@ -21,7 +22,8 @@ def read_text(path: Path) -> tuple[str, str]:
         data = path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    found = chardet.detect(data, max_bytes=len(data) + 1, compat_names=False)
+    era = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, compat_names=False)
     if found["encoding"] is None:
         raise InputError(f"{path} is not a text file ({found['mime_type']}). Save it as CSV.")
     encoding = "utf-8" if found["encoding"] == "ascii" else found["encoding"]
@@ -36,11 +38,13 @@ def is_same_file(one: Path, other: Path) -> bool:
     return one.exists() and other.exists() and one.samefile(other)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: Iterable[bytes]) -> None:
     """Afterwards `path` holds all of `data`, or else what it held before."""
     try:
         if path.exists() and not path.is_file():
-            path.write_bytes(data)  # Renaming would put a file in the place of a pipe or device.
+            # Renaming would put a file in the place of a pipe or a device.
+            with path.open("wb") as file:
+                file.writelines(data)
         else:
             _replace(path.resolve(), data)
     except BrokenPipeError:
@@ -49,13 +53,13 @@ def write_atomically(path: Path, data: bytes) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _replace(path: Path, data: bytes) -> None:
+def _replace(path: Path, data: Iterable[bytes]) -> None:
     draft = path.with_name(f".cumulant-{secrets.token_hex(8)}")
     try:
         with draft.open("xb") as file:
             if path.exists():
                 shutil.copymode(path, draft)
-            file.write(data)
+            file.writelines(data)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

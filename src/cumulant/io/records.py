@@ -27,9 +27,8 @@ def split(content: str, separator: str) -> pl.DataFrame:
     return whole.to_frame().select(record=record, end=end)
 
 
-def fields(separator: str) -> pl.Expr:
+def fields(record: pl.Expr, separator: str) -> pl.Expr:
     """The list of each record's fields as they are written."""
-    record = pl.col("record")
     simple = f'(?:"[^"{separator}]*"|[^"{separator}]*)'
     # Splitting is far quicker than matching, and right unless quotes hide a separator.
     splits = record.str.contains(f"^{simple}(?:[{separator}]{simple})*$")
@@ -52,7 +51,8 @@ def cell(field: pl.Expr) -> pl.Expr:
 
 def cells(records: pl.DataFrame, separator: str) -> pl.Series:
     """The list of each record's cells."""
-    return records.select(fields(separator).list.eval(cell(pl.element()))).to_series()
+    written = fields(pl.col("record"), separator)
+    return records.select(written.list.eval(cell(pl.element()))).to_series()
 
 
 def is_empty(separator: str) -> pl.Expr:

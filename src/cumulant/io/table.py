@@ -47,8 +47,8 @@ class Table(ABC):
         """Raise if `with_column(name, ...)` would not make a sound file called `path`."""
 
     @abstractmethod
-    def with_column(self, name: str, values: Floats) -> bytes:
-        """The whole file with `values` as its column `name`, which is added if it is new."""
+    def with_column(self, name: str, values: Floats) -> Iterator[bytes]:
+        """The file, piece by piece, with `values` as its column `name`, which may be new."""
 
     @abstractmethod
     def _usual_mark(self) -> Mark | None:

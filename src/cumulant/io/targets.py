@@ -64,5 +64,11 @@ def margins_and_totals(
         elif len(columns) > 1:
             raise InputError(f"{target.place} needs a level, since {name!r} crosses columns")
         else:
+            try:
+                sample.numbers(name)
+            except InputError as error:
+                raise InputError(
+                    f"{target.place} has no level, so it gives a total. For that, {error}"
+                ) from None
             totals[name] = target.value
     return margins, totals

@@ -1,0 +1,36 @@
+"""Results and failures, for people or for programs."""
+
+import sys
+lazy import json
+
+from cumulant.errors import Infeasible, InputError, NoMaximum, NotConverged
+lazy from cumulant.engine.fit import Fit
+
+EXIT_CODES: dict[type[Exception], int] = {
+    Infeasible: 1,
+    NoMaximum: 1,
+    InputError: 2,
+    NotConverged: 3,
+}
+
+
+def show(fit: Fit, as_json: bool) -> None:
+    """Print a result."""
+    print(json.dumps(fit.to_dict()) if as_json else fit)
+
+
+def fail(error: Exception, as_json: bool) -> int:
+    """Print a failure, and return its exit code."""
+    kind = next(kind for kind in EXIT_CODES if isinstance(error, kind))
+    print(f"error: {error}", file=sys.stderr)
+    if as_json:
+        report: dict[str, object] = {"error": kind.__name__, "message": str(error)}
+        if isinstance(error, Infeasible):
+            report["constraints"] = error.constraints
+            report["reachable"] = error.reachable and [*map(_plain, error.reachable)]
+        print(json.dumps(report))
+    return EXIT_CODES[kind]
+
+
+def _plain(value: float) -> float | str:
+    return float(value) if abs(value) <= sys.float_info.max else str(value)

@@ -1,0 +1,184 @@
+"""The values of `--support`, and formulas over them."""
+
+import csv
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import override
+lazy import ast
+
+import numpy as np
+
+from cumulant import text
+from cumulant.cli import expressions
+from cumulant.errors import InputError
+from cumulant.numerics.arrays import Floats
+lazy from cumulant.io.table import Table
+
+MOST_POINTS = 10_000_000
+
+_RANGE = re.compile(r"([+-]?\d{1,99})\s*\.\.\s*([+-]?\d{1,99})")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?(/\d+)?")
+_FORMS = "Write whole numbers as 1..6, or a list as 0.5,1,2 or red,green,blue."
+
+
+@dataclass(frozen=True)
+class Support[Point](ABC):
+    """A finite set of points."""
+
+    points: Sequence[Point]
+
+    @abstractmethod
+    def observations(self, table: Table, column: str) -> Floats | list[str]:
+        """A column of a file as points."""
+
+    @abstractmethod
+    def _bind(self, source: str) -> tuple[ast.expr, dict[str, Floats]]:
+        """A formula's tree, and the values of its variables at each point."""
+
+    def feature(self, source: str) -> Floats:
+        """The value of a formula at each point."""
+        tree, variables = self._bind(source)
+        values = np.full(len(self.points), expressions.evaluate(tree, variables))
+        finite = np.isfinite(values)
+        if not finite.all():
+            first = int(finite.argmin())
+            problem = expressions.why_not_finite(values[first])
+            raise InputError(f"at x = {self.points[first]}, {source.strip()} is {problem}")
+        return values
+
+    def event(self, source: str) -> Floats:
+        """1 at the points where a condition holds, and 0 elsewhere."""
+        if not expressions.is_condition(self._bind(source)[0]):
+            raise InputError(f"P needs a condition, such as P[x = {self.points[0]}]")
+        return self.feature(source)
+
+
+class Numbers(Support[float]):
+    """Points to calculate with."""
+
+    @override
+    def observations(self, table: Table, column: str) -> Floats:
+        return table.numbers(column)
+
+    @override
+    def _bind(self, source: str) -> tuple[ast.expr, dict[str, Floats]]:
+        return expressions.parse(source), {"x": self._x, "X": self._x}
+
+    @cached_property
+    def _x(self) -> Floats:
+        if isinstance(self.points, range):
+            return np.arange(self.points.start, self.points.stop).astype(np.float64)
+        return np.array(self.points, dtype=np.float64)
+
+
+class Labels(Support[str]):
+    """Points that can only be told apart."""
+
+    @override
+    def observations(self, table: Table, column: str) -> list[str]:
+        labels = table.labels(column)
+        spelled = {label: self._spelling(label) for label in labels.drop_nulls().unique()}
+        points = labels.replace(spelled) if spelled else labels
+        rule = f"in the support ({text.listing(self.points)})"
+        table.require(column, points.is_not_null(), rule)
+        return points.to_list()
+
+    @override
+    def _bind(self, source: str) -> tuple[ast.expr, dict[str, Floats]]:
+        # A label such as `18-24` or `not sure` is no Python, so each test of x becomes a variable.
+        known = "|".join(map(re.escape, sorted(self.points, key=len, reverse=True)))
+        end = r"(?=\s*(?:$|[)&|]|(?:and|or)\b))"
+        label = rf"""("[^"]*"|'[^']*'|(?:{known}){end}|.+?{end})"""
+        test = rf"\bx\s*(?:(==?|!=|≠)\s*{label}|\s(not\s+)?in\s*(\{{.*?\}}|\[.*?\]|\(.*?\)))"
+        variables: dict[str, Floats] = {}
+
+        def bind(match: re.Match[str]) -> str:
+            sign, single, negated, several = match.groups()
+            items = [single] if sign else _items(several)
+            name = f"_{len(variables)}"
+            variables[name] = np.isin(self.points, [*map(self._point, items)]).astype(np.float64)
+            return f"({name} == {0 if negated or sign in ('!=', '≠') else 1})"
+
+        expressions.check_size(source)
+        bound = re.sub(test, bind, source, flags=re.IGNORECASE)
+        if not variables or re.search(r"\bx\b", bound, flags=re.IGNORECASE):
+            raise InputError(
+                f"the support holds labels, so x can only be tested, as in P[x = {self.points[0]}]"
+            )
+        return expressions.parse(bound), variables
+
+    def _spelling(self, label: str) -> str | None:
+        """The point that `label` names, in any letter case unless that fits several."""
+        alike = [point for point in self.points if point.casefold() == label.casefold()]
+        return label if label in alike else alike[0] if len(alike) == 1 else None
+
+    def _point(self, typed: str) -> str:
+        point = self._spelling(typed) or self._spelling(typed.strip("'\""))
+        if point is None:
+            raise InputError(
+                f"{typed} is not in the support. {text.suggestion(typed, self.points)}"
+            )
+        return point
+
+
+def parse_support(source: str) -> Numbers | Labels:
+    """Ranges of whole numbers, numbers or labels, with commas between them.
+
+    >>> parse_support("-1..1, 2.5").points, parse_support("red, light blue").points
+    ([-1, 0, 1, 2.5], ['red', 'light blue'])
+    """
+    items = _items(source)
+    if not items or not all(items):
+        raise InputError(f"a value is missing. {_FORMS}")
+    runs = [_run(item.replace("−", "-")) for item in items]
+    numeric = [run for run in runs if run is not None]
+    if len(numeric) < len(items):
+        for item, run in zip(items, runs, strict=True):
+            if ".." in item or "…" in item or (run is None and len(items) == 1):
+                raise InputError(f"{item!r} is not a finite set of values. {_FORMS}")
+        return Labels(items)
+    size = sum(map(len, numeric))
+    if size > MOST_POINTS:
+        raise InputError(f"it has {size:,} points, and the limit is {MOST_POINTS:,}")
+    return Numbers(numeric[0] if len(numeric) == 1 else [x for run in numeric for x in run])
+
+
+def parse_prior(source: str, support: Numbers | Labels) -> Floats:
+    """One weight for each point, from a formula in `x` or from a list."""
+    if re.search(r"\b[xX]\b", source):
+        return support.feature(source)
+    weights = [expressions.constant(item) for item in _items(source)]
+    if len(weights) != len(support.points):
+        raise InputError(
+            f"it needs one weight for each of the {len(support.points):,} points, with commas "
+            f"between them, but has {len(weights):,}"
+        )
+    return np.array(weights)
+
+
+def _items(source: str) -> list[str]:
+    """The entries of a list, which may stand in brackets."""
+    line = " ".join(source.split())
+    if re.fullmatch(r"\{[^{}]*\}|\[[^][]*\]|\([^()]*\)", line):
+        line = line[1:-1]
+    return [item.strip() for item in next(csv.reader([line], skipinitialspace=True))]
+
+
+def _run(item: str) -> Sequence[float] | None:
+    """The numbers that one entry stands for, if it is not a label."""
+    if ends := _RANGE.fullmatch(item):
+        first, last = map(int, ends.groups())
+    elif re.fullmatch(r"[+-]?\d{1,99}", item):
+        first = last = int(item)
+    else:
+        return [expressions.constant(item)] if _NUMBER.fullmatch(item) else None
+    if first > last:
+        raise InputError(f"{item} is empty. Did you mean {last}..{first}?")
+    if max(-first, last) > expressions.LARGEST_EXACT:
+        raise InputError(
+            f"the limit is {MOST_POINTS:,} points, none of them a whole number beyond ±2^53"
+        )
+    return range(first, last + 1)
