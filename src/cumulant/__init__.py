@@ -1,20 +1,144 @@
 """Exponential families and maximum entropy."""
 
-lazy from cumulant.constraints import E, Total
+lazy from cumulant.constraints import E, P, Total
+lazy from cumulant.discriminative.choices import conditional
+lazy from cumulant.discriminative.classifier import MaxentClassifier
+lazy from cumulant.discriminative.validation import MaxentClassifierCV
 lazy from cumulant.engine.fit import Fit
 lazy from cumulant.errors import Infeasible, InputError, NoMaximum, NotConverged
+lazy from cumulant.families.bounded import (
+    ContinuousBernoulli,
+    TruncatedExponential,
+    TruncatedNormal,
+    VonMises,
+)
+lazy from cumulant.families.comparison import compare
+lazy from cumulant.families.conjugacy import conjugate
+lazy from cumulant.families.continuous import (
+    Beta,
+    BetaPrime,
+    Chi,
+    ChiSquared,
+    Exponential,
+    Gamma,
+    GeneralisedInverseGaussian,
+    HalfNormal,
+    InverseGamma,
+    InverseGaussian,
+    Laplace,
+    Levy,
+    LogitNormal,
+    LogNormal,
+    Maxwell,
+    Nakagami,
+    Normal,
+    Pareto,
+    Rayleigh,
+    Weibull,
+)
+lazy from cumulant.families.curvature import curved
+lazy from cumulant.families.discrete import (
+    Bernoulli,
+    Binomial,
+    Categorical,
+    ConwayMaxwellPoisson,
+    Geometric,
+    LogSeries,
+    Multinomial,
+    NegativeBinomial,
+    NegativeMultinomial,
+    OvercompleteBernoulli,
+    OvercompleteCategorical,
+    Poisson,
+    Zeta,
+)
+lazy from cumulant.families.family import Family, kl
+lazy from cumulant.families.products import independent
+lazy from cumulant.families.vector import (
+    ComplexNormal,
+    DiagonalNormal,
+    Dirichlet,
+    GeneralisedDirichlet,
+    InverseWishart,
+    IsotropicNormal,
+    MultivariateNormal,
+    NormalGamma,
+    NormalInverseWishart,
+    VonMisesFisher,
+    Wishart,
+)
+lazy from cumulant.io.saved import load
 lazy from cumulant.numerics.pool import threads
 lazy from cumulant.supports.finite import maxent
 lazy from cumulant.weights.calibration import reweight
 
 __all__ = [
+    "Bernoulli",
+    "Beta",
+    "BetaPrime",
+    "Binomial",
+    "Categorical",
+    "Chi",
+    "ChiSquared",
+    "ComplexNormal",
+    "ContinuousBernoulli",
+    "ConwayMaxwellPoisson",
+    "DiagonalNormal",
+    "Dirichlet",
     "E",
+    "Exponential",
+    "Family",
     "Fit",
+    "Gamma",
+    "GeneralisedDirichlet",
+    "GeneralisedInverseGaussian",
+    "Geometric",
+    "HalfNormal",
     "Infeasible",
     "InputError",
+    "InverseGamma",
+    "InverseGaussian",
+    "InverseWishart",
+    "IsotropicNormal",
+    "Laplace",
+    "Levy",
+    "LogNormal",
+    "LogSeries",
+    "LogitNormal",
+    "MaxentClassifier",
+    "MaxentClassifierCV",
+    "Maxwell",
+    "Multinomial",
+    "MultivariateNormal",
+    "Nakagami",
+    "NegativeBinomial",
+    "NegativeMultinomial",
     "NoMaximum",
+    "Normal",
+    "NormalGamma",
+    "NormalInverseWishart",
     "NotConverged",
+    "OvercompleteBernoulli",
+    "OvercompleteCategorical",
+    "P",
+    "Pareto",
+    "Poisson",
+    "Rayleigh",
     "Total",
+    "TruncatedExponential",
+    "TruncatedNormal",
+    "VonMises",
+    "VonMisesFisher",
+    "Weibull",
+    "Wishart",
+    "Zeta",
+    "compare",
+    "conditional",
+    "conjugate",
+    "curved",
+    "independent",
+    "kl",
+    "load",
     "maxent",
     "reweight",
     "threads",

@@ -1,0 +1,44 @@
+PYTHON ?= python3
+# cvxpy has no build for Python 3.15, so the benchmark runs it under this one.
+OLDER_PYTHON ?= python3.14
+INSTALL = -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint bench
+
+demo: .venv/.product
+	.venv/bin/cumulant maxent --support 1..6 "E[x] = 4.5"
+	.venv/bin/cumulant fit examples/precip.csv --column inches --family gamma
+	mkdir -p build
+	.venv/bin/cumulant weight examples/ces11.csv --targets examples/ces11_targets.csv --base weight --output build/weighted.csv
+
+test: .venv/.test
+	.venv/bin/pytest --quiet
+
+lint: .venv/.lint
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+bench: .venv-bench/.ready .venv-cvxpy/.ready
+	.venv-bench/bin/python -m compileall -q src
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python benchmarks/run.py $(JOBS)
+
+.venv/.product: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/python $(INSTALL) --editable .
+	touch $@
+
+.venv/.test .venv/.lint: .venv/.%: .venv/.product
+	.venv/bin/python $(INSTALL) --group $*
+	touch $@
+
+.venv-bench/.ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/python $(INSTALL) --editable . --group bench
+	touch $@
+
+.venv-cvxpy/.ready:
+	$(OLDER_PYTHON) -m venv .venv-cvxpy
+	.venv-cvxpy/bin/python -m pip install --quiet cvxpy
+	touch $@

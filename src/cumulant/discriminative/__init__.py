@@ -1,0 +1,1 @@
+"""Conditional maximum entropy: models of P(y | x)."""
