@@ -27,14 +27,15 @@ def newton_move(theta: Floats, mean: Floats, targets: Targets, curvature: Curvat
     position, pull = theta, mean + targets.softness * theta
     side = sides(position, pull)
     forgiven = np.zeros(len(theta))
-    faces = set()
+    faces, travelled = set(), 0.0
     for rounds in range(20 + 4 * len(theta)):
         if not curvature.exact and rounds >= 2 and (position != theta).any():
             break
+        travelled = max(travelled, float(abs(position - theta) @ curvature.scale))
         free = np.flatnonzero(~kinked | (side != 0))
         gradient = pull - targets.pressed(side, pull)
         step, forgiven = np.zeros(len(theta)), np.zeros(len(theta))
-        step[free], forgiven[free] = curvature.solve(free, gradient[free])
+        step[free], forgiven[free] = curvature.solve(free, gradient[free], travelled)
         crossing = kinked & ((position + step) * side < 0)
         if crossing.any():
             moved, change = _stop_short(position, step, crossing, gradient - forgiven, curvature)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cumulant.engine.curvature import Curvature, curvature_at
+from cumulant.engine.curvature import Curvature, Setting, curvature_at
 from cumulant.engine.newton import Iterate
 from cumulant.engine.partition import RowSum, Tilt
 from cumulant.engine.targets import Targets
@@ -84,7 +84,9 @@ class Boundary:
         span = self.extremes[1] - self.extremes[0]
         zeros = np.zeros(len(theta))
         even = self.partition.take(lasting, None)
-        curvature = curvature_at(even, even.at(zeros), zeros, zeros, self.rounding, strained=True)
+        curvature = curvature_at(
+            even, even.at(zeros), Setting(zeros, zeros, self.rounding, strained=True)
+        )
         for guess in (iterate.move.step, theta):
             usable = targets.hard & (targets.equal | (theta != 0)) & (span > 0)
             while (direction := _level_part(guess, usable, span, curvature)).any():

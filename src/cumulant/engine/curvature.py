@@ -33,51 +33,62 @@ class Move(NamedTuple):
     forgiven: Floats | float = 0.0
 
 
+class Setting(NamedTuple):
+    """What a Newton matrix depends on besides A.
+
+    `rounding` is the error that each feature's origin brings. `damping` is added to the scaled
+    diagonal. `strained` says that the problem has shown a need for the most careful method.
+    """
+
+    gradient: Floats
+    softness: Floats
+    rounding: Floats
+    damping: float = 0.0
+    strained: bool = False
+
+
 class Curvature(ABC):
     """∇²A + diag(softness) at one point.
 
     `scale` is each feature's root mean square. `slack` is how far its target may be off by
-    rounding alone, given the `rounding` that its origin brings.
+    rounding alone.
     """
 
     exact: bool
     """Whether `solve` is accurate and cheap to repeat."""
     definite = False
     """Whether the last `solve` met no flat direction."""
-    strained = False
-    """Whether this problem has shown that it needs the most careful method."""
 
-    def __init__(
-        self, point: Point, variance: Floats, gradient: Floats, softness: Floats, rounding: Floats
-    ) -> None:
-        self.point, self.softness = point, softness
+    def __init__(self, point: Point, variance: Floats, setting: Setting) -> None:
+        gradient, softness, rounding, self.damping, self.strained = setting
         size = np.sqrt(abs(variance + point.mean * point.mean) + gradient * gradient + softness)
+        self.point = point
         self.slack = AGREEMENT * size + rounding
         self.scale = size + (size == 0)
+        self.softness = softness + self.damping * size * size if self.damping else softness
+
+    @property
+    def reusable(self) -> bool:
+        """Whether it can stand in for the curvature at a point close by."""
+        return self.exact and not self.damping
 
     def product(self, vector: Floats) -> Floats:
         return self.point.product(vector) + self.softness * vector
 
     @abstractmethod
-    def solve(self, free: Free, gradient: Floats) -> Move:
-        """The Newton step of the `free` multipliers, whose `gradient` is given."""
+    def solve(self, free: Free, gradient: Floats, travelled: float = 0.0) -> Move:
+        """The Newton step of the `free` multipliers, whose `gradient` is given.
+
+        If that comes from the quadratic model, `travelled` is the scaled length of the path to it.
+        """
 
 
-def curvature_at(
-    partition: Partition[Any],
-    point: Point,
-    gradient: Floats,
-    softness: Floats,
-    rounding: Floats,
-    strained: bool = False,
-) -> Curvature:
+def curvature_at(partition: Partition[Any], point: Point, setting: Setting) -> Curvature:
     """The Hessian itself where it costs no more than some dozens of products with it."""
-    size = len(gradient)
+    size = len(point.theta)
     affordable = 2 * size**3 + partition.hessian_work <= 1000 * partition.entries + 5e7
-    explicit = size <= MOST_EXPLICIT and (affordable or strained)
-    curvature = (Explicit if explicit else MatrixFree)(point, gradient, softness, rounding)
-    curvature.strained = strained
-    return curvature
+    explicit = size <= MOST_EXPLICIT and (affordable or setting.strained)
+    return Explicit(point, setting) if explicit else MatrixFree(point, setting)
 
 
 class Explicit(Curvature):
@@ -85,10 +96,10 @@ class Explicit(Curvature):
 
     exact = True
 
-    def __init__(self, point: Point, gradient: Floats, softness: Floats, rounding: Floats) -> None:
+    def __init__(self, point: Point, setting: Setting) -> None:
         hessian = point.hessian()
-        super().__init__(point, hessian.diagonal(), gradient, softness, rounding)
-        hessian.flat[:: len(hessian) + 1] += softness
+        super().__init__(point, hessian.diagonal(), setting)
+        hessian.flat[:: len(hessian) + 1] += self.softness
         self._matrix = hessian / self.scale / self.scale[:, None]
         self._blur = np.maximum(self.slack / self.scale, AGREEMENT)
         self._inverted: tuple[bytes, Floats | None] | None = None
@@ -98,7 +109,7 @@ class Explicit(Curvature):
             return super().product(vector)
         return np.asarray(self._matrix @ (vector * self.scale) * self.scale)
 
-    def solve(self, free: Free, gradient: Floats) -> Move:
+    def solve(self, free: Free, gradient: Floats, travelled: float = 0.0) -> Move:
         scale = self.scale[free]
         key = b"" if isinstance(free, slice) else free.tobytes()
         if self._inverted is None or self._inverted[0] != key:
@@ -107,7 +118,7 @@ class Explicit(Curvature):
         self.definite = inverse is not None
         if inverse is not None:
             return Move(inverse @ (gradient / scale) / -scale)
-        step, forgiven = self._solve_singular(free, gradient / scale)
+        step, forgiven = self._solve_singular(free, gradient / scale, travelled)
         return Move(step / scale, forgiven * scale)
 
     def _inverse(self, free: Free) -> Floats | None:
@@ -118,16 +129,17 @@ class Explicit(Curvature):
         size = abs(inverse).max(initial=0) * len(inverse)
         return inverse if size * max(100 * WEAK, self._blur.max() ** 2) < 1 else None
 
-    def _solve_singular(self, free: Free, gradient: Floats) -> Move:
+    def _solve_singular(self, free: Free, gradient: Floats, travelled: float) -> Move:
         values, vectors = np.linalg.eigh(self._matrix[free][:, free])
         blur = self._blur[free]
         flat = values <= np.maximum(WEAK, (blur @ abs(vectors)) ** 2)
-        move = _step(values, vectors, flat, gradient, blur)
+        loose = blur + 100 * EPSILON * travelled
+        move = _step(values, vectors, flat, gradient, loose)
         if flat.any() and (self.strained or isinstance(move.forgiven, float)):
             noise = self._resolve(free, values, vectors, flat)
             weak, flat = flat, values <= np.maximum(noise, (blur @ abs(vectors)) ** 2)
             self.strained |= bool((weak & ~flat).any())
-            move = _step(values, vectors, flat, gradient, blur)
+            move = _step(values, vectors, flat, gradient, loose)
         self.definite = not flat.any()
         return move
 
@@ -165,13 +177,14 @@ class MatrixFree(Curvature):
 
     exact = False
 
-    def __init__(self, point: Point, gradient: Floats, softness: Floats, rounding: Floats) -> None:
+    def __init__(self, point: Point, setting: Setting) -> None:
         variance = point.diagonal()
-        super().__init__(point, variance, gradient, softness, rounding)
-        self._diagonal = np.maximum(variance + softness, WEAK * self.scale**2)
+        super().__init__(point, variance, setting)
+        self._diagonal = np.maximum(variance + self.softness, WEAK * self.scale**2)
 
-    def solve(self, free: Free, gradient: Floats) -> Move:
+    def solve(self, free: Free, gradient: Floats, travelled: float = 0.0) -> Move:
         scale, diagonal, slack = self.scale[free], self._diagonal[free], self.slack[free]
+        slack = slack + 100 * EPSILON * travelled * scale
         size = float(np.linalg.norm(gradient / scale))
         enough = max(min(0.1, math.sqrt(size)) * size, 1e-13)
         # Damping in proportion to the gradient bounds the stride and spares the last steps.

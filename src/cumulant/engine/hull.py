@@ -56,7 +56,7 @@ class Hull:
         """Few of `columns` whose limits, once dropped, let the rest and the `kept` ones hold."""
         give = sparse.eye_array(len(columns), format="csc")[:, ~np.isin(columns, kept)]
         mean = self._optimum(columns, give, enough=np.inf).mean
-        return (mean < self.lower - TOLERANCE) | (mean > self.upper + TOLERANCE)
+        return np.asarray(np.maximum(self.lower - mean, mean - self.upper) > TOLERANCE)
 
     def reach(self, column: int, others: Integers) -> tuple[float, float]:
         """The least and the greatest mean of `column` while the limits of the `others` hold."""

@@ -99,7 +99,9 @@ def _moves_no_row(iterate: Iterate[Tilt]) -> bool:
 
 
 def _at_rounding_floor(iterate: Iterate[Tilt]) -> bool:
-    return iterate.decrement < 1e-5 and _meets(iterate, RESIDUAL + min(iterate.noise, 1e-6))
+    # Nearly dependent features need huge multipliers, whose scores lose digits in any method.
+    noise = min(iterate.noise, 1e-6) if iterate.curvature.strained else 0
+    return iterate.decrement < 1e-5 and _meets(iterate, RESIDUAL + noise)
 
 
 def _start(partition: RowSum, targets: Targets, rounding: Floats) -> Tilt:

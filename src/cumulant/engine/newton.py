@@ -4,14 +4,18 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from cumulant.engine.active_set import newton_move
-from cumulant.engine.curvature import Curvature, Move, curvature_at
+from cumulant.engine.curvature import Curvature, Move, Setting, curvature_at
 from cumulant.engine.line_search import Probe, search, slope
 from cumulant.engine.partition import Partition, Point
 from cumulant.engine.targets import Targets
 from cumulant.numerics.arrays import EPSILON, Floats
 
 MOST_STEPS = 500
+# Below this decrement no step is damped, so that small decrements are true ones.
+NEAR = 1e-3
 
 
 class Iterate[P: Point](NamedTuple):
@@ -45,20 +49,26 @@ def descend[P: Point](
         decrement = math.sqrt(max(-slope(targets, point, move), 0))
         return Iterate(point, gradient, curvature, move, decrement, length)
 
+    def fresh(damping: float) -> Iterate[P]:
+        strained = last is not None and last.curvature.strained
+        setting = Setting(gradient, targets.softness, rounding, damping, strained)
+        return iterate(curvature_at(partition, point, setting))
+
     # The Hessian changes by about the length of a step. A dear one is kept while it serves.
     short = 0.1 if partition.entries > 1e6 else 1e-5
     last: Iterate[P] | None = None
-    length = 0.0
+    length = damping = 0.0
     for _ in range(MOST_STEPS):
         gradient = targets.gradient(point.theta, point.mean, point.theta)
         current = None
-        if last and length == 1 and last.curvature.exact and last.decrement < short:
+        if last and length == 1 and last.decrement < short and last.curvature.reusable:
             current = iterate(last.curvature)
         if not (last and current and current.decrement < last.decrement / 30):
-            strained = last is not None and last.curvature.strained
-            current = iterate(
-                curvature_at(partition, point, gradient, targets.softness, rounding, strained)
-            )
+            current = fresh(damping)
+        if damping and current.decrement < NEAR:
+            current = fresh(0.0)
+        elif current.decrement == 0 and (abs(gradient) > NEAR * current.curvature.scale).any():
+            current = fresh(NEAR**2)  # rounding defeated the step where all mass is on a few rows
         yield (last := current)
         if current.decrement == 0:
             return
@@ -67,3 +77,18 @@ def descend[P: Point](
         length, point, _ = search(partition, targets, start, current.move, noise)
         if length == 0:
             return
+        damping = _damping(current, length)
+
+
+def _damping[P: Point](last: Iterate[P], length: float) -> float:
+    """Levenberg and Marquardt's remedy for steps that were cut to a small part of their length.
+
+    Such a step is all in the directions of least curvature, and the others get nothing of it.
+    """
+    damping = last.curvature.damping
+    if last.decrement < NEAR or (length >= 1 and damping < 1e-9):
+        return 0.0
+    if length < 0.1:
+        size = float(np.linalg.norm(last.move.step * last.curvature.scale))
+        return (last.decrement / size) ** 2 / length / 4
+    return damping / length / (10 if length >= 1 else 1)

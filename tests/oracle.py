@@ -1,0 +1,85 @@
+"""Checks of a maximum-entropy answer that share no code with the library."""
+
+import numpy as np
+from scipy import optimize
+
+import cumulant as cm
+
+
+def _limits(features, lower, upper):
+    sides, limits = np.vstack([features.T, -features.T]), np.concat([upper, -lower])
+    return sides[np.isfinite(limits)], limits[np.isfinite(limits)]
+
+
+def reach(features, lower, upper, feature):
+    """The range of a mean under the limits, or None if they cannot hold."""
+    sides, limits = _limits(features, lower, upper)
+    ones = np.ones((1, len(features)))
+    ends = [optimize.linprog(sign * feature, sides, limits, ones, [1]) for sign in (1, -1)]
+    return None if ends[0].status == 2 else (ends[0].fun, -ends[1].fun)
+
+
+def possible(features, lower, upper):
+    return reach(features, lower, upper, np.zeros(len(features))) is not None
+
+
+def rows_with_mass(features, lower, upper):
+    """The rows to which some distribution within the limits gives mass."""
+    rows = len(features)
+    sides, limits = _limits(features, lower, upper)
+    cone = sides - limits[:, None]
+    # Masses s + r with s at most 1: in a cone, s reaches 1 wherever mass is possible.
+    bounds = [(0, 1)] * rows + [(0, None)] * rows
+    costs = np.repeat([-1, 0], rows)
+    result = optimize.linprog(costs, np.hstack([cone, cone]), 0 * limits, bounds=bounds)
+    return result.x[:rows] > 0.5
+
+
+def assert_optimal(p, features, lower, upper, prior, tolerance=1e-8):
+    """The limits hold, and ln(p / prior) is a combination of those that bind, with their signs."""
+    span = np.maximum(np.ptp(features, axis=0), 1e-300)
+    mean = p @ features
+    assert abs(p.sum() - 1) < 1e-12
+    slack = tolerance * span + 1e-13 * abs(mean)
+    assert np.all((lower - mean <= slack) & (mean - upper <= slack))
+    held = p > 1e-290
+    at_lower, at_upper = mean - lower <= slack, upper - mean <= slack
+    scaled = np.where(span > 1e-300, (features[held] - mean) / span, 0)
+    ones = np.ones((held.sum(), 1))
+    design = np.hstack([scaled[:, at_lower], -scaled[:, at_upper], ones, -ones])
+    logs = np.log(p[held] / prior[held])
+    error = optimize.nnls(design, logs, maxiter=100 * design.shape[1])[1]
+    assert error <= 100 * tolerance * (1 + np.linalg.norm(logs))
+
+
+def random_problem(rng, rows=None, columns=None):
+    """Small whole-number features, with limits that are inside, on a face or outside."""
+    rows, columns = rows or rng.integers(2, 40), columns or rng.integers(1, 9)
+    features = rng.integers(0, rng.choice([2, 3, 10]), size=(rows, columns)).astype(float)
+    if rng.random() < 0.4:
+        mix = rng.integers(-2, 3, size=(columns, rng.integers(1, 3)))
+        features = np.hstack([features, features @ mix + 1])
+    columns = features.shape[1]
+    prior = np.exp(rng.normal(scale=rng.choice([0, 1, 5]), size=rows))
+    if rng.random() < 0.3:
+        prior[1:][rng.random(rows - 1) < 0.3] = 0
+    counts = rng.integers(1, rng.choice([2, 5, 200]), size=rows) * (prior > 0)
+    kind = rng.choice(["inside", "face", "few", "moved"])
+    if kind == "face":
+        scores = features @ (rng.integers(-1, 2, size=columns) * (rng.random(columns) < 0.5))
+        counts *= scores == scores[prior > 0].max()
+    elif kind == "few":
+        counts[1:] *= rng.random(rows - 1) < 0.15
+    target = counts @ features / counts.sum()
+    if kind == "moved":
+        target += rng.normal(scale=rng.choice([0.01, 0.3]), size=columns) * np.ptp(features, axis=0)
+    lower, upper = target.copy(), target.copy()
+    if rng.random() < 0.6:
+        lower -= rng.choice([0, 0, 0.125, np.inf], size=columns)
+        upper += rng.choice([0, 0, 0.125, np.inf], size=columns)
+    return features, lower, upper, prior
+
+
+def solve(features, lower, upper, prior=None):
+    constraint = cm.E(features, name=[f"c{j}" for j in range(len(lower))]).between(lower, upper)
+    return cm.maxent(range(features.shape[0]), [constraint], prior)
