@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from cumulant import text
 from cumulant.numerics.arrays import Floats
+from cumulant.storage.kinds import Saveable, saved
 
 
+@saved("named", names="_names", values="_values")
 class Named(Mapping[str, float]):
     """Numbers by name. They can also be read by position, or all at once by `np.asarray`.
 
@@ -53,7 +55,7 @@ class Named(Mapping[str, float]):
         return repr(dict(self))
 
 
-class Fit(ABC):
+class Fit(Saveable, ABC):
     """A solution of `minimise A(θ) − θ·t + penalty(θ)`, with the evidence that it is one."""
 
     @property

@@ -10,8 +10,22 @@ from cumulant import text
 from cumulant.engine.fit import Fit, Named
 from cumulant.engine.terms import Terms
 from cumulant.numerics.arrays import Floats
+from cumulant.storage.kinds import saved
 
 
+@saved(
+    "solution",
+    constraints="terms",
+    multipliers="theta",
+    means="means",
+    misses="misses",
+    gap="gap",
+    log_partition="log_partition",
+    relative_entropy="relative_entropy",
+    probabilities="probabilities",
+    log_probabilities="log_probabilities",
+    emptied="emptied",
+)
 @dataclass(frozen=True, eq=False)
 class Solution:
     """`probabilities = prior · exp(theta·f − log_partition)`, or its limit on a boundary.

@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from cumulant.numerics.arrays import Floats, Integers, Mask
+from cumulant.storage.kinds import saved
 
 
+@saved("targets", "lower", "upper", "softness")
 @dataclass(frozen=True, eq=False)
 class Targets:
     """Limits on each feature's mean, which add `Σ softness·θ²/2 − θ·limit` to the objective.

@@ -11,8 +11,10 @@ import numpy as np
 from cumulant import text
 from cumulant.engine.targets import Targets
 from cumulant.numerics.arrays import Floats
+from cumulant.storage.kinds import saved
 
 
+@saved("constraints", "names", "forms", "factors", "targets")
 @dataclass(frozen=True, eq=False)
 class Terms:
     """One entry per column of the features.

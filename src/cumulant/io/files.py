@@ -1,10 +1,6 @@
-"""Text from disk and bytes to disk, with failures in the user's terms."""
+"""Text from disk, with failures in the user's terms."""
 
-import os
-from collections.abc import Iterable
 from pathlib import Path
-lazy import secrets
-lazy import shutil
 
 lazy import chardet
 
@@ -36,32 +32,3 @@ def read_text(path: Path) -> tuple[str, str]:
 def is_same_file(one: Path, other: Path) -> bool:
     """Whether both exist and are one file, by whatever links."""
     return one.exists() and other.exists() and one.samefile(other)
-
-
-def write_atomically(path: Path, data: Iterable[bytes]) -> None:
-    """Afterwards `path` holds all of `data`, or else what it held before."""
-    try:
-        if path.exists() and not path.is_file():
-            # Renaming would put a file in the place of a pipe or a device.
-            with path.open("wb") as file:
-                file.writelines(data)
-        else:
-            _replace(path.resolve(), data)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _replace(path: Path, data: Iterable[bytes]) -> None:
-    draft = path.with_name(f".cumulant-{secrets.token_hex(8)}")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            file.writelines(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -13,9 +13,11 @@ from cumulant.engine.solution import entropy_of
 from cumulant.errors import InputError
 from cumulant.inputs.numbers import as_floats, require
 from cumulant.numerics.arrays import Floats
+from cumulant.storage.kinds import saved
 from cumulant.supports.points import Points
 
 
+@saved("finite", support="_points", probabilities="probabilities", log_probabilities="_logs")
 @dataclass(frozen=True, eq=False, repr=False)
 class FiniteDistribution:
     """`probabilities` of the points of `support`, in the order in which they were given."""

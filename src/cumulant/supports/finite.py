@@ -14,10 +14,12 @@ from cumulant.engine.solution import ConstrainedFit
 from cumulant.errors import BadValue, InputError
 from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats
+from cumulant.storage.kinds import saved
 from cumulant.supports.distribution import FiniteDistribution
 from cumulant.supports.points import Points
 
 
+@saved("maxent", solution="_solution", distribution="distribution")
 @dataclass(frozen=True, eq=False, repr=False)
 class MaxentFit(ConstrainedFit):
     """`p(x) = prior(x) · exp(Σ multiplier·feature(x) − log_partition)`."""

@@ -14,11 +14,13 @@ from cumulant import text
 from cumulant.errors import BadValue, InputError
 from cumulant.inputs.numbers import is_missing, require_finite
 from cumulant.numerics.arrays import Integers
+from cumulant.storage.kinds import saved
 
 MOST_POINTS = 100_000_000
 _EXACT_INTEGERS = 2**53
 
 
+@saved("points", values="_source")
 class Points:
     """The points of a support, in the order given."""
 

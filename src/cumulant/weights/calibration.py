@@ -18,10 +18,12 @@ from cumulant.features.coded import Coded
 from cumulant.inputs import numbers
 from cumulant.inputs.table import Table
 from cumulant.numerics.arrays import Floats
+from cumulant.storage.kinds import saved
 from cumulant.weights.margins import level_codes, margin_terms
 from cumulant.weights.population import population_size, read_margin, rescaling_notes
 
 
+@saved("weights", solution="_solution", weights="weights", total="total", notes="notes")
 @dataclass(frozen=True, eq=False, repr=False)
 class WeightsFit(ConstrainedFit):
     """`weights` has one entry per row of the input, in order, and adds up to `total`."""

@@ -7,6 +7,7 @@ lazy import polars as pl
 from cumulant.cli.options import Decimal, Json
 from cumulant.cli.output import show
 from cumulant.errors import InputError
+from cumulant.storage.atomic import write_atomically
 lazy from cumulant.constraints import Total
 lazy from cumulant.io import files
 lazy from cumulant.io.header import Wanted
@@ -69,7 +70,7 @@ def run(
         )
 
     if output:
-        files.write_atomically(output, sample.with_column(name, fit.weights))
+        write_atomically(output, sample.with_column(name, fit.weights))
     show(fit, json)
     if not json:
         written = f"Wrote {len(sample):,} weights to column {name!r} of {output}."
