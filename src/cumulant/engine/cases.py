@@ -1,13 +1,14 @@
 """The partition function of a conditional model, with one normaliser per case."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 lazy from scipy import sparse
 
 from cumulant.engine.partition import RowSum, Tilt
 from cumulant.features.base import Features, Work
+from cumulant.numerics import segments
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.pool import fold
 
@@ -23,6 +24,7 @@ class ManyCases(RowSum):
         self, features: Features, edges: Integers, shares: Floats, log_base: Floats | None = None
     ) -> None:
         self.features, self.edges, self.shares, self.log_base = features, edges, shares, log_base
+        self._segments = segments.for_size(self.entries)
 
     def fold[T](self, work: Work[T], merge: Callable[[T, T], T], block: int | None = None) -> T:
         def whole_cases(cases: slice) -> T:
@@ -33,52 +35,67 @@ class ManyCases(RowSum):
         rows = block or self.features.block_rows()
         return fold(whole_cases, merge, count, max(rows * count // self.features.rows, 1))
 
-    def _cases(self, rows: slice) -> tuple[Integers, Integers, Floats]:
-        """The first row within the block, the size and the share of each case in it."""
+    def within(self, rows: slice) -> tuple[Integers, Floats]:
+        """The edges, counted from the block's first row, and the shares of a block's cases."""
         first, last = np.searchsorted(self.edges, [rows.start, rows.stop])
-        edges = self.edges[first : last + 1]
-        return edges[:-1] - rows.start, np.diff(edges), self.shares[first:last]
+        return self.edges[first : last + 1] - rows.start, self.shares[first:last]
 
     def at(self, theta: Floats) -> Tilt:
         mass = np.empty(self.features.rows)
 
         def work(block: Features, rows: slice) -> Floats:
-            starts, sizes, shares = self._cases(rows)
+            edges, shares = self.within(rows)
             scores = self.log_mass(block, rows, theta)
-            peaks = np.maximum.reduceat(scores, starts)
-            terms = np.exp(scores - np.repeat(peaks, sizes), out=mass[rows])
-            sums = np.add.reduceat(terms, starts)
-            terms *= np.repeat(shares / sums, sizes)
-            return np.append(block.totals(terms), shares @ (peaks + np.log(sums)))
+            logs = self._segments.softmax(scores, edges, shares, mass[rows])
+            return np.append(block.totals(mass[rows]), shares @ logs)
 
         sums: Floats = self.fold(work, np.add)
         return Tilt(self, theta, float(sums[-1]), sums[:-1], mass, float(mass.min()))
 
+    def case_sums(self, block: Features, edges: Integers, weights: Floats) -> Any:
+        """Σ weight·f over the rows of each case in a block, as a dense or a sparse matrix."""
+        matrix = block.matrix()
+        if isinstance(matrix, np.ndarray):
+            return self._segments.sums(matrix, edges, weights)
+        return sparse.csr_array((weights, np.arange(block.rows), edges)) @ matrix
+
     def hessian(self, tilt: Tilt) -> Floats:
         def work(block: Features, rows: slice) -> Floats:
-            starts, sizes, shares = self._cases(rows)
-            mass = tilt.mass[rows]
-            entries = mass / np.repeat(np.sqrt(shares), sizes)
-            by_case = (entries, np.arange(block.rows), np.append(starts, block.rows))
-            means = sparse.csr_array(by_case) @ block.matrix()
-            return np.asarray(block.gram(mass) - means.T @ means)
+            edges, shares = self.within(rows)
+            means = self.case_sums(block, edges, tilt.mass[rows])
+            return block.gram(tilt.mass[rows]) - weighted_gram(means, 1 / shares)
 
         return self.fold(work, np.add, self.features.block_rows(self.features.columns**2))
 
     def deviations(self, tilt: Tilt, vector: Floats, block: Features, rows: slice) -> Floats:
-        starts, sizes, shares = self._cases(rows)
+        edges, shares = self.within(rows)
         scores = block.scores(vector)
-        means = np.add.reduceat(scores.T * tilt.mass[rows], starts, axis=-1) / shares
-        scores -= np.repeat(means.T, sizes, axis=0)
+        sums = self._segments.sums(scores.reshape(block.rows, -1), edges, tilt.mass[rows])
+        scores -= np.repeat(sums / shares[:, None], np.diff(edges), axis=0).reshape(scores.shape)
         return scores
 
     def summit(self, direction: Floats) -> tuple[float, Floats]:
-        scores = self.features.all_scores(direction)
-        tops = np.maximum.reduceat(scores, self.edges[:-1])
-        return float(self.shares @ tops), np.repeat(tops, np.diff(self.edges)) - scores
+        shortfall = np.empty(self.features.rows)
+
+        def work(block: Features, rows: slice) -> float:
+            edges, shares = self.within(rows)
+            scores = block.scores(direction)
+            tops = self._segments.lower(scores, edges)
+            np.negative(scores, out=shortfall[rows])
+            return float(shares @ tops)
+
+        return self.fold(work, float.__add__), shortfall
 
     def take(self, rows: Integers, log_base: Floats | None) -> Self:
         edges = np.searchsorted(rows, self.edges)
         present = np.diff(edges) > 0
         shares = self.shares[present] / self.shares[present].sum()
-        return type(self)(self.features.take(rows), np.unique(edges), shares, log_base)
+        edges = np.append(0, edges[1:][present])
+        return type(self)(self.features.take(rows), edges, shares, log_base)
+
+
+def weighted_gram(matrix: Any, weights: Floats) -> Floats:
+    """Mᵀ diag(weights) M, for a dense or a sparse M."""
+    scaled = matrix * np.sqrt(weights)[:, None]
+    gram = scaled.T @ scaled
+    return gram if isinstance(gram, np.ndarray) else np.asarray(gram.toarray())

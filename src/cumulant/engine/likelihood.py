@@ -1,0 +1,108 @@
+"""The most likely coefficients of a conditional model: the front ends' door to the engine."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from cumulant.engine.cases import ManyCases
+from cumulant.engine.estimability import require_identified, separated
+from cumulant.engine.minimum import minimise
+from cumulant.engine.newton import descend
+from cumulant.engine.partition import Tilt
+from cumulant.engine.targets import Targets
+from cumulant.errors import NotConverged
+from cumulant.numerics.arrays import Floats
+from cumulant.numerics.pool import serial_blas
+from cumulant.numerics.segments import rows_of
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """What was observed in `total` cases, counted by their weights.
+
+    The `outcome` is the observed mass of each row, which adds up to its case's share. `names` are
+    those of the features.
+    """
+
+    cases: ManyCases
+    outcome: Floats
+    total: float
+    names: Sequence[str]
+
+    @cached_property
+    def observed(self) -> Floats:
+        """The mean of the features over what was chosen."""
+        return self.cases.fold(lambda block, rows: block.totals(self.outcome[rows]), np.add)
+
+    def log_likelihood(self, point: Tilt) -> float:
+        """Σ count · ln probability, over the rows."""
+        offset = 0.0 if self.cases.log_base is None else self.outcome @ self.cases.log_base
+        return min(self.total * float(point.theta @ self.observed + offset - point.value), 0.0)
+
+    def entropy(self, point: Tilt) -> float:
+        """The mean entropy of a case's probabilities."""
+        offset = 0.0 if self.cases.log_base is None else point.mass @ self.cases.log_base
+        return max(float(point.value - point.theta @ point.mean - offset), 0.0)
+
+    def targets(self, l1: Floats | float, l2: Floats | float) -> Targets:
+        """The limits that stand for a penalty of `l1·|θ| + l2·θ²/2` on the log-likelihood."""
+        observed, width = self.observed, l1 / self.total
+        softness = np.zeros(len(observed)) + l2 / self.total
+        return Targets(observed - width, observed + width, softness)
+
+    def sample(self) -> Choices | None:
+        """Some of the cases, standing for all, if there are enough to make that worth while."""
+        cases, size = self.cases, len(self.cases.shares)
+        count = max(size // 24, 100 * len(self.names), 1024)
+        if 6 * count > size:
+            return None
+        stride = size // count
+        picked = np.arange(count) * stride + np.random.default_rng(0).integers(stride, size=count)
+        rows = rows_of(cases.edges, picked)
+        outcome = self.outcome[rows] / cases.shares[picked].sum()
+        return Choices(cases.restricted(rows), outcome, self.total, self.names)
+
+
+def most_likely(
+    choices: Choices,
+    l1: Floats | float = 0.0,
+    l2: Floats | float = 0.0,
+    rounding: Floats | float = 0.0,
+) -> Tilt:
+    """The minimum of `−log-likelihood + Σ l1·|θ| + Σ l2·θ²/2`.
+
+    `rounding` is the error in each feature's values: less variation than that counts as none.
+    Raises `Unidentified` or `Separated` if the minimum is not unique or not attained.
+    """
+    cases, zeros = choices.cases, np.zeros(len(choices.names))
+    free = zeros + l1 + l2 == 0
+    with serial_blas, np.errstate(all="ignore"):
+        sample = choices.sample()
+        require_identified(cases, sample and sample.cases, free, zeros + rounding, choices.names)
+        targets = choices.targets(l1, l2)
+        start = sample and _warm_start(cases, targets, sample.cases, sample.targets(l1, l2))
+        try:
+            minimum = minimise(cases, targets, zeros, start)
+        except NotConverged:
+            raise NotConverged(
+                "the likelihood could be neither maximised nor proved to have no maximum in "
+                "double precision. Features that are nearly combinations of each other are the "
+                "usual cause: centre or drop some, or add a penalty"
+            ) from None
+        if minimum.rows is not None:
+            raise separated(cases, minimum.rows, minimum.directions, free, choices.names)
+        return minimum.point
+
+
+def _warm_start(cases: ManyCases, targets: Targets, sample: ManyCases, own: Targets) -> Tilt | None:
+    """The sample's rough solution, unless all the cases together fit it far worse."""
+    zeros = np.zeros(cases.features.columns)
+    first = sample.at(zeros)
+    for iterate in islice(descend(sample, own, zeros, first), 8):
+        if iterate.decrement < 0.05:
+            point = cases.at(iterate.point.theta + iterate.move.step)
+            return point if point.value + targets.value(point.theta) < first.value else None
+    return None
