@@ -1,0 +1,1 @@
+"""Named exponential families, and the ways to make more of them."""

@@ -1,0 +1,122 @@
+"""The gamma family."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+lazy from scipy import stats
+
+from cumulant.families.domains import POSITIVE
+from cumulant.families.failures import ALL_EQUAL, insist
+from cumulant.families.family import Family, Moments
+from cumulant.numerics import gammas
+from cumulant.numerics.divergences import log_divergence
+from cumulant.numerics.elementwise import Reals, columns, matrix
+
+lazy from cumulant.families.continuous import kernels
+
+PLAIN_SPREAD = 1e-3
+"""The least ln(mean) − mean(ln) at which plain sums keep 12 digits."""
+
+
+class Gamma(Family):
+    """The density ∝ x^(shape − 1) exp(−rate x): s(x) = (ln x, x), θ = (shape − 1, −rate), h = 1.
+
+    >>> Gamma(shape=2, rate=3).natural
+    array([ 1., -3.])
+    """
+
+    domains = frozendict(shape=POSITIVE, rate=POSITIVE)
+    support = POSITIVE
+    _labels = ("ln x", "x")
+    shape: Reals
+    rate: Reals
+
+    def __init__(self, shape: ArrayLike, rate: ArrayLike) -> None:
+        super().__init__(shape=shape, rate=rate)
+
+    def _natural(self) -> Reals:
+        return columns(self.shape - 1, -self.rate)
+
+    @classmethod
+    def _from_natural(cls, theta: Reals) -> Self:
+        return cls(theta[..., 0] + 1, -theta[..., 1])
+
+    def _log_partition(self) -> Reals:
+        return gammas.stirling(self.shape) + self.shape * (np.log(self._mean()) - 1)
+
+    def _fisher(self) -> Reals:
+        between = 1 / self.rate
+        return matrix([[gammas.trigamma(self.shape), between], [between, self._variance()]])
+
+    def _population(self) -> Moments:
+        return self._mean(), gammas.digamma_gap(self.shape)
+
+    def _log_density(self, y: Reals, spread: Reals) -> Reals:
+        k, mean = self.shape, self._mean()
+        apart = k * log_divergence(y, mean, y - mean)
+        return ((1 - k) * spread - gammas.stirling(k)) - apart - np.log(y)
+
+    def _kl(self, other: Self) -> Reals:
+        mean, centre = self._mean(), other._mean()
+        # The difference of the means, from differences that are exact for close members.
+        apart = ((self.shape - other.shape) - centre * (self.rate - other.rate)) / self.rate
+        close = (abs(self.rate - other.rate) < self.rate / 2) & (abs(mean - centre) < centre / 2)
+        means = log_divergence(mean, centre, np.where(close, apart, mean - centre))
+        return gammas.stirling_divergence(other.shape, self.shape) + other.shape * means
+
+    @classmethod
+    def _divergence(cls, y: Reals, centre: Reals, difference: Reals) -> Reals:
+        return log_divergence(y, centre, difference)
+
+    @classmethod
+    def _statistics(cls, y: Reals, spread: Reals) -> Reals:
+        return columns(np.log(y) - spread, y)
+
+    @classmethod
+    def _moments(cls, statistics: Reals) -> Moments:
+        return statistics[..., 1], np.log(statistics[..., 1]) - statistics[..., 0]
+
+    @classmethod
+    def _shortcut(cls, x: Reals, large: bool) -> Moments | None:
+        if large:
+            mean, spread = kernels.gamma_moments(np.ascontiguousarray(x))
+        else:
+            mean = float(np.add.reduce(x)) / len(x)
+            spread = -float(np.add.reduce(np.log(x / mean))) / len(x)
+        return (mean, spread) if mean > 1e-290 and PLAIN_SPREAD < spread < math.inf else None
+
+    @classmethod
+    def _estimate(cls, y: Reals, spread: Reals) -> Self:
+        insist(spread > 0, ALL_EQUAL)
+        shape = gammas.invert_digamma_gap(spread)
+        return cls(shape, shape / y)
+
+    @classmethod
+    def _estimate_given(cls, y: Reals, spread: Reals, given: Mapping[str, Reals]) -> Self:
+        if "shape" in given:
+            insist(y > 0, ALL_EQUAL)
+            return cls(given["shape"], given["shape"] / y)
+        return cls(gammas.invert_digamma(np.log(y * given["rate"]) - spread), given["rate"])
+
+    def _covariance(self) -> Reals:
+        v, ratio = 1 / gammas.trigamma_gap(self.shape), self.rate / self.shape
+        return matrix([[v, v * ratio], [v * ratio, (v + self.shape) * ratio**2]])
+
+    def _errors(self) -> Reals:
+        v = 1 / gammas.trigamma_gap(self.shape)
+        return columns(np.sqrt(v), np.sqrt(v + self.shape) / self._mean())
+
+    def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Reals:
+        return rng.standard_gamma(self.shape, shape) / self.rate
+
+    def _mean(self) -> Reals:
+        return self.shape / self.rate
+
+    def _variance(self) -> Reals:
+        return self._mean() / self.rate
+
+    def _scipy(self) -> Any:
+        return stats.gamma(self.shape, scale=1 / self.rate)

@@ -1,0 +1,109 @@
+"""Families whose members each stand on a member of another family."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from cumulant.families.family import Family, Moments
+from cumulant.families.summary import Rows
+from cumulant.numerics import symmetric
+from cumulant.numerics.elementwise import Reals
+
+
+class Derived(Family):
+    """A family that is `_parent` with other parameters, and defers to it in everything.
+
+    Unless `_inward` and `_outward` say otherwise, the parameters are the parent's under new names.
+    """
+
+    _parent: ClassVar[type[Family]]
+    _kept = ("_inner",)
+
+    def _inward(self) -> Mapping[str, Reals]:
+        """The parent's parameters. It must accept complex parameters."""
+        theirs = [name for name in self._parent.domains if name not in self._parent.structural]
+        return {name: self.parameters[own] for name, own in zip(theirs, self._free(), strict=True)}
+
+    @classmethod
+    def _outward(cls, inner: Any) -> Mapping[str, Reals]:
+        """This family's free parameters, for a member of the parent."""
+        own = [name for name in cls.domains if name not in cls.structural]
+        return {name: inner.parameters[its] for name, its in zip(own, inner._free(), strict=True)}
+
+    @cached_property
+    def _inner(self) -> Any:
+        return self._parent._unchecked(**self._inward())
+
+    @classmethod
+    def _around(cls, inner: Family) -> Self:
+        member = cls(**cls._outward(inner))
+        return member._keeping(_inner=inner) if member.batch_shape == inner.batch_shape else member
+
+    def _natural(self) -> Reals:
+        return self._inner._natural()
+
+    @classmethod
+    def _from_natural(cls, theta: Reals) -> Self:
+        return cls._around(cls._parent._from_natural(theta))
+
+    def _log_partition(self) -> Reals:
+        return self._inner._log_partition()
+
+    def _fisher(self) -> Reals:
+        return self._inner._fisher()
+
+    def _expectation(self) -> Reals:
+        return self._inner._expectation()
+
+    def _population(self) -> Moments:
+        moments: Moments = self._inner._population()
+        return moments
+
+    def _log_density(self, y: Reals, spread: Reals) -> Reals:
+        return self._inner._log_density(y, spread)
+
+    @classmethod
+    def _estimate(cls, y: Reals, spread: Reals) -> Self:
+        return cls._around(cls._parent._estimate(y, spread))
+
+    @classmethod
+    def _divergence(cls, y: Reals, centre: Reals, difference: Reals) -> Reals:
+        return cls._parent._divergence(y, centre, difference)
+
+    @classmethod
+    def _recentred(cls, spread: Reals, y: Reals, centre: Reals, difference: Reals) -> Reals:
+        return cls._parent._recentred(spread, y, centre, difference)
+
+    @classmethod
+    def _spread(cls, rows: Rows, y: Reals, centre: Reals, difference: Reals) -> Reals:
+        return cls._parent._spread(rows, y, centre, difference)
+
+    @classmethod
+    def _statistics(cls, y: Reals, spread: Reals) -> Reals:
+        return cls._parent._statistics(y, spread)
+
+    @classmethod
+    def _moments(cls, statistics: Reals) -> Moments:
+        return cls._parent._moments(statistics)
+
+    def _kl(self, other: Self) -> Reals:
+        return self._inner._kl(other._inner)
+
+    def _information(self) -> Reals:
+        return symmetric.sandwich(self._slopes().mT, self._inner._information())
+
+    def _covariance(self) -> Reals:
+        return symmetric.sandwich(np.linalg.inv(self._slopes()), self._inner._covariance())
+
+    def _observed_covariance(self, y: Reals, spread: Reals) -> Reals | None:
+        inner = self._inner._observed_covariance(y, spread)
+        return None if inner is None else symmetric.sandwich(np.linalg.inv(self._slopes()), inner)
+
+    def _dimension(self) -> int:
+        return int(self._inner._dimension())
+
+    def _slopes(self) -> Reals:
+        """The derivatives of the parent's free parameters by this family's."""
+        return self._jacobian(lambda member: member._inner._entries(member._inner._free()))

@@ -1,0 +1,320 @@
+"""Subfamilies in which some parameters are fixed."""
+
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from cumulant import text
+from cumulant.errors import BadValue, InputError, NotConverged
+from cumulant.families.derived import Derived
+from cumulant.families.domains import Simplex, Sphere
+from cumulant.families.failures import Degenerate
+from cumulant.families.family import Family, Moments, brief, make
+from cumulant.numerics import symmetric
+from cumulant.numerics.ascent import ascend
+from cumulant.numerics.elementwise import Reals, padded
+
+
+def fixed(family: type[Family], values: Mapping[str, Any]) -> type[Family]:
+    """See `Family.fixed`."""
+    checked = {}
+    for name, value in values.items():
+        names = [n for n in (*family.domains, *family.structural) if n not in family.known]
+        if name not in names:
+            hint = text.suggestion(name, names)
+            raise InputError(f"{family.__name__} has no free parameter {name!r}. {hint}")
+        checked[name] = family._checked(name, value)
+        if name in family.domains and np.ndim(checked[name]) != family.domains[name].ndim:
+            raise InputError(f"a fixed {name} must be one value, but has shape {np.shape(value)}")
+    if structure := {name: checked.pop(name) for name in family.structural if name in checked}:
+        family = with_known(family, structure)
+    if not checked:
+        return family
+    if issubclass(family, Restricted):
+        family, checked = family._parent, {**family._values, **checked}
+    return _remembered(_restricted, family, checked)
+
+
+def with_known[F: Family](family: type[F], structure: Mapping[str, Any]) -> type[F]:
+    """The family with these structural parameters. Its members belong to the unfixed class."""
+    return _remembered(_with_known, family._unfixed or family, {**family.known, **structure})
+
+
+def _remembered(maker: Any, family: type[Family], values: Mapping[str, Any]) -> type[Any]:
+    """`maker(family, values)`, and the same class again for the same values."""
+    # The reprs tell the labels 1, 1.0 and True apart.
+    items = tuple(
+        sorted((n, "" if isinstance(v, float) else repr(v), v) for n, v in values.items())
+    )
+    try:
+        hash(items)
+    except TypeError:
+        return maker(family, dict(values))  # type: ignore[no-any-return]
+    return _cached(maker, family, items)
+
+
+@lru_cache(256)
+def _cached(maker: Any, family: type[Family], items: tuple[tuple[str, str, Any], ...]) -> type[Any]:
+    return maker(family, {name: value for name, _, value in items})  # type: ignore[no-any-return]
+
+
+def _title(family: type[Family], values: Mapping[str, Any]) -> str:
+    listed = ", ".join(f"{name}={brief(value)}" for name, value in values.items())
+    return f"{family.__name__}.fixed({listed})"
+
+
+def _with_known(family: type[Family], known: dict[str, Any]) -> type[Family]:
+    def new(cls: type[Family], *values: Any, **named: Any) -> Family:
+        return family(**cls._by_name(values, named), **known)
+
+    recipe = with_known, (family, known)
+    title = _title(family, known)
+    return make(title, family, recipe, known=frozendict(known), _unfixed=family, __new__=new)
+
+
+def _restricted(parent: type[Family], values: dict[str, Reals]) -> type[Family]:
+    if parent._unknown():
+        raise parent._lacking()
+    taken = (*values, *parent.structural)
+    domains = frozendict({n: d for n, d in parent.domains.items() if n not in taken})
+    if not domains:
+        raise InputError(
+            f"that fixes every parameter of {parent.__name__}; make the member itself instead"
+        )
+    return make(
+        _title(parent, values),
+        Restricted,
+        (fixed, (parent, values)),
+        domains=domains,
+        support=parent.support,
+        is_minimal=parent.is_minimal,
+        _parent=parent,
+        _values=frozendict(values),
+    )
+
+
+class Restricted(Derived):
+    """`_parent` with the parameters in `_values` fixed, for parameters that are not structural.
+
+    Natural parameters that no longer vary move into the base measure with their statistics. If more
+    remain than there are free parameters, they lie on a surface, as in a curved family.
+    """
+
+    _values: ClassVar[Mapping[str, Reals]]
+
+    def _inward(self) -> Mapping[str, Reals]:
+        return {**self._values, **self.parameters}
+
+    @classmethod
+    def _outward(cls, inner: Any) -> Mapping[str, Reals]:
+        return {name: inner.parameters[name] for name in cls.domains}
+
+    @classmethod
+    def _example(cls, variant: float = 1.0) -> Self | None:
+        """Some member, unless the data decide the length of a vector parameter."""
+        sizes = [value.shape[-1] for value in cls._values.values() if np.ndim(value)]
+        if not sizes and any(domain.ndim for domain in cls.domains.values()):
+            return None
+        size = max(sizes, default=1)
+        return cls._unchecked(**{n: d.example(size, variant) for n, d in cls.domains.items()})
+
+    @classmethod
+    @cache
+    def _geometry(cls) -> tuple[Any, Reals, bool]:
+        """The natural parameters that vary, the values of the rest, and whether θ stays flat."""
+        first, second = cls._example(), cls._example(2.0)
+        if first is None or second is None:
+            return slice(None), 0.0, False
+        slopes = [each._jacobian(lambda moved: moved._inner._natural()) for each in (first, second)]
+        both = np.hstack(slopes)
+        moving = both.any(axis=1)
+        both = both[moving] / abs(both[moving]).max(axis=1, keepdims=True)
+        flat = np.linalg.matrix_rank(both, 1e-9) <= slopes[0].shape[1]
+        return moving, np.where(moving, 0.0, first._inner._natural()), bool(flat)
+
+    def _natural(self) -> Reals:
+        return self._inner._natural()[..., self._geometry()[0]]
+
+    def _expectation(self) -> Reals:
+        return self._inner._expectation()[..., self._geometry()[0]]
+
+    def _fisher(self) -> Reals:
+        moving = self._geometry()[0]
+        return self._inner._fisher()[..., moving, :][..., moving]
+
+    def _statistic_names(self) -> list[str]:
+        return [*map(str, np.array(self._inner._statistic_names())[self._geometry()[0]])]
+
+    @classmethod
+    def _statistics(cls, y: Reals, spread: Reals) -> Reals:
+        return cls._parent._statistics(y, spread)[..., cls._geometry()[0]]
+
+    @classmethod
+    def _log_base(cls, x: Reals) -> Reals:
+        still = cls._geometry()[1]
+        terms = np.where(still == 0, 0.0, still * cls._parent._statistics(cls._coordinates(x), 0.0))
+        return cls._parent._log_base(x) + terms.sum(-1)
+
+    @classmethod
+    def _completed(cls, part: Reals, rest: Reals) -> Reals:
+        """A vector over the parent's statistics, with `part` in the places that vary."""
+        if not np.ndim(rest):
+            return part
+        moving = cls._geometry()[0]
+        if part.shape[-1] != moving.sum():
+            raise ValueError
+        whole = np.array(np.broadcast_to(rest, part.shape[:-1] + rest.shape))
+        whole[..., moving] = part
+        return whole
+
+    @classmethod
+    def _from_natural(cls, theta: Reals) -> Self:
+        inner = cls._parent._from_natural(cls._completed(theta, cls._geometry()[1]))
+        member = cls(**cls._outward(inner))
+        if not np.allclose(member._natural(), theta, rtol=1e-9, atol=1e-15):
+            raise InputError(f"these natural parameters are not those of {cls.__name__}")
+        return member
+
+    @classmethod
+    def _moments(cls, statistics: Reals) -> Moments:
+        # The statistics in the base measure have no bearing on the estimate, so any value serves.
+        example = cls._example()
+        rest = 0.0 if example is None else example._inner._expectation()
+        return cls._parent._moments(cls._completed(statistics, rest))
+
+    @classmethod
+    def _estimate(cls, y: Reals, spread: Reals) -> Self:
+        if (inner := cls._parent._estimate_given(y, spread, cls._values)) is not None:
+            return cls._around(inner)
+        if any(isinstance(domain, Simplex | Sphere) for domain in cls.domains.values()):
+            raise InputError(f"{cls.__name__} cannot be fitted; state it with cm.curved")
+        y, spread = np.asarray(y), np.asarray(spread)
+        batch = cls._parent._statistics(y, spread).shape[:-1]
+        spread = spread if spread.ndim else np.broadcast_to(spread, batch)
+        peaks = [cls._climb(y[index], spread[index], index) for index in np.ndindex(batch)]
+        return cls._stacked(peaks, batch)
+
+    @classmethod
+    def _climb(cls, y: Reals, spread: Reals, index: tuple[int, ...]) -> Self:
+        """Fisher scoring for one sample, from the better of the full fit and a plain guess."""
+        starts = [cls._example()]
+        try:
+            starts.append(cls(**cls._outward(cls._parent._estimate(y, spread))))
+        except Degenerate as error:
+            if starts[0] is None:
+                raise Degenerate(error.cause, index) from None
+        scores = [-np.inf if each is None else each._log_density(y, spread) for each in starts]
+        start: Any = starts[np.argmax(np.nan_to_num(scores, nan=-np.inf))]
+
+        def objective(point: Reals) -> float:
+            moved = start._moved(point)
+            try:
+                cls._parent(**moved._inward())
+            except InputError:
+                return -np.inf
+            return float(moved._log_density(y, spread))
+
+        def slopes(point: Reals) -> tuple[Reals, Reals]:
+            member = start._moved(point)
+            return -member._pull(member._inner._residuals(y, spread)), member._information()
+
+        try:
+            return cls(**start._moved(ascend(objective, slopes, start._point())).parameters)
+        except NotConverged, BadValue:
+            cause = "the likelihood keeps rising towards an edge of the free parameters' range"
+            raise Degenerate(cause, index) from None
+
+    def _point(self) -> Reals:
+        return self._entries(self._free())
+
+    def _moved(self, point: Reals) -> Self:
+        """The member whose parameters have the entries in `point`."""
+        ends = np.cumsum([len(self._entry_names(name)) for name in self.domains])
+        parts = zip(self.domains.items(), np.split(point, ends[:-1], axis=-1), strict=True)
+        return self._unchecked(**{name: domain.unflatten(part) for (name, domain), part in parts})
+
+    def _pull(self, residuals: Reals) -> Reals:
+        """The gradient of θ·`residuals` by the free parameters."""
+        return np.vecmat(residuals, self._jacobian(lambda member: member._inner._natural()))
+
+    def _covariance(self) -> Reals:
+        return symmetric.inverse(self._information())
+
+    def _observed_covariance(self, y: Reals, spread: Reals) -> Reals | None:
+        if self._geometry()[2]:
+            return None
+        residuals, point = self._inner._residuals(y, spread), self._point()
+        steps = 1e-5 * np.minimum(np.where(point == 0, 1.0, abs(point)), self._errors())
+        bend = [
+            (self._moved(point + h)._pull(residuals) - self._moved(point - h)._pull(residuals))
+            / padded(2 * h.sum(-1))
+            for h in (steps * unit for unit in np.eye(point.shape[-1]))
+        ]
+        return symmetric.inverse(self._information() + np.stack(bend, axis=-1))
+
+    def _residuals(self, y: Reals, spread: Reals) -> Reals:
+        return self._inner._residuals(y, spread)[..., self._geometry()[0]]
+
+    def _gap(self, y: Reals, spread: Reals) -> Reals:
+        """The gain in mean log-likelihood that Newton's step predicts."""
+        score = self._pull(self._inner._residuals(y, spread))
+        return np.vecdot(score, np.matvec(self._covariance(), score)) / 2
+
+    def _dimension(self) -> int:
+        tied = sum(isinstance(domain, Simplex | Sphere) for domain in self.domains.values())
+        return int(self._point().shape[-1]) - tied
+
+    # The variable is the parent's.
+
+    @classmethod
+    def _coordinates(cls, x: Reals) -> Reals:
+        return cls._parent._coordinates(x)
+
+    @classmethod
+    def _offset(cls, x: Reals) -> Reals:
+        return cls._parent._offset(x)
+
+    @classmethod
+    def _support(cls) -> Any:
+        return cls._parent._support()
+
+    @classmethod
+    def _read(cls, x: object) -> Reals:
+        values, example = cls._parent._read(x), cls._example() if cls.support.ndim else None
+        if example and values.shape[-cls.support.ndim :] != (event := example._event_shape()):
+            raise InputError(f"x must end in axes of shape {event}, but has shape {values.shape}")
+        return values
+
+    @classmethod
+    def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
+        return cls._parent._shortcut(x, large)
+
+    @classmethod
+    def _width(cls, event: tuple[int, ...]) -> int:
+        return cls._parent._width(event)
+
+    def _event_shape(self) -> tuple[int, ...]:
+        return tuple(self._inner._event_shape())
+
+    def _logpdf(self, x: Reals) -> Reals:
+        return self._inner._logpdf(x)
+
+    def _entropy(self) -> Reals:
+        return self._inner._entropy()
+
+    def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Reals:
+        return self._inner._draw(rng, shape)
+
+    def _mean(self) -> Reals:
+        return self._inner._mean()
+
+    def _variance(self) -> Reals:
+        return self._inner._variance()
+
+    def _scipy(self) -> Any:
+        return self._inner._scipy()
+
+    def _law(self) -> Any:
+        return self._inner._law()

@@ -1,0 +1,277 @@
+"""The result of fitting a family."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from typing import Any
+lazy from statistics import NormalDist
+
+import numpy as np
+
+from cumulant import text
+from cumulant.engine.fit import Fit, Named
+from cumulant.errors import InputError
+from cumulant.families.domains import Range, numbered
+from cumulant.families.failures import guarded
+from cumulant.families.family import Family
+from cumulant.families.summary import Sample, Summary
+from cumulant.numerics.elementwise import Reals, padded
+from cumulant.numerics.symmetric import diagonal
+
+lazy from cumulant.families import plots
+lazy from cumulant.families.curvature import LikelihoodRatio, likelihood_ratio
+
+
+class NamedBatch(Named):
+    """Numbers by name for a batch of fits: each name gives an array of the batch's shape."""
+
+    def __init__(self, names: Sequence[str], values: Reals) -> None:
+        super().__init__(names, np.moveaxis(values, -1, 0))
+        self._places = Named(names, range(len(names)))
+
+    def __getitem__(self, key: str | int) -> Reals:
+        return self._values[int(self._places[key])]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FamilyFit(Fit):
+    """The most likely member of a family. For a batch or groups, each figure is an array.
+
+    Every figure comes from the `summary`. `sample` refers to the data for `plot` alone, and is not
+    pickled. `joint_covariance` is set where a structural parameter was estimated too.
+
+    >>> import cumulant as cm
+    >>> fit = cm.Poisson.fit([2, 4, 3, 7])
+    >>> fit.distribution, fit.stderr["rate"]
+    (Poisson(rate=4), 1.0)
+    """
+
+    distribution: Family
+    summary: Summary
+    sample: Sample | None = None
+    profiled: tuple[str, ...] = ()
+    joint_covariance: Reals = None
+
+    @property
+    def groups(self) -> tuple[Any, ...] | None:
+        """The labels of `by`, in the order of the batch's first axis."""
+        return self.summary.groups
+
+    @property
+    def count(self) -> Reals:
+        """The number of observations, or their total weight."""
+        return self.summary.count
+
+    @cached_property
+    def estimates(self) -> Named:
+        """The entries of the estimated parameters, such as `shape`, `alpha_2` or `cov_12`."""
+        return _named(self._names, self.distribution._entries(self._estimated))
+
+    @cached_property
+    def stderr(self) -> Named:
+        """The standard errors of `estimates`, from the observed information."""
+        return _named(self._names, self._standard_errors())
+
+    @cached_property
+    def natural_stderr(self) -> Named:
+        """The standard errors of the natural parameters, as `natural_1`, `natural_2` and so on."""
+        if self.profiled:
+            raise InputError(f"θ has standard errors only with {text.listing(self.profiled)} known")
+        errors = self._natural_errors()
+        return _named(numbered("natural", errors.shape[-1]), errors)
+
+    @property
+    @guarded
+    def covariance(self) -> Reals:
+        """The covariance matrix of `estimates`."""
+        if self._special_covariance is not None:
+            return self._special_covariance.copy()
+        return self.distribution._covariance() / padded(self.count, 2)
+
+    @cached_property
+    def log_likelihood(self) -> Reals:
+        return _plain(self._log_likelihood())
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """The number of parameters that the data determined."""
+        return self.distribution._dimension() + len(self.profiled)
+
+    @property
+    def aic(self) -> Reals:
+        return 2 * self.degrees_of_freedom - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> Reals:
+        return _plain(self.degrees_of_freedom * np.log(self.count) - 2 * self.log_likelihood)
+
+    @property
+    def multipliers(self) -> Named:
+        return _named(self.distribution.statistic_names, self.distribution.natural)
+
+    @property
+    def residuals(self) -> Named:
+        """The fitted E[s] less the sample's mean statistic."""
+        return _named(self.distribution.statistic_names, self._residuals())
+
+    @property
+    @guarded
+    def gap(self) -> Reals:
+        return _plain(self.distribution._gap(self.summary.mean, self.summary.spread))
+
+    @property
+    def entropy(self) -> Reals:
+        return _plain(self.distribution.entropy())
+
+    @guarded
+    def interval(self, level: float = 0.95) -> frozendict[str, tuple[Reals, Reals]]:
+        """Wald intervals for `estimates`, on the log or logit scale where a parameter has bounds."""
+        if not isinstance(level, float) or not 0 < level < 1:
+            raise InputError(f"level must be above 0 and below 1, such as 0.95, not {level!r}")
+        z, member = -NormalDist().inv_cdf((1 - level) / 2), self.distribution
+        intervals = {}
+        for parameter in self._estimated:
+            for name, scale in zip(
+                member._entry_names(parameter), self._ranges(parameter), strict=True
+            ):
+                value, error = self.estimates[name], self.stderr[name]
+                centre, slope = scale.to_line(np.asarray(value))
+                low, high = member._interval(name, value, error, level) or (
+                    scale.from_line(centre + sign * z * slope * error) for sign in (-1, 1)
+                )
+                intervals[name] = _plain(low), _plain(high)
+        return frozendict(intervals)
+
+    def likelihood_ratio(self) -> LikelihoodRatio:
+        """The test of a curved or fixed family against the full family that holds it."""
+        return likelihood_ratio(self)
+
+    def plot(
+        self,
+        x: object = None,
+        weights: object = None,
+        by: object = None,
+        *,
+        path: str | PathLike[str] | None = None,
+    ) -> Any:
+        """A matplotlib figure of the sample, or of x, against the fit: a histogram and a Q–Q plot.
+
+        It is also saved if there is a `path`, in the format that the suffix names.
+        """
+        return plots.draw(self, x, weights, by, path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"sample": None}
+
+    @cached_property
+    def _estimated(self) -> list[str]:
+        free = self.distribution._free()
+        return [name for name in self.distribution.domains if name in (*free, *self.profiled)]
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return [name for each in self._estimated for name in self.distribution._entry_names(each)]
+
+    def _ranges(self, parameter: str) -> list[Range]:
+        domain, value = (
+            self.distribution.domains[parameter],
+            self.distribution.parameters[parameter],
+        )
+        return [domain] if isinstance(domain, Range) else domain.ranges(value)
+
+    @cached_property
+    def _special_covariance(self) -> Reals:
+        if self.profiled:
+            return self.joint_covariance
+        observed = self.distribution._observed_covariance(self.summary.mean, self.summary.spread)
+        return None if observed is None else observed / padded(self.count, 2)
+
+    @guarded
+    def _standard_errors(self) -> Reals:
+        if self._special_covariance is not None:
+            return np.sqrt(diagonal(self._special_covariance))
+        return self.distribution._errors() / padded(np.sqrt(self.count))
+
+    @guarded
+    def _natural_errors(self) -> Reals:
+        slopes = self.distribution._jacobian(type(self.distribution)._natural)
+        return np.sqrt(np.vecdot(slopes @ self.covariance, slopes))
+
+    @guarded
+    def _log_likelihood(self) -> Reals:
+        summary = self.summary
+        density = self.distribution._log_density(summary.mean, summary.spread)
+        return summary.count * (density + summary.offset)
+
+    @guarded
+    def _residuals(self) -> Reals:
+        return self.distribution._residuals(self.summary.mean, self.summary.spread)
+
+    def _details(self) -> dict[str, Any]:
+        groups = {} if self.groups is None else {"groups": self.groups}
+        return {
+            "family": type(self.distribution).__name__,
+            **groups,
+            "count": self.count,
+            "parameters": self.distribution._shown(),
+            "estimates": self.estimates,
+            "stderr": self.stderr,
+            "interval": self.interval(),
+            "log_likelihood": self.log_likelihood,
+            "aic": self.aic,
+            "bic": self.bic,
+        }
+
+    def _sections(self) -> list[str]:
+        name = type(self.distribution).__name__
+        if not self.profiled and "labels" not in self.summary.family.known:
+            name = self.summary.family.__name__
+        if self.distribution.batch_shape:
+            return self._batch_sections(name)
+        intervals = self.interval()
+
+        def row(place: int) -> list[str]:
+            entry = self._names[place]
+            figures = self.estimates[entry], self.stderr[entry], *intervals[entry]
+            return [entry, *map(text.number, figures)]
+
+        header = ["parameter", "estimate", "std. error", "95% from", "to"]
+        scores = {"log-likelihood": self.log_likelihood, "AIC": self.aic, "BIC": self.bic}
+        return [
+            f"{name} fitted to {text.number(self.count)} observations",
+            text.table(header, len(self._names), row),
+            ", ".join(f"{label} {text.number(score)}" for label, score in scores.items()),
+        ]
+
+    def _batch_sections(self, name: str) -> list[str]:
+        shape = self.distribution.batch_shape
+        figures = [("count", self.count)]
+        for entry in self._names[:6]:
+            figures += [(entry, self.estimates[entry]), ("std. error", self.stderr[entry])]
+        figures.append(("log-likelihood", self.log_likelihood))
+
+        def row(place: int) -> list[str]:
+            index = np.unravel_index(place, shape)
+            label = [self.groups[index[0]], *index[1:]] if self.groups else index
+            return [", ".join(map(str, label)), *(text.number(v[index]) for _, v in figures)]
+
+        kind = "group" if self.groups else "sample"
+        header = [kind, *(label for label, _ in figures)]
+        count = math.prod(shape)
+        return [f"{name} fitted to each of {count:,} {kind}s", text.table(header, count, row)]
+
+    def __repr__(self) -> str:
+        if not self.distribution.batch_shape:
+            return super().__repr__()
+        closing = f"largest duality gap {text.number(self.gap.max(), 2)}"
+        return "\n\n".join([*self._sections(), closing])
+
+
+def _named(names: Sequence[str], values: Reals) -> Named:
+    return Named(names, values) if values.ndim == 1 else NamedBatch(names, values)
+
+
+def _plain(values: Reals) -> Reals:
+    return values if np.ndim(values) else float(values)

@@ -1,0 +1,350 @@
+"""A sample checked at the door, and its sufficient statistics from one pass in blocks."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cumulant import text
+from cumulant.errors import BadValue, InputError, NoMaximum
+from cumulant.families.domains import Range, first_false
+from cumulant.families.failures import Degenerate, guarded
+from cumulant.inputs import numbers
+from cumulant.numerics import pool
+from cumulant.numerics.elementwise import Reals, every, padded
+
+lazy from cumulant.families.family import Family
+lazy from cumulant.families.labels import encode
+lazy from cumulant.families.result import FamilyFit
+
+BLOCK = 2**15
+"""Numbers in a block: NumPy's temporaries for one then stay in the processor's cache."""
+
+LARGE = 2**21
+"""Numbers from which a compiled kernel repays its loading."""
+
+KERNEL_BLOCK = 2**18
+
+_LONGEST_TALLY = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """All that a family needs to know of a sample, or of a batch of samples.
+
+    `a + b` is the summary of both samples together. `count` is the total weight; the other fields
+    are the mean and spread of the family's coordinates, the part of that mean that float64 rounds
+    off, and the mean of the terms of the log density that are free of parameters.
+
+    >>> import cumulant as cm
+    >>> both = cm.Normal.summarise([1e9 - 1, 1e9]) + cm.Normal.summarise([1e9, 1e9 + 1])
+    >>> both.fit().distribution
+    Normal(mean=1000000000, sd=0.707107)
+    """
+
+    family: type[Family]
+    count: Reals
+    mean: Reals
+    spread: Reals
+    remainder: Reals = 0.0
+    offset: Reals = 0.0
+    groups: tuple[Any, ...] | None = None
+
+    @property
+    @guarded
+    def statistics(self) -> Reals:
+        """The mean of s(x)."""
+        return self.family._statistics(self.mean, self.spread)
+
+    @guarded
+    def log_likelihood(self, member: Family) -> Reals:
+        """Σ weight · ln p(x) under a `member` of the family."""
+        if not isinstance(member, self.family._unfixed or self.family) or not all(
+            np.array_equal(value, member.family.known.get(name, ()))
+            for name, value in self.family.known.items()
+        ):
+            raise InputError(f"{member!r} is not a member of {self.family.__name__}")
+        return self.count * (member._log_density(self.mean, self.spread) + self.offset)
+
+    def update(
+        self, x: object, weights: ArrayLike | None = None, by: object = None, axis: int = 0
+    ) -> Summary:
+        """The summary with more observations added."""
+        return self + self.family.summarise(x, weights, by, axis)
+
+    def fit(self, sample: Sample | None = None) -> FamilyFit:
+        """The maximum-likelihood fit. It needs the `sample` only to plot it."""
+        with np.errstate(all="ignore"):
+            try:
+                return FamilyFit(self.estimate(), self, sample)
+            except Degenerate as error:
+                raise self.no_maximum(error.cause, error.index) from None
+
+    def estimate(self) -> Family:
+        """The most likely member alone."""
+        if not every(self.count > 0):
+            raise InputError(f"the weights{self.place(first_false(self.count > 0))} are all 0")
+        if not (every(abs(self.mean) < np.inf) and every(abs(self.spread) < np.inf)):
+            raise InputError("the statistics of x are beyond float64; rescale x")
+        try:
+            return self.family._estimate(self.mean, self.spread)
+        except BadValue as error:
+            raise InputError(
+                f"the estimate of {error.name}{self.place(error.index)} is {error.found}, "
+                "beyond what float64 can hold; rescale x"
+            ) from None
+
+    def no_maximum(self, cause: str, index: tuple[int, ...]) -> NoMaximum:
+        name = self.family.__name__
+        return NoMaximum(f"{name} has no maximum-likelihood fit{self.place(index)}: {cause}")
+
+    def place(self, index: tuple[int, ...]) -> str:
+        """Words for one sample of the batch."""
+        inner, parts = index[: np.ndim(self.count)], []
+        if self.groups is not None:
+            parts.append(f"group {self.groups[inner[0]]!r}")
+            inner = inner[1:]
+        if inner:
+            parts.append(f"the sample at index {', '.join(map(str, inner))}")
+        return f" for {', '.join(parts)}" if parts else ""
+
+    def __add__(self, other: Summary) -> Summary:
+        if not isinstance(other, Summary):
+            return NotImplemented
+        if not _same(self.family, other.family):
+            raise InputError(
+                f"a summary for {self.family.__name__} cannot merge with one for "
+                f"{other.family.__name__}; use one family, with any labels or n fixed"
+            )
+        if (self.groups is None) != (other.groups is None):
+            raise InputError("a summary by groups cannot merge with one without groups")
+        if self.groups is not None and other.groups is not None and self.groups != other.groups:
+            groups = encode([*self.groups, *other.groups], "by")[0]
+            self, other = self._regrouped(groups), other._regrouped(groups)
+        if np.shape(self.mean) != np.shape(other.mean):
+            shapes = f"{np.shape(self.mean)} and {np.shape(other.mean)}"
+            raise InputError(f"summaries of shapes {shapes} cannot merge")
+        with np.errstate(all="ignore"):
+            return self._merged(other)
+
+    def __radd__(self, zero: int) -> Self:
+        return self if zero == 0 else NotImplemented
+
+    def __repr__(self) -> str:
+        count = text.number(float(np.sum(self.count)))
+        return f"<summary of {count} observations for {self.family.__name__}>"
+
+    def _merged(self, other: Summary) -> Summary:
+        """Chan's update of a mean and variance, for any Bregman divergence."""
+        count = self.count + other.count
+        shares = [np.where(count > 0, np.divide(part.count, count), 0.5) for part in (self, other)]
+        first, second = (_aligned(share, self.mean) for share in shares)
+        apart = (other.mean - self.mean) + (other.remainder - self.remainder)
+        anchor = np.where(first >= second, self.mean, other.mean)
+        shift = np.where(
+            first >= second, self.remainder + second * apart, other.remainder - first * apart
+        )
+        mean = anchor + shift
+        spread = 0.0
+        for part, share, away in zip((self, other), shares, (-second, first), strict=True):
+            moved = self.family._recentred(part.spread, part.mean, mean, away * apart)
+            share = _aligned(share, moved)
+            spread = spread + np.where(share > 0, share * moved, 0.0)
+        offset = shares[0] * self.offset + shares[1] * other.offset
+        remainder = shift - (mean - anchor)
+        return Summary(self.family, count, mean[()], spread, remainder, offset, self.groups)
+
+    def _regrouped(self, groups: tuple[Any, ...]) -> Summary:
+        places = {group: place for place, group in enumerate(self.groups or ())}
+        rows = np.array([places.get(group, -1) for group in groups])
+        moved = self.mapped(lambda field: field[rows])
+        return replace(moved, count=moved.count * _aligned(rows >= 0, moved.count), groups=groups)
+
+    def mapped(self, change: Callable[[Reals], Reals]) -> Summary:
+        """The summary with `change` applied to the batch axes of each field."""
+        remainder = np.broadcast_to(self.remainder, np.shape(self.mean))
+        offset = np.broadcast_to(self.offset, np.shape(self.count))
+        fields = (self.count, self.mean, self.spread, remainder, offset)
+        count, mean, spread, remainder, offset = (change(np.asarray(field)) for field in fields)
+        return Summary(self.family, count, mean, spread, remainder, offset)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Observations along the first axis of `rows`. Their values are checked during a pass."""
+
+    family: type[Family]
+    rows: Reals
+    weights: Reals = None
+    codes: Any = None
+    groups: tuple[Any, ...] | None = None
+    axis: int = 0
+
+    @classmethod
+    def of(
+        cls, family: type[Family], x: object, weights: ArrayLike | None, by: object, axis: int
+    ) -> Sample:
+        rows, support = family._read(x), family.support
+        if not rows.size:
+            raise InputError("x is empty")
+        axes = rows.ndim - support.ndim
+        if axes < 1:
+            each = ("number", "vector", "matrix")[support.ndim]
+            raise InputError(f"x must hold one {each} per observation, but has shape {rows.shape}")
+        if not isinstance(support, Range):
+            support.require_shape(rows.shape, "x")
+        if not isinstance(axis, int | np.integer) or not -axes <= axis < axes:
+            raise InputError(
+                f"axis must be a whole number from {-axes} to {axes - 1}, not {axis!r}"
+            )
+        if axis := axis % axes:
+            rows = np.moveaxis(rows, axis, 0)
+        if weights is not None:
+            weights = numbers.weights(weights, "weights", len(rows))
+        if by is None:
+            return cls(family, rows, weights, None, None, axis)
+        groups, codes = encode(by, "by")
+        if codes.shape != (len(rows),):
+            raise InputError(f"by must have {len(rows):,} labels, but has shape {codes.shape}")
+        return cls(family, rows, weights, codes, groups, axis)
+
+    def check(self) -> None:
+        """Raise at the first value outside the support, by its index in the user's array."""
+        support, rows = self.family._support(), self.rows
+        step = BLOCK * len(rows) // rows.size + 1
+        with np.errstate(all="ignore"):
+            if not pool.fold(lambda block: support.holds(rows[block]), min, len(rows), step):
+                support.require(np.moveaxis(rows, 0, self.axis), "x")
+
+    def summarise(self) -> Summary:
+        rows = self.rows
+        event = rows.shape[rows.ndim - self.family.support.ndim :]
+        batch = rows.shape[1 : rows.ndim - len(event)]
+        width = self.family._width(event)
+        with np.errstate(all="ignore"):
+            if batch and rows.size > BLOCK and len(rows) * width < BLOCK:
+                return self._in_slabs(max(BLOCK * batch[0] // rows.size, 1))
+            step = max(BLOCK // (width * math.prod(batch)), 4 * len(self.groups or ()), 16)
+            if batch or self.weights is not None or self.codes is not None:
+                return self._in_blocks(slice(0, len(rows)), step)
+            large = rows.size >= LARGE
+
+            def quickly(block: slice) -> Summary:
+                x = np.asarray(rows[block], dtype=np.float64)
+                if moments := self.family._shortcut(x, large):
+                    return Summary(self.family, float(len(x)), *moments)
+                return self._in_blocks(block, step)
+
+            span = KERNEL_BLOCK // math.prod(event) + 1 if large else BLOCK
+            return pool.fold(quickly, Summary._merged, len(rows), span)
+
+    def average(self, terms: Callable[[Reals], list[Reals]]) -> Reals:
+        """The weighted means of some `terms` of x, for a single sample of numbers."""
+
+        def sums(block: slice) -> Reals:
+            x = np.asarray(self.rows[block], dtype=np.float64)
+            if self.weights is None:
+                return np.array([term.sum() for term in terms(x)])
+            return np.array([self.weights[block] @ term for term in terms(x)])
+
+        return pool.fold(sums, np.add, len(self.rows), BLOCK) / self.count
+
+    @property
+    def count(self) -> float:
+        return float(len(self.rows) if self.weights is None else self.weights.sum())
+
+    def _in_blocks(self, span: slice, step: int) -> Summary:
+        def work(block: slice) -> Summary:
+            return self._block(slice(span.start + block.start, span.start + block.stop))
+
+        return pool.fold(work, Summary._merged, span.stop - span.start, step)
+
+    def _in_slabs(self, step: int) -> Summary:
+        """Many short samples are split along the batch, which leaves nothing to merge."""
+        parts: list[Summary] = pool.fold(
+            lambda slab: [self._block(slice(None), slab)], list.__iadd__, self.rows.shape[1], step
+        )
+        axis = int(self.groups is not None)
+        names = ("count", "mean", "spread", "remainder")
+        fields = [np.concatenate([getattr(p, name) for p in parts], axis) for name in names]
+        offset = np.concatenate([p.offset + np.zeros(p.count.shape) for p in parts], axis)
+        return Summary(self.family, *fields, offset, self.groups)  # type: ignore[call-arg]
+
+    def _block(self, block: slice, *slab: slice) -> Summary:
+        family, support = self.family, self.family._support()
+        x = np.asarray(self.rows[block, *slab], dtype=np.float64)
+        if not support.holds(x):
+            self.check()
+        weights = None if self.weights is None else self.weights[block]
+        codes = None if self.codes is None else self.codes[block]
+        if support.discrete and x.ndim == 1 and codes is None and x.max() < _LONGEST_TALLY:
+            weights = np.bincount(x.astype(np.intp), weights).astype(np.float64)
+            x = np.arange(len(weights), dtype=np.float64)
+        if weights is not None and not weights.all():
+            kept = np.flatnonzero(weights) if weights.any() else [-1]
+            x, weights, codes = x[kept], weights[kept], None if codes is None else codes[kept]
+        rows = Rows(len(x), weights, codes, len(self.groups or ()))
+        y = family._coordinates(x)
+        # Refining the mean makes it exact for equal values, whose spread is then exactly 0.
+        mean = rows.average(y, empty=y[0])
+        mean = mean + rows.average(y - rows.each(mean))
+        centre = rows.each(mean)
+        remainder = rows.average(y - centre)
+        spread = family._spread(rows, y, centre, (y - centre) - rows.each(remainder))
+        offset = family._offset(x)
+        batch = x.shape[1 : x.ndim - support.ndim]
+        return Summary(
+            family,
+            padded(rows.total, len(batch)) + np.zeros(batch),
+            mean,
+            spread,
+            remainder,
+            rows.average(offset) if np.ndim(offset) else offset,
+            self.groups,
+        )
+
+
+class Rows:
+    """Weighted means over the rows of one block, or over each group of them."""
+
+    def __init__(self, length: int, weights: Reals, codes: Any, groups: int) -> None:
+        self.codes = codes
+        if codes is None:
+            self.total = float(length) if weights is None else weights.sum()
+            self.shares = None if weights is None else weights / (self.total or 1.0)
+        else:
+            self.total = np.bincount(codes, weights, groups).astype(np.float64)
+            totals = self.total[codes]
+            self.shares = (1.0 if weights is None else weights) / np.where(totals > 0, totals, 1.0)
+
+    def average(self, values: Reals, empty: Reals = 0.0) -> Reals:
+        if self.shares is None:
+            return values.sum(0) / self.total
+        values = _aligned(self.shares, values) * values
+        if self.codes is None:
+            return values.sum(0) if self.total else empty + values[0]
+        sums = np.zeros((len(self.total), *values.shape[1:]))
+        np.add.at(sums, self.codes, values)
+        return np.where(_aligned(self.total, sums) > 0, sums, empty)
+
+    def each(self, means: Reals) -> Reals:
+        """For each row, the mean of its group."""
+        return means if self.codes is None else means[self.codes]
+
+
+def _aligned(leading: Reals, like: Reals) -> Reals:
+    return padded(leading, np.ndim(like) - np.ndim(leading))
+
+
+def _same(first: Any, second: Any) -> bool:
+    """Whether two families are one, or were made by equal calls."""
+    if isinstance(first, type) and isinstance(second, type) and first is not second:
+        return _same(vars(first).get("_recipe", 0), vars(second).get("_recipe", 1))
+    if isinstance(first, dict) and isinstance(second, dict):
+        return _same(tuple(sorted(first.items())), tuple(sorted(second.items())))
+    if isinstance(first, tuple) and isinstance(second, tuple):
+        return len(first) == len(second) and all(map(_same, first, second))
+    return first is second or np.array_equal(first, second)

@@ -1,0 +1,72 @@
+"""Bregman divergences in forms that keep their digits when the two points are close.
+
+Each takes `difference = y − centre` as well, which a caller often knows to more digits than the
+subtraction would give.
+"""
+
+import math
+
+import numpy as np
+
+from cumulant.numerics.elementwise import Reals, padded, polynomial
+
+_ODD_RECIPROCALS = [1 / k for k in range(13, 1, -2)]
+_FACTORIAL_RECIPROCALS = [1 / math.factorial(k) for k in range(12, 1, -1)]
+
+
+def log_ratio(y: Reals, centre: Reals) -> Reals:
+    """ln(y / centre), also where the ratio is near 1 or beyond float64."""
+    ratio = y / centre
+    far = np.where((ratio > 1e-300) & (ratio < 1e300), np.log(ratio), np.log(y) - np.log(centre))
+    return np.where(abs(ratio - 1) < 0.5, np.log1p((y - centre) / centre), far)
+
+
+def log1p_shortfall(u: Reals) -> Reals:
+    """u − ln(1 + u), by the series of ln(1 + u) = 2 artanh(u / (2 + u)) where u is small."""
+    s = u / (2 + u)
+    series = s * (u - 2 * s * s * polynomial(s * s, _ODD_RECIPROCALS))
+    return np.where(abs(u) < 0.1, series, u - np.log1p(u))
+
+
+def expm1_excess(t: Reals) -> Reals:
+    """exp(t) − 1 − t."""
+    return np.where(abs(t) < 0.1, t * t * polynomial(t, _FACTORIAL_RECIPROCALS), np.expm1(t) - t)
+
+
+def log_divergence(y: Reals, centre: Reals, difference: Reals) -> Reals:
+    """The divergence of −ln: y/c − 1 − ln(y/c), after Itakura and Saito."""
+    u = difference / centre
+    return np.where(abs(u) < 0.9, log1p_shortfall(u), u - (np.log(y) - np.log(centre)))
+
+
+def count_divergence(y: Reals, centre: Reals, difference: Reals, log_centre: Reals = None) -> Reals:
+    """The divergence of y ln y: y ln(y/c) − (y − c). `log_centre` serves where c underflows.
+
+    It is `bd0` in Loader (2000), Fast and accurate computation of binomial probabilities.
+    """
+    log_centre = np.log(centre) if log_centre is None else log_centre
+    far = np.where(y == 0, 0.0, y * (np.log(y) - log_centre)) - difference
+    return np.where(abs(difference) < 0.9 * y, y * log1p_shortfall(-difference / y), far)
+
+
+def is_largest(shares: Reals) -> Reals:
+    """A mask of one largest entry along the last axis."""
+    return np.arange(shares.shape[-1]) == padded(np.argmax(shares, axis=-1))
+
+
+def others(values: Reals) -> Reals:
+    """For each entry along the last axis, the sum of the other entries, without cancellation."""
+    largest = is_largest(values)
+    rest = np.where(largest, 0, values).sum(-1, keepdims=True)
+    return np.where(largest, rest, values.sum(-1, keepdims=True) - values)
+
+
+def log_shares(shares: Reals) -> Reals:
+    """The logarithms of shares that sum to 1. A share near 1 takes its digits from the others."""
+    return np.where(is_largest(shares), np.log1p(-others(shares)), np.log(shares))
+
+
+def balanced(difference: Reals, centre: Reals) -> Reals:
+    """A `difference` that sums to 0, with the entry at the largest `centre` found from the rest."""
+    largest = is_largest(centre)
+    return np.where(largest, -np.where(largest, 0, difference).sum(-1, keepdims=True), difference)

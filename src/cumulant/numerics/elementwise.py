@@ -1,0 +1,55 @@
+"""Arithmetic that serves one number and a batch of them alike."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from cumulant.errors import NotConverged
+
+type Reals = Any
+"""A float, or an array of floats."""
+
+
+def every(mask: Any) -> bool:
+    """`mask.all()`, without its microsecond of overhead on a single truth value."""
+    return bool(mask.all() if isinstance(mask, np.ndarray) else mask)
+
+
+def columns(*parts: Reals) -> Reals:
+    """The `parts`, broadcast and set side by side on a new last axis."""
+    return np.stack(np.broadcast_arrays(*parts), axis=-1)
+
+
+def joined(*parts: Reals, axis: int = -1) -> Reals:
+    """The `parts` concatenated along the negative `axis`, and broadcast along those before it."""
+    batch = np.broadcast_shapes(*(part.shape[:axis] for part in parts))
+    return np.concatenate([np.broadcast_to(p, batch + p.shape[axis:]) for p in parts], axis=axis)
+
+
+def matrix(rows: Sequence[Sequence[Reals]]) -> Reals:
+    """A batch of matrices from its entries."""
+    flat = columns(*(entry for row in rows for entry in row))
+    return flat.reshape((*flat.shape[:-1], len(rows), len(rows[0])))
+
+
+def padded(values: Reals, axes: int = 1) -> Reals:
+    """`values` with `axes` more axes of length 1 at the end."""
+    return np.reshape(values, np.shape(values) + (1,) * axes)
+
+
+def polynomial(x: Reals, coefficients: Sequence[float]) -> Reals:
+    """Horner's rule, with the highest power's coefficient first."""
+    total = coefficients[0]
+    for coefficient in coefficients[1:]:
+        total = total * x + coefficient
+    return total
+
+
+def settle(improve: Callable[[Reals], Reals], start: Reals) -> Reals:
+    """Iterate a Newton map. It doubles the digits, so a step that keeps 8 ends at full accuracy."""
+    for _ in range(200):
+        previous, start = start, improve(start)
+        if every(abs(start - previous) <= 1e-8 * abs(start)):
+            return start
+    raise NotConverged("the likelihood equations could not be solved in float64")
