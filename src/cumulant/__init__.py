@@ -3,6 +3,7 @@
 lazy from cumulant.constraints import E, P, Total
 lazy from cumulant.discriminative.choices import conditional
 lazy from cumulant.discriminative.classifier import MaxentClassifier
+lazy from cumulant.discriminative.functions import conditional_from
 lazy from cumulant.discriminative.validation import MaxentClassifierCV
 lazy from cumulant.engine.fit import Fit
 lazy from cumulant.errors import Infeasible, InputError, NoMaximum, NotConverged
@@ -134,6 +135,7 @@ __all__ = [
     "Zeta",
     "compare",
     "conditional",
+    "conditional_from",
     "conjugate",
     "curved",
     "independent",

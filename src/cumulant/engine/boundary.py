@@ -98,9 +98,16 @@ class Boundary:
             top, shortfall = self.partition.summit(direction)
             rounding = abs(direction) @ (1e-12 * span + self.rounding)
             uneven = max(shortfall[lasting].max(), abs(top - targets.least_score(direction)))
-            face = _face(direction, shortfall <= rounding + 10 * uneven)
-            if face and uneven <= 1e-9 + rounding:
-                return face
+            below = shortfall > rounding + 10 * uneven
+            if uneven > 1e-9 + rounding or not below.any():
+                continue
+            # A row can hold `uneven / shortfall` of the mass. Among nearly dependent features that
+            # is much, and then it must have been seen to lose it.
+            unexplained = uneven - abs(direction) @ self.rounding
+            proved = max(1e10 * unexplained, min(1e10 * (uneven + EPSILON), 1e-3))
+            doubtful = iterate.point.mass[below & (shortfall < proved)]
+            if not len(doubtful) or doubtful.sum() + iterate.decrement**2 <= 1e-10:
+                return _face(direction, ~below)
         return None
 
 

@@ -127,7 +127,7 @@ class Explicit(Curvature):
         except np.linalg.LinAlgError:
             return None
         size = abs(inverse).max(initial=0) * len(inverse)
-        return inverse if size * max(100 * WEAK, self._blur.max() ** 2) < 1 else None
+        return inverse if size * max(100 * WEAK, self._blur.max(initial=0) ** 2) < 1 else None
 
     def _solve_singular(self, free: Free, gradient: Floats, travelled: float) -> Move:
         values, vectors = np.linalg.eigh(self._matrix[free][:, free])

@@ -33,19 +33,24 @@ class Minimum(NamedTuple):
     directions: tuple[Floats, ...] = ()
 
 
-def minimise(partition: RowSum, targets: Targets, rounding: Floats) -> Minimum:
+def minimise(
+    partition: RowSum, targets: Targets, rounding: Floats, start: Tilt | None = None
+) -> Minimum:
     """Raises `Impossible` with its proof if no distribution over the rows meets the targets."""
     boundary = Boundary(partition, targets, rounding)
-    start = _start(partition, targets, rounding)
+    start = start or _start(partition, targets, rounding)
     if not np.isfinite(start.value + start.mean.sum()):
         raise NotFinite
 
+    refuted: set[bytes] = set()
+
     def on(face: Face | None) -> Minimum | None:
-        if face is None:
+        if face is None or face.rows.tobytes() in refuted:
             return None
         try:
             inner = minimise(partition.restricted(face.rows), targets, rounding)
-        except Impossible:  # the targets are near this face, inside or outside, but not on it
+        except Impossible, NotConverged:  # the targets are near this face, but not on it
+            refuted.add(face.rows.tobytes())
             return None
         rows = face.rows if inner.rows is None else face.rows[inner.rows]
         return Minimum(inner.point, rows, (face.direction, *inner.directions))
@@ -81,6 +86,10 @@ def minimise(partition: RowSum, targets: Targets, rounding: Floats) -> Minimum:
         return on(boundary.column_face()) or on(boundary.face(best)) or Minimum(best.point)
     if limit := on(boundary.column_face()):
         return limit
+    # With all but 1e-13 of the mass on one row, a feature's size under that mass is no measure.
+    least, most = boundary.extremes
+    if (abs(iterate.gradient) <= 1e-13 * (most - least) + rounding).all():
+        return Minimum(iterate.point)
     raise NotConverged(
         "the targets could be neither met nor proved impossible in double precision. Features "
         "that are nearly combinations of each other, such as many powers of x, are the usual "

@@ -70,7 +70,7 @@ def descend[P: Point](
         elif current.decrement == 0 and (abs(gradient) > NEAR * current.curvature.scale).any():
             current = fresh(NEAR**2)  # rounding defeated the step where all mass is on a few rows
         yield (last := current)
-        if current.decrement == 0:
+        if current.decrement == 0 or current.noise > 1:
             return
         start = Probe(0.0, point, -(current.decrement**2))
         noise = current.noise + 4 * EPSILON * abs(point.value)

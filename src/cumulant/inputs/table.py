@@ -4,12 +4,13 @@ from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 lazy import narwhals as nw
 lazy import polars as pl
 
 from cumulant import text
 from cumulant.errors import BadValue, InputError
-from cumulant.inputs.numbers import as_floats, require_finite
+from cumulant.inputs.numbers import as_real, require_finite
 from cumulant.numerics.arrays import Floats, Integers
 
 
@@ -48,9 +49,19 @@ class Table:
             raise InputError(f"there is no column {name!r}. {text.suggestion(name, self.names)}")
         return self.native[name]
 
+    def is_numeric(self, name: Hashable) -> bool:
+        """Whether the column's type is that of numbers or truth values."""
+        self._column(name)
+        dtype = self._frame.get_column(name).dtype
+        return bool(dtype.is_numeric() or dtype == nw.Boolean)
+
+    def values(self, name: Hashable) -> NDArray[Any]:
+        """A column of numbers in its own type, with NaN where one is missing."""
+        return as_real(self._column(name), f"column {name!r}")
+
     def numbers(self, name: Hashable) -> Floats:
         """A column of finite numbers."""
-        values = as_floats(self._column(name), f"column {name!r}")
+        values = self.values(name).astype(np.float64, copy=False)
         require_finite(values, f"column {name!r}")
         return values
 
