@@ -83,3 +83,39 @@ def random_problem(rng, rows=None, columns=None):
 def solve(features, lower, upper, prior=None):
     constraint = cm.E(features, name=[f"c{j}" for j in range(len(lower))]).between(lower, upper)
     return cm.maxent(range(features.shape[0]), [constraint], prior)
+
+
+def planted_problem(rng):
+    """Real features, a prior, and a tilt of it, which is the answer for its own means."""
+    rows, columns = rng.choice([20, 200, 2000]), rng.integers(1, 13)
+    kind = rng.choice(["normal", "heavy", "correlated", "powers", "years"])
+    features = rng.normal(size=(rows, columns))
+    if kind == "heavy":
+        features = np.exp(2 * features)
+    elif kind == "correlated":
+        features = (features[:, :1] + 1e-3 * features) * np.logspace(-4, 4, columns)
+    elif kind == "powers":
+        features = np.linspace(0, 1, rows)[:, None] ** np.arange(1, columns + 1)
+    elif kind == "years":
+        features = np.linspace(1900, 2020, rows)[:, None] ** np.arange(1, min(columns, 3) + 1)
+    basis = np.linalg.qr(features - features.mean(axis=0))[0]
+    scores = basis @ rng.normal(size=basis.shape[1])
+    prior = np.exp(rng.normal(scale=rng.choice([0, 1, 5]), size=rows))
+    scores *= rng.choice([0.3, 1, 3, 10]) / scores.std()
+    p = np.exp(scores - scores.max()).astype(np.longdouble) * prior
+    if rng.random() < 0.25:  # a face: the rows on which one more feature is at its least
+        above = np.maximum(rng.normal(size=rows), 0)
+        p[above > 0] = 0
+        mixed = above + rng.integers(2) * features[:, 0] / features[:, 0].std()
+        features = np.column_stack([features, mixed])
+    p /= p.sum()
+    return features, (p @ features).astype(float), prior, p.astype(float)
+
+
+def condition(features, p):
+    """By how much a relative change of the means can move the distribution."""
+    mean = p @ features
+    deviations = (features - mean) * np.sqrt(p)[:, None]
+    size = np.maximum(abs(mean), np.linalg.norm(deviations, axis=0)) + 1e-300
+    singular = np.linalg.svd(deviations / size, compute_uv=False)
+    return 1 / singular[singular > 1e-14].min(initial=1)
