@@ -7,6 +7,7 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -114,3 +115,13 @@ def _peak_memory(call: Callable[[], Any]) -> tuple[float, float]:
     before = resident("VmRSS:")
     seconds = _timed(call).seconds
     return resident("VmHWM:") - before, seconds
+
+
+def loosest(call: Callable[[Any], Any], settings, error: Callable[[Any], float], tolerance: float):
+    """`call` at the first of `settings` that is accurate enough, or else about as good as any."""
+    errors = {}
+    for setting in settings:
+        errors[setting] = error(call(setting))
+        if errors[setting] <= tolerance:
+            return partial(call, setting)
+    return partial(call, next(s for s in errors if errors[s] <= 2 * min(errors.values())))
