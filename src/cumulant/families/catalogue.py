@@ -5,7 +5,6 @@ from types import ModuleType
 from cumulant import text
 from cumulant.errors import InputError
 from cumulant.families import bounded, continuous, discrete, vector
-
 lazy from cumulant.families.family import Family
 
 _HOMES: frozendict[str, ModuleType] = frozendict(

@@ -21,16 +21,20 @@ class Derived(Family):
     _parent: ClassVar[type[Family]]
     _kept = ("_inner",)
 
+    def __init_subclass__(cls) -> None:
+        if "_parent" in vars(cls):
+            cls._shortcut_takes_batches = cls._parent._shortcut_takes_batches
+
     def _inward(self) -> Mapping[str, Reals]:
         """The parent's parameters. It must accept complex parameters."""
-        theirs = [name for name in self._parent.domains if name not in self._parent.structural]
-        return {name: self.parameters[own] for name, own in zip(theirs, self._free(), strict=True)}
+        names = zip(self._free(), self._parent._free(), strict=True)
+        return {its: self.parameters[own] for own, its in names}
 
     @classmethod
     def _outward(cls, inner: Any) -> Mapping[str, Reals]:
         """This family's free parameters, for a member of the parent."""
-        own = [name for name in cls.domains if name not in cls.structural]
-        return {name: inner.parameters[its] for name, its in zip(own, inner._free(), strict=True)}
+        names = zip(cls._free(), cls._parent._free(), strict=True)
+        return {own: inner.parameters[its] for own, its in names}
 
     @cached_property
     def _inner(self) -> Any:
@@ -69,6 +73,14 @@ class Derived(Family):
         return cls._around(cls._parent._estimate(y, spread))
 
     @classmethod
+    def _estimate_given(cls, y: Reals, spread: Reals, given: Mapping[str, Reals]) -> Self | None:
+        if cls._inward is not Derived._inward:
+            return None
+        names = dict(zip(cls._free(), cls._parent._free(), strict=True))
+        inner = cls._parent._estimate_given(y, spread, {names[n]: v for n, v in given.items()})
+        return None if inner is None else cls._around(inner)
+
+    @classmethod
     def _divergence(cls, y: Reals, centre: Reals, difference: Reals) -> Reals:
         return cls._parent._divergence(y, centre, difference)
 
@@ -90,6 +102,12 @@ class Derived(Family):
 
     def _kl(self, other: Self) -> Reals:
         return self._inner._kl(other._inner)
+
+    def _residuals(self, y: Reals, spread: Reals) -> Reals:
+        return self._inner._residuals(y, spread)
+
+    def _gap(self, y: Reals, spread: Reals) -> Reals:
+        return self._inner._gap(y, spread)
 
     def _information(self) -> Reals:
         return symmetric.sandwich(self._slopes().mT, self._inner._information())

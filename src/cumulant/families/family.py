@@ -23,16 +23,18 @@ from cumulant.errors import BadValue, InputError
 from cumulant.families import summary
 from cumulant.families.domains import Domain, Range
 from cumulant.families.failures import Degenerate, guarded
-from cumulant.inputs.numbers import as_floats, as_real, require, require_finite
-from cumulant.numerics import pool, symmetric
+from cumulant.inputs.numbers import as_floats, as_real, require_finite
+from cumulant.numerics import symmetric
 from cumulant.numerics.elementwise import Reals, joined, padded
 from cumulant.numerics.quadrature import bregman
-
-lazy from cumulant.families import profile, restricted, scalar, transformed
+lazy from cumulant.families import density, profile, restricted, scalar, transformed
 lazy from cumulant.families.result import FamilyFit
 
 type Moments = tuple[Reals, Reals]
 """The mean of the coordinates, and their spread."""
+
+type Filler = Callable[[Reals, Reals], bool]
+"""Writes ln p(x) for unchecked x to its second argument, and says whether it could."""
 
 type Seed = int | np.random.Generator | None
 
@@ -48,7 +50,7 @@ copyreg.pickle(FamilyType, lambda cls: vars(cls).get("_recipe", cls.__qualname__
 
 
 def make(name: str, base: type[Family], recipe: tuple[Any, ...], **namespace: Any) -> type[Any]:
-    """A subclass of `base` that pickles as `recipe`: the function that made it, and its arguments."""
+    """A subclass of `base` that pickles as `recipe`: its maker and the maker's arguments."""
     namespace |= {"_recipe": recipe, "__module__": base.__module__}
     return FamilyType(name, (base,), namespace)
 
@@ -95,6 +97,9 @@ class Family(metaclass=FamilyType):
             if parameters.keys() != self.domains.keys():
                 raise TypeError(f"{type(self).__name__} takes {text.listing([*self.domains])}")
         checked = {name: self._checked(name, value) for name, value in parameters.items()}
+        if {*map(type, checked.values())} == {np.float64}:
+            self._store(checked, ())
+            return
         sizes = {name: v.shape[-1] for name, v in checked.items() if self.domains[name].ndim}
         if len(set(sizes.values())) > 1:
             found = text.listing([f"{name} has {size}" for name, size in sizes.items()])
@@ -222,6 +227,18 @@ class Family(metaclass=FamilyType):
         """
         return None
 
+    _shortcut_takes_batches: ClassVar[bool] = False
+    """Whether `_shortcut` also takes a batch of samples of numbers, each along the last axis."""
+
+    @classmethod
+    def _summarised(cls, sample: summary.Sample) -> summary.Summary | None:
+        """The summary of a whole unchecked sample, where the family has a better way to it."""
+        return None
+
+    def _filler(self) -> Filler | None:
+        """A compiled log density of this single member, for a large contiguous x."""
+        return None
+
     @classmethod
     def _width(cls, event: tuple[int, ...]) -> int:
         """About how many numbers one observation of this shape becomes in a pass."""
@@ -343,7 +360,8 @@ class Family(metaclass=FamilyType):
         `backward` is the inverse of `forward`, `log_jacobian(x)` is ln |forward′(x)|, and x lies
         between the ends of `support`.
         """
-        return transformed.transformed(cls, forward, backward, log_jacobian, support, name)
+        ends = tuple(as_floats(support, "support").ravel().tolist())
+        return transformed.transformed(cls, forward, backward, log_jacobian, ends, name)
 
     @classmethod
     def summarise(
@@ -370,7 +388,9 @@ class Family(metaclass=FamilyType):
         x = _listed(x)
         family = (cls.fixed(**known) if known else cls)._suited(x)
         sample = summary.Sample.of(family, x, weights, by, axis)
-        return profile.fit(sample) if family._unknown() else sample.summarise().fit(sample)
+        if family.structural and family._unknown():
+            return profile.fit(sample)
+        return sample.summarise().fit(sample)
 
     # A member.
 
@@ -414,26 +434,9 @@ class Family(metaclass=FamilyType):
     def statistic_names(self) -> list[str]:
         return self._statistic_names()
 
-    @guarded
     def logpdf(self, x: object) -> Reals:
         """The log density or log probability; −inf outside the support."""
-        x, event = self.family._read(x), self._event_shape()
-        points = x.shape[: x.ndim - len(event)]
-        if x.shape[len(points) :] != event:
-            raise InputError(f"x must end in axes of shape {event}, but has shape {x.shape}")
-        self._broadcast(points, "x")
-        if np.isnan(x.min(initial=0)):
-            require(x, ~np.isnan(x), "x", "a number")
-        if self.batch_shape:
-            return self._logpdf_anywhere(x)
-        rows = x.reshape(-1, *event)
-        result = np.empty(len(rows))
-
-        def fill(block: slice) -> None:
-            result[block] = self._logpdf_anywhere(rows[block])
-
-        pool.each(fill, len(rows), max(summary.BLOCK // self.family._width(event), 1))
-        return result.reshape(points)
+        return density.logpdf(self, x)
 
     @guarded
     def pdf(self, x: object) -> Reals:
@@ -526,6 +529,9 @@ class Family(metaclass=FamilyType):
                 name: np.broadcast_to(array, batch + array.shape[cuts[name] :])[()]
                 for name, array in arrays.items()
             }
+        self._store(parameters, batch)
+
+    def _store(self, parameters: Mapping[str, Reals], batch: tuple[int, ...]) -> None:
         state = vars(self)
         state.update(parameters, parameters=frozendict(parameters), batch_shape=batch)
         if "mean" in state:
@@ -660,17 +666,9 @@ class Family(metaclass=FamilyType):
                 f"of shape {self.batch_shape}"
             ) from None
 
-    def _logpdf_anywhere(self, x: Reals) -> Reals:
-        x, support = x.astype(np.float64, copy=False), self.family._support()
-        inside = support.contains(x)
-        if inside.all():
-            return self._logpdf(x)
-        if support.ndim == 2:  # linear algebra raises where arithmetic would give NaN
-            x = np.where(padded(inside, 2), x, support.example(x.shape[-1]))
-        return np.where(inside, self._logpdf(x), -np.inf)
-
-    def _free(self) -> list[str]:
-        return [name for name in self.domains if name not in self.structural]
+    @classmethod
+    def _free(cls) -> list[str]:
+        return [name for name in cls.domains if name not in cls.structural]
 
     def _entries(self, names: list[str]) -> Reals:
         """The entries of the named parameters, side by side on the last axis."""
@@ -694,7 +692,7 @@ class Family(metaclass=FamilyType):
 
 
 def _listed(x: object) -> object:
-    return list(x) if isinstance(x, Iterator) else x
+    return x if isinstance(x, np.ndarray) or not isinstance(x, Iterator) else list(x)
 
 
 def brief(value: Any) -> str:

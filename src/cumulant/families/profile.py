@@ -13,7 +13,6 @@ from cumulant.families.failures import Degenerate
 from cumulant.families.result import FamilyFit
 from cumulant.families.summary import Sample, Summary
 from cumulant.numerics.elementwise import Reals
-
 lazy from cumulant.families.restricted import with_known
 
 

@@ -1,6 +1,7 @@
 """Subfamilies in which some parameters are fixed."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any, ClassVar, Self
 
@@ -11,7 +12,8 @@ from cumulant.errors import BadValue, InputError, NotConverged
 from cumulant.families.derived import Derived
 from cumulant.families.domains import Simplex, Sphere
 from cumulant.families.failures import Degenerate
-from cumulant.families.family import Family, Moments, brief, make
+from cumulant.families.family import Family, Filler, Moments, brief, make
+from cumulant.families.summary import Sample, Summary
 from cumulant.numerics import symmetric
 from cumulant.numerics.ascent import ascend
 from cumulant.numerics.elementwise import Reals, padded
@@ -290,6 +292,15 @@ class Restricted(Derived):
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
         return cls._parent._shortcut(x, large)
+
+    @classmethod
+    def _summarised(cls, sample: Sample) -> Summary | None:
+        summary = cls._parent._summarised(replace(sample, family=cls._parent))
+        return summary and replace(summary, family=cls)
+
+    def _filler(self) -> Filler | None:
+        filler: Filler | None = self._inner._filler()
+        return filler
 
     @classmethod
     def _width(cls, event: tuple[int, ...]) -> int:

@@ -19,7 +19,6 @@ from cumulant.families.family import Family
 from cumulant.families.summary import Sample, Summary
 from cumulant.numerics.elementwise import Reals, padded
 from cumulant.numerics.symmetric import diagonal
-
 lazy from cumulant.families import plots
 lazy from cumulant.families.curvature import LikelihoodRatio, likelihood_ratio
 
@@ -127,7 +126,7 @@ class FamilyFit(Fit):
 
     @guarded
     def interval(self, level: float = 0.95) -> frozendict[str, tuple[Reals, Reals]]:
-        """Wald intervals for `estimates`, on the log or logit scale where a parameter has bounds."""
+        """Wald intervals for `estimates`, on the log or logit scale for a bounded parameter."""
         if not isinstance(level, float) or not 0 < level < 1:
             raise InputError(f"level must be above 0 and below 1, such as 0.95, not {level!r}")
         z, member = -NormalDist().inv_cdf((1 - level) / 2), self.distribution

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,6 @@ from cumulant.families.failures import Degenerate, guarded
 from cumulant.inputs import numbers
 from cumulant.numerics import pool
 from cumulant.numerics.elementwise import Reals, every, padded
-
 lazy from cumulant.families.family import Family
 lazy from cumulant.families.labels import encode
 lazy from cumulant.families.result import FamilyFit
@@ -27,8 +26,6 @@ LARGE = 2**21
 """Numbers from which a compiled kernel repays its loading."""
 
 KERNEL_BLOCK = 2**18
-
-_LONGEST_TALLY = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,19 +157,18 @@ class Summary:
     def _regrouped(self, groups: tuple[Any, ...]) -> Summary:
         places = {group: place for place, group in enumerate(self.groups or ())}
         rows = np.array([places.get(group, -1) for group in groups])
-        moved = self.mapped(lambda field: field[rows])
-        return replace(moved, count=moved.count * _aligned(rows >= 0, moved.count), groups=groups)
+        count, mean, spread, remainder, offset = (field[rows] for field in self.fields())
+        count = count * _aligned(rows >= 0, count)
+        return Summary(self.family, count, mean, spread, remainder, offset, groups)
 
-    def mapped(self, change: Callable[[Reals], Reals]) -> Summary:
-        """The summary with `change` applied to the batch axes of each field."""
+    def fields(self) -> tuple[Reals, ...]:
+        """The numerical fields, each with the batch's axes."""
         remainder = np.broadcast_to(self.remainder, np.shape(self.mean))
         offset = np.broadcast_to(self.offset, np.shape(self.count))
-        fields = (self.count, self.mean, self.spread, remainder, offset)
-        count, mean, spread, remainder, offset = (change(np.asarray(field)) for field in fields)
-        return Summary(self.family, count, mean, spread, remainder, offset)
+        return self.count, self.mean, self.spread, remainder, offset
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Sample:
     """Observations along the first axis of `rows`. Their values are checked during a pass."""
 
@@ -220,26 +216,27 @@ class Sample:
                 support.require(np.moveaxis(rows, 0, self.axis), "x")
 
     def summarise(self) -> Summary:
-        rows = self.rows
-        event = rows.shape[rows.ndim - self.family.support.ndim :]
-        batch = rows.shape[1 : rows.ndim - len(event)]
-        width = self.family._width(event)
+        family, rows = self.family, self.rows
         with np.errstate(all="ignore"):
-            if batch and rows.size > BLOCK and len(rows) * width < BLOCK:
-                return self._in_slabs(max(BLOCK * batch[0] // rows.size, 1))
-            step = max(BLOCK // (width * math.prod(batch)), 4 * len(self.groups or ()), 16)
-            if batch or self.weights is not None or self.codes is not None:
-                return self._in_blocks(slice(0, len(rows)), step)
-            large = rows.size >= LARGE
+            if own := family._summarised(self):
+                return own
+            if rows.size <= BLOCK and rows.ndim == 1:
+                return self._quickly(slice(None)) or self._block(slice(None))
+            event = rows.shape[rows.ndim - family.support.ndim :]
+            batch = rows.shape[1 : rows.ndim - len(event)]
+            width = family._width(event) * math.prod(batch)
+            step = span = max(BLOCK // width, 4 * len(self.groups or ()), 16)
+            size = BLOCK
+            if self._is_plain:
+                size = KERNEL_BLOCK if rows.size >= LARGE else BLOCK
+                span = max(size * len(rows) // rows.size, 16)
+            if batch and rows.size > size and len(rows) * family._width(event) < size:
+                return self._in_slabs(max(size * batch[0] // rows.size, 1))
 
-            def quickly(block: slice) -> Summary:
-                x = np.asarray(rows[block], dtype=np.float64)
-                if moments := self.family._shortcut(x, large):
-                    return Summary(self.family, float(len(x)), *moments)
-                return self._in_blocks(block, step)
+            def work(block: slice) -> Summary:
+                return self._quickly(block) or self._in_blocks(block, step)
 
-            span = KERNEL_BLOCK // math.prod(event) + 1 if large else BLOCK
-            return pool.fold(quickly, Summary._merged, len(rows), span)
+            return pool.fold(work, Summary._merged, len(rows), span)
 
     def average(self, terms: Callable[[Reals], list[Reals]]) -> Reals:
         """The weighted means of some `terms` of x, for a single sample of numbers."""
@@ -262,16 +259,38 @@ class Sample:
 
         return pool.fold(work, Summary._merged, span.stop - span.start, step)
 
+    @property
+    def _is_plain(self) -> bool:
+        """Whether the family's `_shortcut` may be tried."""
+        single = self.rows.ndim == self.family.support.ndim + 1
+        takes = single or self.family._shortcut_takes_batches
+        return takes and self.weights is None and self.codes is None
+
+    def _quickly(self, block: slice, *slab: slice) -> Summary | None:
+        if not self._is_plain:
+            return None
+        x = self.rows[block, *slab]
+        count: Reals = float(len(x))
+        if self.family.support.ndim:
+            x = np.asarray(x, dtype=np.float64)
+        elif x.ndim == 1:
+            x = np.ascontiguousarray(x, dtype=np.float64)
+        else:
+            count = np.full(x.shape[1:], count)
+            x = np.ascontiguousarray(np.moveaxis(x, 0, -1), dtype=np.float64)
+        moments = self.family._shortcut(x, self.rows.size >= LARGE)
+        return Summary(self.family, count, *moments) if moments else None
+
     def _in_slabs(self, step: int) -> Summary:
         """Many short samples are split along the batch, which leaves nothing to merge."""
-        parts: list[Summary] = pool.fold(
-            lambda slab: [self._block(slice(None), slab)], list.__iadd__, self.rows.shape[1], step
-        )
+
+        def work(slab: slice) -> list[tuple[Reals, ...]]:
+            return [(self._quickly(slice(None), slab) or self._block(slice(None), slab)).fields()]
+
+        parts = pool.fold(work, list.__iadd__, self.rows.shape[1], step)
         axis = int(self.groups is not None)
-        names = ("count", "mean", "spread", "remainder")
-        fields = [np.concatenate([getattr(p, name) for p in parts], axis) for name in names]
-        offset = np.concatenate([p.offset + np.zeros(p.count.shape) for p in parts], axis)
-        return Summary(self.family, *fields, offset, self.groups)  # type: ignore[call-arg]
+        joined = (np.concatenate(field, axis) for field in zip(*parts, strict=True))
+        return Summary(self.family, *joined, self.groups)  # type: ignore[call-arg]
 
     def _block(self, block: slice, *slab: slice) -> Summary:
         family, support = self.family, self.family._support()
@@ -280,9 +299,6 @@ class Sample:
             self.check()
         weights = None if self.weights is None else self.weights[block]
         codes = None if self.codes is None else self.codes[block]
-        if support.discrete and x.ndim == 1 and codes is None and x.max() < _LONGEST_TALLY:
-            weights = np.bincount(x.astype(np.intp), weights).astype(np.float64)
-            x = np.arange(len(weights), dtype=np.float64)
         if weights is not None and not weights.all():
             kept = np.flatnonzero(weights) if weights.any() else [-1]
             x, weights, codes = x[kept], weights[kept], None if codes is None else codes[kept]
@@ -327,7 +343,11 @@ class Rows:
         if self.codes is None:
             return values.sum(0) if self.total else empty + values[0]
         sums = np.zeros((len(self.total), *values.shape[1:]))
-        np.add.at(sums, self.codes, values)
+        if values[0].size > 8:
+            np.add.at(sums, self.codes, values)
+        else:
+            for index in np.ndindex(values.shape[1:]):
+                sums[:, *index] = np.bincount(self.codes, values[:, *index], len(sums))
         return np.where(_aligned(self.total, sums) > 0, sums, empty)
 
     def each(self, means: Reals) -> Reals:
@@ -346,5 +366,5 @@ def _same(first: Any, second: Any) -> bool:
     if isinstance(first, dict) and isinstance(second, dict):
         return _same(tuple(sorted(first.items())), tuple(sorted(second.items())))
     if isinstance(first, tuple) and isinstance(second, tuple):
-        return len(first) == len(second) and all(map(_same, first, second))
+        return len(first) == len(second) and all(map(_same, first, second, strict=True))
     return first is second or np.array_equal(first, second)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -58,7 +59,7 @@ class Transformed(Derived):
             mean,
             spread,
             remainder,
-            offset + (jacobian.mean() if np.ndim(jacobian) else jacobian),
+            offset + (jacobian.mean(-1) if np.ndim(jacobian) else jacobian),
         )
 
     def _log_density(self, y: Reals, spread: Reals) -> Reals:
@@ -141,6 +142,7 @@ class _Custom(Transformed):
         return total
 
 
+@lru_cache(256)
 def transformed(
     parent: type[Family],
     forward: Function,
@@ -154,7 +156,7 @@ def transformed(
         raise InputError(f"{parent.__name__} is not a family of one continuous variable")
     if parent._unknown():
         raise parent._lacking()
-    if np.shape(ends) != (2,) or not ends[0] < ends[1]:
+    if len(ends) != 2 or not ends[0] < ends[1]:
         raise InputError(f"support must be a lower and a higher end, not {ends!r}")
     support = between(*ends)
     with np.errstate(all="ignore"):

@@ -40,9 +40,10 @@ def padded(values: Reals, axes: int = 1) -> Reals:
 
 def polynomial(x: Reals, coefficients: Sequence[float]) -> Reals:
     """Horner's rule, with the highest power's coefficient first."""
-    total = coefficients[0]
-    for coefficient in coefficients[1:]:
-        total = total * x + coefficient
+    total = coefficients[0] * x + coefficients[1]
+    for coefficient in coefficients[2:]:
+        total *= x
+        total += coefficient
     return total
 
 

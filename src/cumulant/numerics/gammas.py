@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from cumulant.numerics.elementwise import Reals, polynomial, settle
+from cumulant.numerics.elementwise import Reals, every, polynomial, settle
 from cumulant.numerics.quadrature import bregman, integral
 
 LOG_2PI = math.log(2 * math.pi)
@@ -19,6 +19,21 @@ _BERNOULLI |= {8: -1 / 30, 6: 1 / 42, 4: -1 / 30, 2: 1 / 6}
 _VALUE = [b / (n * (n - 1)) for n, b in _BERNOULLI.items()]
 _SLOPE = [b / n for n, b in _BERNOULLI.items()]
 _CURVATURE = [*_BERNOULLI.values()]
+
+# A rational least-squares fit of k · gap to `digamma_gap` in 60 digits, at Chebyshev points for
+# gaps from 0 to 4. Its error is below rounding.
+_NUMERATOR = (
+    0.07357472544075479, 5.031532691853033, 92.24146996534071, 673.0414169951376,
+    2334.5104262135255, 4301.131907271951, 4596.770991107643, 3069.5329146566814,
+    1343.6341827492433, 391.0727500573077, 74.50536802849928, 8.639342365621523,
+    0.5,
+)  # fmt: skip
+_DENOMINATOR = (
+    0.07401278693558129, 5.37044521125514, 107.23211838765086, 863.9459991096799,
+    3315.559472985335, 6693.437093279083, 7689.950356876929, 5407.760125418244,
+    2458.676936902562, 736.2631106262463, 143.4733967021552, 16.945351397909672,
+    1.0,
+)  # fmt: skip
 
 
 def stirling(k: Reals) -> Reals:
@@ -79,7 +94,13 @@ def stirling_divergence(k: Reals, centre: Reals) -> Reals:
 
 
 def invert_digamma_gap(gap: Reals) -> Reals:
-    """The k with ln k − ψ(k) = `gap`, by Newton's method on the nearly linear reciprocal."""
+    """The k with ln k − ψ(k) = `gap`. Beyond the fit, by Newton's method on the reciprocal."""
+    if every(gap <= 4):
+        return polynomial(gap, _NUMERATOR) / polynomial(gap, _DENOMINATOR) / gap
+    if np.any(fitted := gap <= 4):
+        k = np.empty_like(gap)
+        k[fitted], k[~fitted] = invert_digamma_gap(gap[fitted]), invert_digamma_gap(gap[~fitted])
+        return k
 
     def improve(k: Reals) -> Reals:
         current = digamma_gap(k)

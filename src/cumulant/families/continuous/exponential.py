@@ -9,9 +9,10 @@ lazy from scipy import stats
 
 from cumulant.families.domains import NOT_NEGATIVE, POSITIVE
 from cumulant.families.failures import insist
-from cumulant.families.family import Family, Moments
+from cumulant.families.family import Family, Filler, Moments
 from cumulant.numerics.divergences import log_divergence
-from cumulant.numerics.elementwise import Reals, padded
+from cumulant.numerics.elementwise import Reals, every, padded
+lazy from cumulant.families.continuous import kernels
 
 
 class Exponential(Family):
@@ -45,13 +46,19 @@ class Exponential(Family):
     def _log_density(self, y: Reals, spread: Reals) -> Reals:
         return np.log(self.rate) - self.rate * y
 
+    def _filler(self) -> Filler:
+        peak = np.log(self.rate)
+        return lambda x, out: x.min() >= 0 and kernels.peaked(x, out, 0.0, self.rate, 0.0, peak)
+
     def _kl(self, other: Self) -> Reals:
         return log_divergence(other.rate, self.rate, other.rate - self.rate)
 
+    _shortcut_takes_batches = True
+
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> Moments | None:
-        total = float(np.add.reduce(x))
-        return (total / len(x), 0.0) if total < math.inf and np.minimum.reduce(x) >= 0 else None
+        mean = np.add.reduce(x, -1) / x.shape[-1]
+        return (mean, 0 * mean) if every(mean < math.inf) and x.min() >= 0 else None
 
     @classmethod
     def _estimate(cls, y: Reals, spread: Reals) -> Self:

@@ -10,15 +10,14 @@ lazy from scipy import stats
 
 from cumulant.families.domains import POSITIVE
 from cumulant.families.failures import ALL_EQUAL, insist
-from cumulant.families.family import Family, Moments
+from cumulant.families.family import Family, Filler, Moments
 from cumulant.numerics import gammas
 from cumulant.numerics.divergences import log_divergence
-from cumulant.numerics.elementwise import Reals, columns, matrix
-
+from cumulant.numerics.elementwise import Reals, columns, every, matrix
 lazy from cumulant.families.continuous import kernels
 
-PLAIN_SPREAD = 1e-3
-"""The least ln(mean) − mean(ln) at which plain sums keep 12 digits."""
+PLAIN_SHAPE = 1e3
+"""The shape up to which the textbook form of a log density keeps 11 digits."""
 
 
 class Gamma(Family):
@@ -59,6 +58,15 @@ class Gamma(Family):
         apart = k * log_divergence(y, mean, y - mean)
         return ((1 - k) * spread - gammas.stirling(k)) - apart - np.log(y)
 
+    def _logpdf(self, x: Reals) -> Reals:
+        k = self.shape
+        if not every(k < PLAIN_SHAPE / 10):
+            return self._log_density(x, 0.0)
+        return (k - 1) * np.log(x) - self.rate * x - self._log_partition()
+
+    def _filler(self) -> Filler | None:
+        return power_filler(self, self.shape, self._mean(), 1)
+
     def _kl(self, other: Self) -> Reals:
         mean, centre = self._mean(), other._mean()
         # The difference of the means, from differences that are exact for close members.
@@ -79,14 +87,12 @@ class Gamma(Family):
     def _moments(cls, statistics: Reals) -> Moments:
         return statistics[..., 1], np.log(statistics[..., 1]) - statistics[..., 0]
 
+    _shortcut_takes_batches = True
+
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> Moments | None:
-        if large:
-            mean, spread = kernels.gamma_moments(np.ascontiguousarray(x))
-        else:
-            mean = float(np.add.reduce(x)) / len(x)
-            spread = -float(np.add.reduce(np.log(x / mean))) / len(x)
-        return (mean, spread) if mean > 1e-290 and PLAIN_SPREAD < spread < math.inf else None
+        moments = log_moments(x, large)
+        return moments if is_plain(*moments) else None
 
     @classmethod
     def _estimate(cls, y: Reals, spread: Reals) -> Self:
@@ -120,3 +126,30 @@ class Gamma(Family):
 
     def _scipy(self) -> Any:
         return stats.gamma(self.shape, scale=1 / self.rate)
+
+
+def log_moments(x: Reals, large: bool) -> Moments:
+    """The mean and ln(mean) − mean(ln) along the last axis; not finite unless all x are above 0."""
+    if large:
+        return kernels.log_moments(x)
+    n = x.shape[-1]
+    if x.ndim > 1:
+        mean = x.mean(-1)
+        return mean, np.where(mean > 0, -np.log(x / mean[..., None]).mean(-1), math.nan)
+    # Python's floats are several times quicker than NumPy's in the arithmetic that follows.
+    mean = float(np.add.reduce(x)) / n
+    return (mean, -float(np.add.reduce(np.log(x / mean))) / n) if mean > 0 else (1.0, math.nan)
+
+
+def is_plain(mean: Reals, spread: Reals) -> bool:
+    """Whether `log_moments` has kept 11 digits."""
+    return every((mean > 1e-290) & (spread > 1e-4) & (spread < math.inf))
+
+
+def power_filler(member: Family, shape: float, mean: float, power: int) -> Filler | None:
+    """The log density of a `member` under which x^`power` is gamma with this `shape` and `mean`."""
+    centre = np.float64(mean) ** (1 / power)
+    level = member._logpdf(centre)
+    if not (shape < PLAIN_SHAPE and 1e-150 < centre < 1e150):
+        return None
+    return lambda x, out: kernels.power(x, out, 1 / centre, power, shape * power - 1, shape, level)

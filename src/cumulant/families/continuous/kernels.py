@@ -1,4 +1,7 @@
-"""Compiled passes over large samples of continuous families."""
+"""Compiled passes over large samples of continuous families. Arrays must be contiguous.
+
+A kernel that writes log densities to `out` returns whether every x was in its safe range.
+"""
 
 import math
 
@@ -6,47 +9,160 @@ import numpy as np
 
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.compiled import kernel
+from cumulant.numerics.elementwise import Reals
 
 _RUN = 512
 """A product of this many mantissas, each from 1 to 2, cannot overflow."""
 
 _FRACTION = 2**52 - 1
 _ONE = 1023 << 52
+_ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
+_TWO_TO_52 = int(np.float64(2**52).view(np.int64))
 _LN_2 = math.log(2)
+_ARTANH = tuple(2 / n for n in range(19, 0, -2))
 
 
-@kernel
-def centred_sums(x: Floats, centre: float) -> tuple[float, float]:
-    """Σ (x − centre) and Σ (x − centre)²."""
-    total = squares = 0.0
-    for i in range(len(x)):
-        apart = x[i] - centre
-        total += apart
-        squares += apart * apart
-    return total, squares
+def log_moments(x: Floats, start: float = 0.0, slope: float = 1.0) -> tuple[Reals, Reals]:
+    """The mean and ln(mean) − mean(ln) of start + slope · x, along the last axis.
 
-
-@kernel
-def gamma_moments(x: Floats) -> tuple[float, float]:
-    """The mean and ln(mean) − mean(ln). It multiplies mantissas and adds exponents, so that it
-    takes one logarithm per run. The spread is NaN unless every value is a positive normal number.
+    The second is not finite unless every value is a positive normal number.
     """
-    total = logs = 0.0
-    exponents = bad = 0
-    for start in range(0, len(x), _RUN):
-        run = x[start : start + _RUN]
-        part, product = 0.0, 1.0
-        for i in range(len(run)):
-            bits = np.float64(run[i]).view(np.int64)
-            bad |= bits | (bits - (1 << 52))
-            exponents += np.int64(np.uint64(bits) >> np.uint64(52))
-            product *= np.int64(bits & _FRACTION | _ONE).view(np.float64)
-            part += run[i]
-        total += part
-        product, exponent = math.frexp(product)
-        exponents += exponent
-        logs += math.log(product)
-    mean = total / len(x)
-    fraction, exponent = math.frexp(mean)
-    whole = (exponent + 1023) * len(x) - exponents
-    return mean, math.nan if bad < 0 else math.log(fraction) + (whole * _LN_2 - logs) / len(x)
+    out = np.empty((2, *x.shape[:-1]))
+    _log_moments(x.reshape(-1, x.shape[-1]), start, slope, out.reshape(2, -1))
+    return out[0], out[1]
+
+
+def centred_sums(x: Floats) -> tuple[Reals, Reals, Reals]:
+    """A centre c near the mean, Σ (x − c) and Σ (x − c)², along the last axis."""
+    out = np.empty((3, *x.shape[:-1]))
+    _centred_sums(x.reshape(-1, x.shape[-1]), out.reshape(3, -1))
+    return out[0], out[1], out[2]
+
+
+def logs(x: Floats) -> Floats:
+    """`np.log(x)`, in vector lanes."""
+    out = np.empty(x.shape)
+    return out if power(x.ravel(), out.ravel(), 1.0, 1, 1.0, 0.0, 0.0) else np.log(x)
+
+
+@kernel
+def _centred_sums(x: Floats, out: Floats) -> None:
+    for j in range(len(x)):
+        row = x[j]
+        centre = row[:: len(row) // 8 + 1].mean()
+        total = squares = 0.0
+        for i in range(len(row)):
+            apart = row[i] - centre
+            total += apart
+            squares += apart * apart
+        out[0, j], out[1, j], out[2, j] = centre, total, squares
+
+
+@kernel
+def _log_moments(x: Floats, start: float, slope: float, out: Floats) -> None:
+    """It multiplies mantissas and adds exponents, and so takes one logarithm for a whole row."""
+    n = x.shape[1]
+    for j in range(len(x)):
+        total, product, exponents, bad = 0.0, 1.0, 0, 0
+        for first in range(0, n, _RUN):
+            run = x[j, first : first + _RUN]
+            part = 0.0
+            for i in range(len(run)):
+                value = start + slope * run[i]
+                bits = _bits(value)
+                bad |= bits | (bits - (1 << 52))
+                exponents += _exponent(bits)
+                product *= _number(bits & _FRACTION | _ONE)
+                part += value
+            total += part
+            exponents += _exponent(_bits(product)) - 1023
+            product = _number(_bits(product) & _FRACTION | _ONE)
+        bits = _bits(total / n)
+        whole = _exponent(bits) * n - exponents
+        spread = _log(_number(bits & _FRACTION | _ONE)) + (whole * _LN_2 - _log(product)) / n
+        out[0, j], out[1, j] = total / n, spread if bad >= 0 and total < math.inf else math.nan
+
+
+@kernel
+def power(x: Floats, out: Floats, unit: float, p: int, a: float, b: float, c: float) -> bool:
+    """a ln r − b (r^p − 1) + c for r = unit · x, where p is 1, 2 or −1."""
+    safe = True
+    if p < 0:
+        for i in range(len(x)):
+            r = unit * x[i]
+            safe &= _ordinary(r)
+            out[i] = a * _log(r) - b * (1 / r - 1) + c
+    else:
+        for i in range(len(x)):
+            r = unit * x[i]
+            safe &= _ordinary(r)
+            out[i] = a * _log(r) - b * (r * (r if p == 2 else 1.0) - 1) + c
+    return safe
+
+
+@kernel
+def two_powers(x: Floats, out: Floats, a: float, sign: float, b: float, c: float) -> bool:
+    """a ln x + b ln(1 + sign · x) + c."""
+    safe = True
+    for i in range(len(x)):
+        other = 1 + sign * x[i]
+        safe &= _ordinary(x[i]) & (other > 0)
+        out[i] = a * _log(x[i]) + b * _log(other) + c
+    return safe
+
+
+@kernel
+def peaked(x: Floats, out: Floats, centre: float, a: float, b: float, peak: float) -> bool:
+    """peak − a |x − centre| − (b (x − centre))²."""
+    safe = True
+    for i in range(len(x)):
+        apart = abs(x[i] - centre)
+        out[i] = value = peak - a * apart - (b * apart) ** 2
+        safe &= value > -math.inf
+    return safe
+
+
+@kernel
+def log_normal(x: Floats, out: Floats, centre: float, unit: float, peak: float) -> bool:
+    """peak − ln x − (unit (ln x − centre))² / 2."""
+    safe = unit < 1e3
+    for i in range(len(x)):
+        safe &= _ordinary(x[i])
+        y = _log(x[i])
+        out[i] = peak - y - 0.5 * (unit * (y - centre)) ** 2
+    return safe
+
+
+@kernel
+def _ordinary(value: float) -> bool:
+    return (value > 1e-150) & (value < 1e150)
+
+
+@kernel
+def _bits(value: float) -> int:
+    return np.float64(value).view(np.int64)  # type: ignore[return-value]
+
+
+@kernel
+def _number(bits: int) -> float:
+    return np.int64(bits).view(np.float64)
+
+
+@kernel
+def _exponent(bits: int) -> int:
+    return np.int64(np.uint64(bits) >> np.uint64(52))  # type: ignore[return-value]
+
+
+@kernel
+def _log(value: float) -> float:
+    """ln of a positive normal number m · 2^e, with m from √½ to √2, by the series of artanh."""
+    bits = _bits(value) + (_ONE - _ROOT_HALF)
+    m = _number((bits & _FRACTION) + _ROOT_HALF)
+    # AVX2 cannot convert 64-bit integers, so the exponent goes into the mantissa of 2^52. Passing
+    # the difference through its bits keeps the compiler from reordering that subtraction.
+    e = _number(_bits(_number(_exponent(bits) | _TWO_TO_52) - (2.0**52 + 1023)) & -2)
+    s = (m - 1) / (m + 1)
+    square, series = s * s, 0.0
+    for coefficient in _ARTANH:
+        series = series * square + coefficient
+    return e * _LN_2 + s * series

@@ -10,11 +10,10 @@ lazy from scipy import stats
 
 from cumulant.families.domains import POSITIVE, REAL
 from cumulant.families.failures import ALL_EQUAL, insist, insist_squares
-from cumulant.families.family import Family, Moments
+from cumulant.families.family import Family, Filler, Moments
 from cumulant.numerics.divergences import expm1_excess, log_ratio
-from cumulant.numerics.elementwise import Reals, columns, matrix
+from cumulant.numerics.elementwise import Reals, columns, every, matrix
 from cumulant.numerics.gammas import LOG_2PI
-
 lazy from cumulant.families.continuous import kernels
 
 
@@ -56,6 +55,10 @@ class Normal(Family):
         constant = (spread / self.sd / self.sd + LOG_2PI) / 2 + np.log(self.sd)
         return -0.5 * ((y - self.mu) / self.sd) ** 2 - constant
 
+    def _filler(self) -> Filler:
+        unit, peak = math.sqrt(0.5) / self.sd, self._log_density(self.mu, 0.0)
+        return lambda x, out: kernels.peaked(x, out, self.mu, 0.0, unit, peak)
+
     def _entropy(self) -> Reals:
         return (1 + LOG_2PI) / 2 + np.log(self.sd)
 
@@ -75,19 +78,20 @@ class Normal(Family):
     def _moments(cls, statistics: Reals) -> Moments:
         return statistics[..., 0], statistics[..., 1] - statistics[..., 0] ** 2
 
+    _shortcut_takes_batches = True
+
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
-        n = len(x)
+        n = x.shape[-1]
         if large:
-            centre = float(x[:: n // 64 + 1].mean())
-            total, squares = kernels.centred_sums(np.ascontiguousarray(x), centre)
+            centre, total, squares = kernels.centred_sums(x)
         else:
-            centre = float(np.add.reduce(x)) / n
-            apart = x - centre
-            total, squares = float(np.add.reduce(apart)), float(np.einsum("i,i", apart, apart))
+            centre = np.add.reduce(x, -1) / n
+            apart = x - (centre[..., None] if x.ndim > 1 else centre)
+            total, squares = np.add.reduce(apart, -1), np.add.reduce(apart * apart, -1)
         shift = total / n
         spread = squares / n - shift * shift
-        if not shift * shift < 100 * spread < math.inf:
+        if not every((shift * shift < 100 * spread) & (spread < math.inf)):
             return None
         mean = centre + shift
         return mean, spread, shift - (mean - centre)
