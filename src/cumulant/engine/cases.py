@@ -8,6 +8,7 @@ lazy from scipy import sparse
 
 from cumulant.engine.partition import RowSum, Tilt
 from cumulant.features.base import Features, Work
+from cumulant.features.dense import Dense
 from cumulant.numerics import segments
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.pool import fold
@@ -40,6 +41,10 @@ class ManyCases(RowSum):
         first, last = np.searchsorted(self.edges, [rows.start, rows.stop])
         return self.edges[first : last + 1] - rows.start, self.shares[first:last]
 
+    def log_sizes(self) -> Floats:
+        """The logarithm of each case's number of possible outcomes."""
+        return np.log(np.diff(self.edges), dtype=np.float64)
+
     def at(self, theta: Floats) -> Tilt:
         mass = np.empty(self.features.rows)
 
@@ -62,6 +67,8 @@ class ManyCases(RowSum):
     def hessian(self, tilt: Tilt) -> Floats:
         def work(block: Features, rows: slice) -> Floats:
             edges, shares = self.within(rows)
+            if isinstance(block, Dense):
+                return self._segments.scatter(block.values, edges, tilt.mass[rows], shares)
             means = self.case_sums(block, edges, tilt.mass[rows])
             return block.gram(tilt.mass[rows]) - weighted_gram(means, 1 / shares)
 
@@ -96,6 +103,8 @@ class ManyCases(RowSum):
 
 def weighted_gram(matrix: Any, weights: Floats) -> Floats:
     """Mᵀ diag(weights) M, for a dense or a sparse M."""
+    if not isinstance(matrix, np.ndarray) and 10 * matrix.nnz > matrix.shape[0] * matrix.shape[1]:
+        matrix = matrix.toarray()
     scaled = matrix * np.sqrt(weights)[:, None]
     gram = scaled.T @ scaled
     return gram if isinstance(gram, np.ndarray) else np.asarray(gram.toarray())

@@ -84,16 +84,17 @@ def require_identified(
     alone = [names[group[0]] for group in groups if len(group) == 1]
     sets = [text.listing([names[column] for column in group]) for group in groups if len(group) > 1]
     causes = [
-        f"{listed} cannot be told apart, since a combination of them is constant within every "
-        "case: drop one of them"
+        f"{listed} cannot be told apart, as a combination of them is constant within every "
+        "case, so drop one of them"
         for listed in sets[:3]
     ]
     if len(sets) > 3:
         causes.append(f"the same holds for {len(sets) - 3:,} more sets")
     if alone:
         verb, them = ("does", "it") if len(alone) == 1 else ("do", "them")
-        causes.insert(0, f"{text.listing(alone)} {verb} not vary within any case: drop {them}")
-    error = Unidentified(f"some coefficients are not identified. {'; '.join(causes)}.")
+        causes.insert(0, f"{text.listing(alone)} {verb} not vary within any case, so drop {them}")
+    remedy = " A penalty, such as alpha=1, would also give an answer." if free.all() else ""
+    error = Unidentified(f"some coefficients are not identified: {'; '.join(causes)}.{remedy}")
     error.rank = len(columns) - len(groups)
     raise error.blaming(np.unique(np.concat(groups)), names)
 
@@ -128,6 +129,13 @@ def _smallest_groups(flat: Floats) -> list[Integers]:
     return sorted(groups, key=lambda group: group[-1])
 
 
+def advice(free: Mask) -> str:
+    """What would give a maximum, when the `free` coefficients have no penalty yet."""
+    if free.all():
+        return "Add a penalty, such as alpha=1."
+    return "The penalty does not reach constants: drop the alternatives that they belong to."
+
+
 def separated(
     cases: ManyCases, rows: Integers, directions: Sequence[Floats], free: Mask, names: Sequence[str]
 ) -> Separated:
@@ -146,13 +154,10 @@ def separated(
     verb, grow = ("separates", "its coefficient grows")
     if len(columns) > 1:
         verb, grow = ("separate", "their coefficients grow")
-    advice = "Add a penalty, such as alpha=1"
-    if not free.all():
-        advice = "The penalty does not reach constants: drop the alternatives that they belong to"
     error = Separated(
         f"the likelihood has no maximum: {text.listing([names[column] for column in columns])} "
         f"{verb} the outcomes {'completely' if (left == 1).all() else 'in part'}, so that "
-        f"{effect} as {grow} without bound. {advice}."
+        f"{effect} as {grow} without bound. {advice(free)}"
     )
     error.certain, error.possible = certain, np.zeros(cases.features.rows, dtype=np.bool_)
     error.possible[rows] = True

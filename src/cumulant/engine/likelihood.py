@@ -18,23 +18,33 @@ from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import serial_blas
 from cumulant.numerics.segments import rows_of
 
+_TRACE = 1e-300
+STUCK = (
+    "the likelihood could be neither maximised nor proved to have no maximum in double precision. "
+    "Features that are nearly combinations of each other are the usual cause: centre or drop some, "
+    "or add a penalty"
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Choices:
     """What was observed in `total` cases, counted by their weights.
 
     The `outcome` is the observed mass of each row, which adds up to its case's share. `names` are
-    those of the features.
+    those of the features. These are `anchored` if they are 0 on every row that was chosen.
     """
 
     cases: ManyCases
     outcome: Floats
     total: float
     names: Sequence[str]
+    anchored: bool = False
 
     @cached_property
     def observed(self) -> Floats:
         """The mean of the features over what was chosen."""
+        if self.anchored:
+            return np.zeros(len(self.names))
         return self.cases.fold(lambda block, rows: block.totals(self.outcome[rows]), np.add)
 
     def log_likelihood(self, point: Tilt) -> float:
@@ -50,7 +60,8 @@ class Choices:
     def targets(self, l1: Floats | float, l2: Floats | float) -> Targets:
         """The limits that stand for a penalty of `l1·|θ| + l2·θ²/2` on the log-likelihood."""
         observed, width = self.observed, l1 / self.total
-        softness = np.zeros(len(observed)) + l2 / self.total
+        # A weak L1 penalty is within rounding of a hard limit, which would pass for separation.
+        softness = np.zeros(len(observed)) + np.maximum(l2 / self.total, _TRACE * np.sign(l1))
         return Targets(observed - width, observed + width, softness)
 
     def sample(self) -> Choices | None:
@@ -63,7 +74,7 @@ class Choices:
         picked = np.arange(count) * stride + np.random.default_rng(0).integers(stride, size=count)
         rows = rows_of(cases.edges, picked)
         outcome = self.outcome[rows] / cases.shares[picked].sum()
-        return Choices(cases.restricted(rows), outcome, self.total, self.names)
+        return Choices(cases.restricted(rows), outcome, self.total, self.names, self.anchored)
 
 
 def most_likely(
@@ -81,20 +92,28 @@ def most_likely(
     free = zeros + l1 + l2 == 0
     with serial_blas, np.errstate(all="ignore"):
         sample = choices.sample()
-        require_identified(cases, sample and sample.cases, free, zeros + rounding, choices.names)
+        few = sample.cases if sample else None
+        require_identified(cases, few, free, zeros + rounding, choices.names)
         targets = choices.targets(l1, l2)
-        start = sample and _warm_start(cases, targets, sample.cases, sample.targets(l1, l2))
+        start = (
+            _warm_start(cases, targets, sample.cases, sample.targets(l1, l2)) if sample else None
+        )
         try:
             minimum = minimise(cases, targets, zeros, start)
         except NotConverged:
-            raise NotConverged(
-                "the likelihood could be neither maximised nor proved to have no maximum in "
-                "double precision. Features that are nearly combinations of each other are the "
-                "usual cause: centre or drop some, or add a penalty"
-            ) from None
+            raise NotConverged(STUCK) from None
         if minimum.rows is not None:
             raise separated(cases, minimum.rows, minimum.directions, free, choices.names)
         return minimum.point
+
+
+def gap(point: Tilt, targets: Targets) -> float:
+    """The duality gap. A residual that rounding leaves is priced at no more than its multiplier.
+
+    Under a very weak penalty, the penalty's own price for it would be far too high.
+    """
+    residuals = targets.gradient(point.theta, point.mean, point.theta)
+    return min(float(abs(point.theta) @ abs(residuals)), targets.gap(point.theta, point.mean))
 
 
 def _warm_start(cases: ManyCases, targets: Targets, sample: ManyCases, own: Targets) -> Tilt | None:

@@ -100,7 +100,7 @@ def _pandas_codes(column: Any) -> Factor:
     if hasattr(values, "categories"):
         return Factor(values.codes, values.categories.tolist())
     codes, labels = values.factorize()
-    return Factor(codes, labels.tolist())
+    return Factor(codes, labels.to_numpy(object).tolist())
 
 
 def _arrow_codes(column: Any) -> Factor:

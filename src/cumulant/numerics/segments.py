@@ -7,6 +7,8 @@ lazy from cumulant.numerics import segment_kernels as kernels
 
 # From this many entries on, the kernels repay the half second that it takes to load them.
 LARGE = 2_000_000
+# Up to this many columns, BLAS spends more on packing a matrix than on its products.
+NARROW = 24
 
 
 class Segments:
@@ -27,6 +29,16 @@ class Segments:
     def sums(self, matrix: Floats, edges: Integers, weights: Floats) -> Floats:
         """The weighted sum of each run of a matrix's rows."""
         return np.add.reduceat(matrix.T * weights, edges[:-1], axis=1).T
+
+    def scatter(self, matrix: Floats, edges: Integers, weights: Floats, totals: Floats) -> Floats:
+        """Σ weight·ddᵀ, for each row's deviation d from the mean of its run.
+
+        The `weights` of each run add up to its total.
+        """
+        means = self.sums(matrix, edges, weights).T / totals
+        deviations: Floats = matrix.T - np.repeat(means, np.diff(edges), axis=1)
+        deviations *= np.sqrt(weights)
+        return deviations @ deviations.T
 
     def relative(self, values: Floats, edges: Integers, anchors: Integers, out: Floats) -> float:
         """Write each value less the one at its run's anchor. Returns the sum of their sizes."""
@@ -51,6 +63,10 @@ class _Compiled(Segments):
 
     def sums(self, matrix: Floats, edges: Integers, weights: Floats) -> Floats:
         return kernels.sums(matrix, edges, weights)
+
+    def scatter(self, matrix: Floats, edges: Integers, weights: Floats, totals: Floats) -> Floats:
+        narrow = matrix.shape[1] <= NARROW
+        return (kernels.scatter if narrow else super().scatter)(matrix, edges, weights, totals)
 
     def relative(self, values: Floats, edges: Integers, anchors: Integers, out: Floats) -> float:
         return kernels.relative(values, edges, anchors, out)

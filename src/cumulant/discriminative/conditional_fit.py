@@ -1,0 +1,299 @@
+"""From candidates and outcomes to a fitted conditional model, whichever way they were given."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from cumulant import text
+from cumulant.discriminative.candidates import Candidates
+from cumulant.engine.cases import ManyCases
+from cumulant.engine.fit import Fit, Named
+from cumulant.engine.inference import Inference, Kind, infer
+from cumulant.engine.likelihood import Choices, gap, most_likely
+from cumulant.errors import InputError
+from cumulant.inputs import numbers
+from cumulant.numerics.arrays import Floats, Integers, Mask
+from cumulant.numerics.pool import serial_blas
+from cumulant.storage.kinds import saved
+lazy from cumulant.engine.subsets import Subsets, most_likely_subsets
+
+type Likelihood = Literal["single", "counts", "shares", "exact"]
+
+_LIKELIHOODS = frozendict(
+    single="one choice per case",
+    counts="independent choices within a case",
+    shares="shares within a case",
+    exact="exact, given the number of chosen rows in each case",
+)
+
+
+class Outcome(NamedTuple):
+    """The chosen `rows`, which lie in the cases `owners`, and their weighted `amounts`.
+
+    Case c has the rows from `edges[c]` up to `edges[c + 1]`, and counts `weights[c]` times.
+    """
+
+    likelihood: Likelihood
+    edges: Integers
+    rows: Integers
+    owners: Integers
+    amounts: Floats
+    weights: Floats
+
+    @property
+    def single(self) -> bool:
+        """Whether each case has just one chosen row."""
+        return len(self.rows) == len(self.weights)
+
+    @property
+    def anchors(self) -> Integers:
+        """The first chosen row of each case."""
+        return self.rows if self.single else self.rows[np.diff(self.owners, prepend=-1) > 0]
+
+
+@saved("penalty", "alpha", "l1_ratio")
+class Penalty(NamedTuple):
+    """`alpha · (l1_ratio · Σ|θ| + (1 − l1_ratio) · Σθ²/2)`."""
+
+    alpha: float
+    l1_ratio: float
+
+    @classmethod
+    def of(cls, alpha: object, l1_ratio: object) -> Penalty:
+        strength, ratio = numbers.as_floats(alpha, "alpha"), numbers.as_floats(l1_ratio, "l1_ratio")
+        if strength.ndim or ratio.ndim:
+            raise InputError("alpha and l1_ratio must each be one number")
+        numbers.require(
+            strength, (strength >= 0) & (strength < np.inf), "alpha", "finite, 0 or more"
+        )
+        numbers.require(ratio, (ratio >= 0) & (ratio <= 1), "l1_ratio", "between 0 and 1")
+        return cls(float(strength), float(ratio))
+
+
+@saved(
+    "estimate", "likelihood", "penalty", "cases", "observations", "coefficients", "observed",
+    "expected", "residuals", "gap", "entropy", "log_likelihood", "null_log_likelihood", "inference",
+)  # fmt: skip
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The figures of a fit. It holds nothing about single cases."""
+
+    likelihood: Likelihood
+    penalty: Penalty
+    cases: int
+    observations: float
+    coefficients: Named
+    observed: Floats
+    expected: Floats
+    residuals: Floats
+    gap: float
+    entropy: float
+    log_likelihood: float
+    null_log_likelihood: float
+    inference: Inference | None
+
+
+def estimate(
+    candidates: Candidates,
+    outcome: Outcome,
+    observed: Floats,
+    penalty: Penalty,
+    penalised: Mask | bool,
+    clusters: Integers | None,
+) -> Estimate:
+    """Fit `candidates` that are anchored at `outcome.anchors`, whose totals were `observed`."""
+    if clusters is not None and penalty.alpha:
+        raise InputError("cluster is for standard errors, which a fit with a penalty does not have")
+    names, features, total = candidates.names, candidates.features, float(outcome.weights.sum())
+    if not total < math.inf:
+        raise InputError("the weights add up to more than a float can hold; rescale them")
+    parts = features, outcome.edges, outcome.weights / total, candidates.offsets
+    exact = outcome.likelihood == "exact" and not outcome.single
+    cases = Subsets(*parts, np.bincount(outcome.owners)) if exact else ManyCases(*parts)
+    mass = np.zeros(features.rows)
+    mass[outcome.rows] = outcome.amounts / total
+    choices = Choices(cases, mass, total, names, anchored=outcome.single)
+    strength = np.zeros(len(names)) + penalty.alpha * penalised
+    l1, l2 = strength * penalty.l1_ratio, strength * (1 - penalty.l1_ratio)
+    with serial_blas, np.errstate(all="ignore"):
+        point = (most_likely_subsets if exact else most_likely)(
+            choices, l1, l2, candidates.rounding
+        )
+        pooled = outcome.likelihood != "counts"
+        targets = choices.targets(l1, l2)
+        return Estimate(
+            outcome.likelihood,
+            penalty,
+            len(outcome.weights),
+            total,
+            Named(names, point.theta),
+            observed,
+            expected=observed + total * (point.mean - choices.observed),
+            residuals=total * targets.gradient(point.theta, point.mean, point.theta),
+            gap=gap(point, targets),
+            entropy=choices.entropy(point),
+            log_likelihood=choices.log_likelihood(point),
+            null_log_likelihood=-float(outcome.weights @ cases.log_sizes()),
+            inference=None if penalty.alpha else infer(choices, point, clusters, pooled),
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ConditionalFit(Fit):
+    """`P(y | x) ∝ exp(Σ coefficient · feature(x, y))`.
+
+    Methods that take a `kind` of standard error default to that of `stderr`.
+    """
+
+    _estimate: Estimate
+
+    @property
+    def coefficients(self) -> Named:
+        return self._estimate.coefficients
+
+    @property
+    def multipliers(self) -> Named:
+        return self.coefficients
+
+    def _named(self, values: Floats) -> Named:
+        return Named([*self.coefficients], values)
+
+    @cached_property
+    def observed(self) -> Named:
+        """Each feature's weighted total over the chosen rows."""
+        return self._named(self._estimate.observed)
+
+    @cached_property
+    def expected(self) -> Named:
+        """The totals that the model expects, which without a penalty are those observed."""
+        return self._named(self._estimate.expected)
+
+    @cached_property
+    def residuals(self) -> Named:
+        """`expected − observed`, less the difference that the penalty calls for."""
+        return self._named(self._estimate.residuals)
+
+    @property
+    def gap(self) -> float:
+        """The duality gap in nats per observation."""
+        return self._estimate.gap
+
+    @property
+    def entropy(self) -> float:
+        """The conditional entropy: the mean, over the cases, of that of the outcome."""
+        return self._estimate.entropy
+
+    @property
+    def likelihood(self) -> Likelihood:
+        """Which likelihood was maximised."""
+        return self._estimate.likelihood
+
+    @property
+    def cases(self) -> int:
+        """How many cases were used."""
+        return self._estimate.cases
+
+    @property
+    def observations(self) -> float:
+        """The cases, each counted by its weight and by its number of independent choices."""
+        return self._estimate.observations
+
+    @property
+    def log_likelihood(self) -> float:
+        """Without the penalty, and without multinomial coefficients."""
+        return self._estimate.log_likelihood
+
+    @property
+    def null_log_likelihood(self) -> float:
+        """That of equal probabilities within each case."""
+        return self._estimate.null_log_likelihood
+
+    @property
+    def aic(self) -> float:
+        return 2 * len(self._inference.names) - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        return math.log(self.observations) * len(self._inference.names) - 2 * self.log_likelihood
+
+    @property
+    def _inference(self) -> Inference:
+        if self._estimate.inference is None:
+            raise InputError("standard errors, tests, AIC and BIC need a fit with alpha=0")
+        return self._estimate.inference
+
+    @property
+    def stderr_kind(self) -> Kind:
+        """Clustered if the fit has clusters, robust for shares, and otherwise classical."""
+        if "clustered" in self._inference.covariances:
+            return "clustered"
+        return "robust" if self.likelihood == "shares" else "classical"
+
+    @cached_property
+    def stderr(self) -> Named:
+        """The standard errors of the kind `stderr_kind`."""
+        return self._inference.stderr(self.stderr_kind)
+
+    @cached_property
+    def classical_stderr(self) -> Named:
+        return self._inference.stderr("classical")
+
+    @cached_property
+    def robust_stderr(self) -> Named:
+        return self._inference.stderr("robust")
+
+    @cached_property
+    def clustered_stderr(self) -> Named:
+        return self._inference.stderr("clustered")
+
+    def covariance(self, kind: Kind | None = None) -> Floats:
+        """The covariance matrix of the coefficients."""
+        return self._inference.covariance(kind or self.stderr_kind)
+
+    def p_values(self, kind: Kind | None = None) -> Named:
+        """Of the two-sided Wald test that each coefficient is 0."""
+        return self._inference.p_values(kind or self.stderr_kind)
+
+    def intervals(
+        self, level: float = 0.95, kind: Kind | None = None
+    ) -> dict[str, tuple[float, float]]:
+        """Wald confidence intervals."""
+        return self._inference.intervals(level, kind or self.stderr_kind)
+
+    def summary(self, kind: Kind | None = None, level: float = 0.95) -> str:
+        """The printed result, with standard errors of one `kind`."""
+        return "\n\n".join(self._sections(kind, level))
+
+    def _sections(self, kind: Kind | None = None, level: float = 0.95) -> list[str]:
+        alpha, l1_ratio = self._estimate.penalty
+        title = f"Conditional model of {self.cases:,} cases: {_LIKELIHOODS[self.likelihood]}"
+        fit = (
+            f"log-likelihood {text.number(self.log_likelihood, 8)}, "
+            f"with equal probabilities {text.number(self.null_log_likelihood, 8)}"
+        )
+        if not alpha or kind:
+            table = self._inference.table(kind or self.stderr_kind, level)
+            return [title, table, f"{fit}, AIC {text.number(self.aic, 8)}"]
+        names, columns = [*self.coefficients], (self.coefficients, self.observed, self.expected)
+
+        def row(index: int) -> Sequence[str]:
+            return [names[index], *(text.number(column[index]) for column in columns)]
+
+        title += f"\nPenalty: alpha {text.number(alpha)}, l1_ratio {text.number(l1_ratio)}"
+        return [
+            title,
+            text.table(["", "coefficient", "observed", "expected"], len(names), row),
+            fit,
+        ]
+
+    def _details(self) -> dict[str, Any]:
+        figures = ["likelihood", "cases", "observations", "coefficients", "observed", "expected"]
+        figures += ["log_likelihood", "null_log_likelihood"]
+        if inference := self._estimate.inference:
+            figures += ["aic", "bic", "stderr_kind", "stderr"]
+            figures += [f"{kind}_stderr" for kind in inference.covariances]
+        return self._estimate.penalty._asdict() | {name: getattr(self, name) for name in figures}
