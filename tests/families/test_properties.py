@@ -18,6 +18,8 @@ MADE = {
     "Gamma.fixed(shape)": lambda: cm.Gamma.fixed(shape=2.5),
     "Normal.fixed(sd)": lambda: cm.Normal.fixed(sd=2.0),
     "Beta.fixed(a)": lambda: cm.Beta.fixed(a=2.0),
+    "independent": lambda: cm.independent(cm.Gamma, cm.Normal, cm.Poisson),
+    "independent(Beta)": lambda: cm.independent(cm.Beta),
     "Gamma.transformed": lambda: cm.Gamma.transformed(np.exp, np.log, np.positive),
 }
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from cumulant import text
 from cumulant.errors import BadValue, InputError
-from cumulant.inputs.numbers import require
+from cumulant.inputs.numbers import as_floats, require
 from cumulant.numerics import symmetric
 from cumulant.numerics.elementwise import Reals, every, padded
 
@@ -27,6 +27,7 @@ class Range:
     closed: bool = False
     discrete: bool = False
     ndim = 0
+    read = staticmethod(as_floats)
 
     def contains(self, x: Reals) -> Any:
         if not self.closed:
@@ -85,6 +86,7 @@ class Vectors:
     entry: Range
     shortest: int = 1
     ndim = 1
+    read = staticmethod(as_floats)
 
     @property
     def discrete(self) -> bool:

@@ -12,7 +12,8 @@ from cumulant.errors import BadValue, InputError, NotConverged
 from cumulant.families.derived import Derived
 from cumulant.families.domains import Simplex, Sphere
 from cumulant.families.failures import Degenerate
-from cumulant.families.family import Family, Filler, Moments, brief, make
+from cumulant.families.family import Family, Filler, Moments
+from cumulant.families.member import Member, brief, make
 from cumulant.families.summary import Sample, Summary
 from cumulant.numerics import symmetric
 from cumulant.numerics.ascent import ascend
@@ -39,12 +40,12 @@ def fixed(family: type[Family], values: Mapping[str, Any]) -> type[Family]:
     return _remembered(_restricted, family, checked)
 
 
-def with_known[F: Family](family: type[F], structure: Mapping[str, Any]) -> type[F]:
+def with_known[F: Member](family: type[F], structure: Mapping[str, Any]) -> type[F]:
     """The family with these structural parameters. Its members belong to the unfixed class."""
     return _remembered(_with_known, family._unfixed or family, {**family.known, **structure})
 
 
-def _remembered(maker: Any, family: type[Family], values: Mapping[str, Any]) -> type[Any]:
+def _remembered(maker: Any, family: type[Member], values: Mapping[str, Any]) -> type[Any]:
     """`maker(family, values)`, and the same class again for the same values."""
     # The reprs tell the labels 1, 1.0 and True apart.
     items = tuple(
@@ -244,8 +245,12 @@ class Restricted(Derived):
     def _covariance(self) -> Reals:
         return symmetric.inverse(self._information())
 
+    def _errors(self) -> Reals:
+        errors = self._inner._errors_given(self._values)
+        return super()._errors() if errors is None else errors
+
     def _observed_covariance(self, y: Reals, spread: Reals) -> Reals | None:
-        if self._geometry()[2]:
+        if self._inner._errors_given(self._values) is not None or self._geometry()[2]:
             return None
         residuals, point = self._inner._residuals(y, spread), self._point()
         steps = 1e-5 * np.minimum(np.where(point == 0, 1.0, abs(point)), self._errors())
@@ -260,7 +265,9 @@ class Restricted(Derived):
         return self._inner._residuals(y, spread)[..., self._geometry()[0]]
 
     def _gap(self, y: Reals, spread: Reals) -> Reals:
-        """The gain in mean log-likelihood that Newton's step predicts."""
+        """The gain in mean log-likelihood that the closed form gives, or Newton's step predicts."""
+        if (best := self._parent._estimate_given(y, spread, self._values)) is not None:
+            return abs(best._log_density(y, spread) - self._log_density(y, spread))
         score = self._pull(self._inner._residuals(y, spread))
         return np.vecdot(score, np.matvec(self._covariance(), score)) / 2
 
@@ -305,6 +312,9 @@ class Restricted(Derived):
     @classmethod
     def _width(cls, event: tuple[int, ...]) -> int:
         return cls._parent._width(event)
+
+    def _write(self, x: Reals) -> Any:
+        return self._inner._write(x)
 
     def _event_shape(self) -> tuple[int, ...]:
         return tuple(self._inner._event_shape())

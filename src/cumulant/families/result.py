@@ -190,8 +190,14 @@ class FamilyFit(Fit):
     @guarded
     def _standard_errors(self) -> Reals:
         if self._special_covariance is not None:
-            return np.sqrt(diagonal(self._special_covariance))
-        return self.distribution._errors() / padded(np.sqrt(self.count))
+            errors = np.sqrt(diagonal(self._special_covariance))
+        else:
+            errors = self.distribution._errors() / padded(np.sqrt(self.count))
+        size = abs(self.distribution._entries(self._estimated))
+        # They are the roots of variances, which overflow and underflow sooner than the estimates.
+        if np.any((errors == np.inf) | ((errors < 1e-157) & (size > 0) & (size < 1e-140))):
+            raise InputError("the standard errors are beyond float64; rescale x")
+        return errors
 
     @guarded
     def _natural_errors(self) -> Reals:

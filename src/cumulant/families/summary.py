@@ -229,7 +229,7 @@ class Sample:
             size = BLOCK
             if self._is_plain:
                 size = KERNEL_BLOCK if rows.size >= LARGE else BLOCK
-                span = max(size * len(rows) // rows.size, 16)
+                span = max(size // width, 16)
             if batch and rows.size > size and len(rows) * family._width(event) < size:
                 return self._in_slabs(max(size * batch[0] // rows.size, 1))
 

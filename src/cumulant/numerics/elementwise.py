@@ -40,6 +40,8 @@ def padded(values: Reals, axes: int = 1) -> Reals:
 
 def polynomial(x: Reals, coefficients: Sequence[float]) -> Reals:
     """Horner's rule, with the highest power's coefficient first."""
+    if len(coefficients) == 1:
+        return coefficients[0]
     total = coefficients[0] * x + coefficients[1]
     for coefficient in coefficients[2:]:
         total *= x

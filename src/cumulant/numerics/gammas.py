@@ -113,7 +113,7 @@ def invert_digamma_gap(gap: Reals) -> Reals:
 
 def near_inverse_digamma(y: Reals) -> Reals:
     """Roughly the k with ψ(k) = y. Minka (2000), Estimating a Dirichlet distribution."""
-    return np.where(y >= -2.22, np.exp(y) + 0.5, -1 / (y + np.euler_gamma))
+    return np.where(y >= -2.22, np.exp(y) + 0.5, -1 / (np.minimum(y, -2.22) + np.euler_gamma))
 
 
 def invert_digamma(y: Reals) -> Reals:

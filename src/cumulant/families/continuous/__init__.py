@@ -3,6 +3,10 @@
 lazy from cumulant.families.continuous.beta import Beta, BetaPrime
 lazy from cumulant.families.continuous.exponential import Exponential
 lazy from cumulant.families.continuous.gamma import Gamma
+lazy from cumulant.families.continuous.generalised_inverse_gaussian import (
+    GeneralisedInverseGaussian,
+)
+lazy from cumulant.families.continuous.inverse_gaussian import InverseGaussian
 lazy from cumulant.families.continuous.laplace import Laplace
 lazy from cumulant.families.continuous.logit_normal import LogitNormal
 lazy from cumulant.families.continuous.lognormal import LogNormal
@@ -19,8 +23,10 @@ __all__ = [
     "ChiSquared",
     "Exponential",
     "Gamma",
+    "GeneralisedInverseGaussian",
     "HalfNormal",
     "InverseGamma",
+    "InverseGaussian",
     "Laplace",
     "Levy",
     "LogNormal",

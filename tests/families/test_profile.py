@@ -1,0 +1,90 @@
+import pickle
+
+import mpmath as mp
+import numpy as np
+import pytest
+from families.textbooks.continuous import Weibull
+from numpy.testing import assert_allclose
+
+import cumulant as cm
+
+NAMES = pytest.mark.parametrize("name", ["Weibull", "Pareto", "Laplace"])
+X = np.random.default_rng(0).weibull(1.7, 24) * 5
+
+
+@pytest.mark.parametrize(
+    ("x", "rtol"),
+    [(X, 1e-10), (X**30, 1e-10), (np.r_[1e-40, 1 + X / 1e3], 1e-10), (1e9 + X, 1e-5)],
+)
+def test_weibull_matches_mpmath(x, rtol):
+    fit = cm.Weibull.fit(x)
+    with mp.workdps(60):
+        values = [mp.mpf(value) for value in x]
+
+        def total(shape, scale):
+            return sum(Weibull.logpdf(value, shape, scale) for value in values)
+
+        def best_scale(shape):
+            return (sum(value**shape for value in values) / len(x)) ** (1 / shape)
+
+        def slope(shape):
+            return mp.diff(total, (shape, best_scale(shape)), (1, 0)) * shape
+
+        start = fit.estimates["shape"]
+        shape = mp.findroot(slope, (start, start * 1.001))
+        peak = shape, best_scale(shape)
+        a, b, c = (mp.diff(total, peak, order, h=1e-20) for order in [(2, 0), (1, 1), (0, 2)])
+        errors = [mp.sqrt(-term / (a * c - b * b)) for term in (c, a)]
+        assert_allclose(fit.estimates, np.array(peak, float), rtol=1e-10)
+        assert_allclose(fit.stderr, np.array(errors, float), rtol=rtol)
+        assert_allclose(fit.log_likelihood, float(total(*peak)), rtol=rtol)
+
+
+def test_pareto_and_laplace_have_their_closed_forms():
+    assert_allclose(cm.Pareto.fit(X).estimates, [1 / np.log(X / X.min()).mean(), X.min()])
+    assert_allclose(cm.Laplace.fit(X).estimates, [np.median(X), abs(X - np.median(X)).mean()])
+
+
+def test_the_interval_for_the_pareto_minimum_has_its_coverage():
+    fit = cm.Pareto.fit(cm.Pareto(shape=2, minimum=3).sample((5, 1500), rng=0))
+    low, high = fit.interval(0.8)["minimum"]
+    assert np.mean((low < 3) & (high > 3)) == pytest.approx(0.8, abs=0.035)
+
+
+@NAMES
+def test_an_estimated_parameter_counts_and_a_known_one_does_not(name):
+    family = getattr(cm, name)
+    fit = family.fit(X)
+    known = family.fit(X, **{key: fit.estimates[key] for key in family.structural})
+    assert_allclose(fit.aic, known.aic + 2)
+    assert (len(fit.stderr), len(known.stderr)) == (2, 1)
+    assert pickle.loads(pickle.dumps(fit)).stderr == fit.stderr
+
+
+@NAMES
+def test_weights_count_as_repeats(name):
+    family, weights = getattr(cm, name), np.argsort(np.argsort(X)) % 3
+    weighted, repeated = family.fit(X, weights), family.fit(np.repeat(X, weights))
+    assert_allclose(weighted.estimates, repeated.estimates, rtol=1e-12)
+    assert_allclose(weighted.stderr, repeated.stderr, rtol=1e-12)
+
+
+@NAMES
+def test_groups_and_batches_equal_separate_fits(name):
+    family = getattr(cm, name)
+    singles = [family.fit(X[start::2]) for start in (0, 1)]
+    for fit in family.fit(X, by=np.arange(24) % 2), family.fit(X.reshape(12, 2)):
+        for figure in "estimates", "stderr", "aic", "entropy":
+            expected = [np.asarray(getattr(single, figure)) for single in singles]
+            assert_allclose(np.asarray(getattr(fit, figure)).T, expected, rtol=1e-12)
+        assert_allclose(fit.distribution.cdf(4), [each.distribution.cdf(4) for each in singles])
+        assert_allclose(
+            fit.distribution.logpdf(4), [each.distribution.logpdf(4) for each in singles]
+        )
+        assert np.all(fit.gap < 1e-12)
+
+
+@NAMES
+def test_a_group_without_a_fit_is_named(name):
+    with pytest.raises(cm.NoMaximum, match="group 'b'"):
+        getattr(cm, name).fit([1, 2, 3, 3], by=[*"aabb"])

@@ -1,0 +1,19 @@
+from unittest.mock import patch
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cumulant.numerics import selection
+
+VALUES = st.floats(-1e300, 1e300, allow_subnormal=False) | st.sampled_from([-1.0, 0.0, 2.5])
+
+
+@given(
+    st.lists(st.tuples(VALUES, st.integers(1, 3)), min_size=1, max_size=9), st.sampled_from([4, 99])
+)
+def test_weighted_median_is_the_median_of_the_repeats(pairs, block):
+    x, counts = map(np.array, zip(*pairs, strict=True))
+    with patch.object(selection, "_BLOCK", block):
+        assert selection.median(x) == np.median(x)
+        assert selection.median(x, counts / 10) == np.median(np.repeat(x, counts))
