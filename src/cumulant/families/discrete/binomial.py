@@ -1,0 +1,118 @@
+"""The binomial family."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+lazy from scipy import special, stats
+
+from cumulant.families.discrete.chance import Chance, split_divergence
+from cumulant.families.domains import COUNT, UNIT, Range, shown
+from cumulant.families.failures import insist
+from cumulant.numerics.divergences import count_divergence
+from cumulant.numerics.elementwise import Reals, every, padded
+from cumulant.numerics.gammas import factorial_remainder
+from cumulant.numerics.masses import Curve
+
+TRIALS = Range("a whole number from 1 to 2^53", 1.0, 2.0**53, closed=True, discrete=True)
+
+
+class Binomial(Chance):
+    """Successes in `n` trials: s(x) = x, h(x) = C(n, x), θ = logit p, A(θ) = n ln(1 + exp θ).
+
+    >>> Binomial.fit([2, 4, 3], n=10).distribution
+    Binomial(n=10, p=0.3)
+    """
+
+    domains = frozendict(n=TRIALS, p=UNIT)
+    structural: tuple[str, ...] = ("n",)
+    n: Reals
+
+    def __init__(self, n: ArrayLike, p: ArrayLike) -> None:
+        super().__init__(n=n, p=p)
+
+    @classmethod
+    def _support(cls) -> Range:
+        if (n := cls.known.get("n")) is None:
+            return COUNT
+        return Range(f"a whole number from 0 to {shown(n, 'n')}", 0.0, n, True, True)
+
+    def _natural(self) -> Reals:
+        near_half = np.log1p((2 * self.p - 1) / self._q)
+        return padded(np.where(abs(self.p - 0.5) < 0.1, near_half, self._log_p - self._log_q))
+
+    @classmethod
+    def _from_natural(cls, theta: Reals) -> Self:
+        return cls._from_logs(-np.logaddexp(0, -theta[..., 0]), -np.logaddexp(0, theta[..., 0]))
+
+    def _log_partition(self) -> Reals:
+        return -self.n * self._log_q
+
+    @classmethod
+    def _log_base(cls, x: Reals) -> Reals:
+        n = cls._given("n")
+        fewer = np.minimum(x, n - x)
+        saturated = special.xlogy(fewer, fewer / n) + (n - fewer) * np.log1p(-fewer / n)
+        return cls._offset(x) - saturated
+
+    def _log_density(self, y: Reals, spread: Reals) -> Reals:
+        rest = self.n - y
+        excess = y * self._q - rest * self.p
+        return -split_divergence(y, rest, excess, self._log_p, self._log_q) - spread
+
+    @classmethod
+    def _offset(cls, x: Reals) -> Reals:
+        n = cls._given("n")
+        return factorial_remainder(n) - (factorial_remainder(x) + factorial_remainder(n - x))
+
+    @classmethod
+    def _divergence(cls, y: Reals, centre: Reals, difference: Reals) -> Reals:
+        n = cls._given("n")
+        failures = count_divergence(n - y, (n - y) + difference, -difference)
+        return count_divergence(y, centre, difference) + failures
+
+    def _kl(self, other: Self) -> Reals:
+        return self.n * self._trial_kl(other)
+
+    @classmethod
+    def _estimate(cls, y: Reals, spread: Reals) -> Self:
+        n = cls._given("n")
+        insist(y > 0, "every value is 0, so the log odds fall without bound")
+        insist(y < n, f"every value is {shown(n, 'n')}, so the log odds rise without bound")
+        return cls._from_odds(y, n - y)
+
+    def _covariance(self) -> Reals:
+        return padded(self.p * self._q / self.n, 2)
+
+    def _curve(self) -> Curve:
+        return binomial_curve(self.n, self.p, self._q, self._log_p, self._log_q)
+
+    def _tails(self, x: Reals) -> tuple[Reals, Reals]:
+        if every(self.n <= 1e5):
+            return self._beta_tails(x + 1, self.n - x)[::-1]
+        return super()._tails(x)
+
+    def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Reals:
+        fewer = rng.binomial(np.int64(self.n), np.minimum(self.p, self._q), shape)
+        return np.where(self.p > self._q, self.n - fewer, fewer)
+
+    def _mean(self) -> Reals:
+        return self.n * self.p
+
+    def _variance(self) -> Reals:
+        return self.n * self.p * self._q
+
+    def _scipy(self) -> Any:
+        return stats.binom(np.int64(self.n), self.p)
+
+
+def binomial_curve(n: Reals, p: Reals, q: Reals, log_p: Reals, log_q: Reals) -> Curve:
+    mode = np.minimum(np.floor((n + 1) * p), n)
+    parameters = mode, n - mode, mode * q - (n - mode) * p, log_p, log_q
+    return Curve(_log_term, parameters, mode, 0.0, n)
+
+
+def _log_term(step: Reals, mode: Reals, rest: Reals, excess: Reals, *logs: Reals) -> Reals:
+    a, b = mode + step, rest - step
+    remainders = factorial_remainder(a) + factorial_remainder(b)
+    return -split_divergence(a, b, excess + step, *logs) - remainders

@@ -1,0 +1,100 @@
+"""The labels of a categorical variable, and the places of observations among them."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from cumulant import text
+from cumulant.errors import BadValue, InputError
+from cumulant.families.discrete.counts import tallied
+from cumulant.families.discrete.window import Window
+from cumulant.families.domains import REAL, first_false
+from cumulant.families.labels import encode
+from cumulant.families.summary import KERNEL_BLOCK, Sample
+from cumulant.numerics import pool
+from cumulant.numerics.arrays import Floats
+from cumulant.numerics.elementwise import Reals, padded
+
+type Labels = tuple[Any, ...]
+
+
+def checked(labels: object) -> Labels:
+    """The user's `labels`, in the user's order."""
+    distinct, codes = encode(labels, "labels")
+    if codes.ndim != 1 or len(codes) < 2:
+        raise InputError(f"labels must be a list of two or more labels, not {labels!r}")
+    ordered = tuple(distinct[code] for code in codes)
+    if len(distinct) < len(ordered):
+        raise InputError(f"labels has {Counter(ordered).most_common(1)[0][0]!r} more than once")
+    return ordered
+
+
+def as_array(labels: Labels) -> Any:
+    alike = len({isinstance(label, str) for label in labels}) == 1
+    return np.array(labels, dtype=None if alike else object)
+
+
+def found(x: object) -> Labels:
+    """The labels that occur in x."""
+    if (numbers := _numbers(x)) is not None and (window := Window.over(numbers.reshape(-1), REAL)):
+        with np.errstate(all="ignore"):
+            values = window.tally(None)[0]
+        if np.all(abs(values) < 2**53):
+            x = values.astype(numbers.dtype)
+    if not (labels := encode(x, "x")[0]):
+        raise InputError("x is empty")
+    return labels
+
+
+def places(x: object, labels: Labels) -> Reals:
+    """The place of each value among the `labels`, or −1."""
+    lookup = {label: place for place, label in enumerate(labels)}
+
+    def look_up(values: object) -> Reals:
+        distinct, codes = encode(values, "x")
+        return np.array([lookup.get(label, -1) for label in distinct], dtype=np.float64)[codes]
+
+    numbers = _numbers(x)
+    if numbers is None or not (window := Window.over(numbers.reshape(-1), REAL)):
+        return np.asarray(look_up(x))
+    if labels == tuple(range(len(labels))):
+        return numbers
+    with np.errstate(all="ignore"):
+        result = window.apply(lambda some: look_up(x if np.isnan(some).any() else some))
+    return result.reshape(numbers.shape)
+
+
+def require_among(x: object, labels: Labels) -> None:
+    if not set(found(x)) <= set(labels):
+        distinct, codes = encode(x, "x")
+        valid = np.array([label in labels for label in distinct])[codes]
+        index, rule = first_false(valid), f"one of {text.listing([*map(repr, labels)])}"
+        raise BadValue("x", rule, repr(distinct[codes[index]]), index, int(np.sum(~valid)))
+
+
+def tally(sample: Sample, count: int) -> Floats:
+    """The weight of each of `count` places, on a last axis after those of the groups and batch."""
+    sample = tallied(sample)
+    batch = sample.rows.shape[1:]
+    shape = (*([] if sample.groups is None else [len(sample.groups)]), *batch, count)
+    width, cells = math.prod(batch), math.prod(shape)
+
+    def work(block: slice) -> Floats:
+        index = sample.rows[block].astype(np.intp).reshape(-1, width) + count * np.arange(width)
+        if sample.codes is not None:
+            index += padded(sample.codes[block]) * (count * width)
+        weights = None if sample.weights is None else sample.weights[block].repeat(width)
+        return np.bincount(index.ravel(), weights, cells).astype(np.float64)
+
+    step = max(KERNEL_BLOCK, cells) // width + 1
+    return pool.fold(work, np.add, len(sample.rows), step).reshape(shape)
+
+
+def _numbers(x: object) -> Any:
+    """x as a NumPy array, if it is some kind of array of numbers."""
+    if isinstance(x, np.ma.MaskedArray) or not hasattr(x, "dtype"):
+        return None
+    array = np.asarray(x)
+    return array if array.dtype.kind in "biuf" else None

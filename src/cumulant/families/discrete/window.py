@@ -1,0 +1,97 @@
+"""Many counts take few distinct values, so the costly work is done once for each of those."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cumulant.families.domains import Range
+from cumulant.families.summary import BLOCK, KERNEL_BLOCK, LARGE
+from cumulant.numerics import pool
+from cumulant.numerics.arrays import Floats, Integers
+from cumulant.numerics.elementwise import Reals
+
+lazy from cumulant.families.discrete import kernels
+
+_PROBES = 512
+_WIDEST = 2**20
+
+type _Tally = tuple[Floats, list[Integers]]
+
+
+@dataclass(frozen=True)
+class Window:
+    """The `size` whole numbers from `low`, among which nearly all of the vector x lies."""
+
+    x: Reals
+    low: int
+    size: int
+
+    @classmethod
+    def over(cls, x: Reals, support: Range) -> Self | None:
+        """A window within `support`, if one is much shorter than x."""
+        if x.ndim != 1 or len(x) < _PROBES:
+            return None
+        probes = x[:: len(x) // _PROBES].astype(np.float64)
+        least, most = probes.min(), probes.max()
+        if not -(2**52) < least <= most < math.inf or least > 2**52:
+            return None
+        size = min(8 * (most - least) + 64, len(x) // 4, _WIDEST)
+        low = math.floor(max(least - max(size - (most - least), 0) / 2, support.lower))
+        size = int(min(size, support.upper - low + 1))
+        return cls(x, low, size) if size > 0 and np.mean(probes >= low + size) < 0.01 else None
+
+    def tally(self, weights: Reals) -> tuple[Floats, Floats]:
+        """Values and weights that stand for x. Those outside the window stay as they are."""
+
+        def work(block: slice) -> _Tally:
+            if weights is None and self._is_large:
+                lanes, misses = np.zeros((self.size, 4)), np.empty(len(self.x[block]), np.intp)
+                missed = kernels.count(self.x[block], self.low, lanes, misses)
+                return lanes @ np.ones(4), [misses[:missed] + block.start]
+            places, outside = self._places(block)
+            shares = None if weights is None else weights[block]
+            counts = np.bincount(places, shares, self.size + 1)[:-1].astype(np.float64)
+            return counts, [outside + block.start]
+
+        def merge(first: _Tally, second: _Tally) -> _Tally:
+            return first[0] + second[0], first[1] + second[1]
+
+        step = max(KERNEL_BLOCK if weights is None and self._is_large else BLOCK, 4 * self.size)
+        counts, misses = pool.fold(work, merge, len(self.x), step)
+        seen, rest = np.flatnonzero(counts), np.concatenate(misses)
+        rest_weights = np.ones(len(rest)) if weights is None else weights[rest]
+        return np.r_[seen + float(self.low), self.x[rest]], np.r_[counts[seen], rest_weights]
+
+    def apply(self, function: Callable[[Reals], Reals]) -> Floats:
+        """`function(x)`, through a table of its values."""
+        table, result = function(np.arange(self.size) + float(self.low)), np.empty(len(self.x))
+
+        def fill(block: slice) -> None:
+            if self._is_large:
+                misses = np.empty(len(self.x[block]), np.intp)
+                missed = kernels.look_up(self.x[block], self.low, table, result[block], misses)
+                outside = misses[:missed]
+            else:
+                places, outside = self._places(block)
+                table.take(places, mode="clip", out=result[block])
+            if len(outside):
+                result[block][outside] = function(self.x[block][outside])
+
+        pool.each(fill, len(self.x), KERNEL_BLOCK if self._is_large else BLOCK)
+        return result
+
+    @property
+    def _is_large(self) -> bool:
+        kind = self.x.dtype
+        return len(self.x) >= LARGE and kind.isnative and kind.char not in "eg"
+
+    def _places(self, block: slice) -> tuple[Integers, Integers]:
+        """Each value's place, which is `size` for those outside; and where those are."""
+        whole = self.x[block].astype(np.int64)
+        places = whole - self.low
+        outside = np.flatnonzero((places.view(np.uint64) >= self.size) | (whole != self.x[block]))
+        places[outside] = self.size
+        return places, outside
