@@ -11,7 +11,7 @@ from cumulant.storage.kinds import as_path, decoded, newer
 _HOMES = frozendict(
     maxent="cumulant.supports.finite",
     weights="cumulant.weights.calibration",
-    family_fit="cumulant.families.saving",
+    family_fit="cumulant.families.result",
     conditional="cumulant.discriminative.choices",
     classifier="cumulant.discriminative.classifier",
     classifier_cv="cumulant.discriminative.validation",

@@ -41,9 +41,9 @@ def register(
 
 
 def saved[T](name: str, /, *fields: str, **renamed: str) -> Callable[[type[T]], type[T]]:
-    """Register a class that is built from its fields in order: `fields`, then those `renamed`.
+    """Register a class by its `fields`, and those `renamed`, as in `solution="_solution"`.
 
-    These give the attribute of each field whose name differs, as in `solution="_solution"`.
+    A dataclass is built from them by name, and any other class by position, in that order.
     """
     attributes = {field: field for field in fields} | renamed
 
@@ -54,6 +54,8 @@ def saved[T](name: str, /, *fields: str, **renamed: str) -> Callable[[type[T]], 
         def build(**found: Any) -> T:
             if unknown := found.keys() - attributes.keys():
                 raise newer(f"a {name} with the field {min(unknown)!r}")
+            if "__dataclass_fields__" in dir(cls):
+                return cls(**{attributes[field]: item for field, item in found.items()})
             return cls(*(found[field] for field in [*attributes][: len(found)]))
 
         register(name, cls, dump, build)
