@@ -1,7 +1,7 @@
 """CSV and its relatives."""
 
 import codecs
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import override
@@ -24,7 +24,9 @@ _TOTALS = r"(?i)^(?:grand )?(?:totals?|sum|summe|gesamt|mean|average):?$"
 class Delimited(Table):
     """A text file with one record a row. It keeps the records, to write them back as they were."""
 
-    def __init__(self, path: Path, wanted: Sequence[Wanted], decimal: Mark | None) -> None:
+    def __init__(
+        self, path: Path, wanted: Sequence[Wanted], decimal: Mark | None, everything: bool = False
+    ) -> None:
         self.path = path
         content, self._encoding = files.read_text(path)
         self._header = find_header(path, _first_rows(content), wanted)
@@ -35,7 +37,10 @@ class Delimited(Table):
             self._separator = next(unused, self._separator)
         self._records = records.split(content, self._separator)
         names = {one.name: tuple(map(self._spelling, self._header.parts(one))) for one in wanted}
-        self._rows, cells = self._read_rows({name for parts in names.values() for name in parts})
+        needed = [name for parts in names.values() for name in parts]
+        if everything:
+            needed = [*map(self._spelling, filter(None, self._header.cells))]
+        self._rows, cells = self._read_rows(needed)
         super().__init__(path, cells, names, decimal)
         self._check_widths()
         self._check_last_row()
@@ -54,33 +59,47 @@ class Delimited(Table):
             raise InputError(f"the output is text like {self.path}, so it cannot be called {path}")
         if not name.strip():
             raise InputError("the new column needs a name")
-        if name.encode(self._encoding, "replace").decode(self._encoding) != name:
+        if self._spelled(name) != name:
             raise InputError(f"{self.path} is in {self._encoding}, which cannot spell {name!r}")
 
     @override
-    def with_column(self, name: str, values: Floats) -> Iterator[bytes]:
+    def with_columns(self, columns: Mapping[str, Floats | pl.Series]) -> Iterator[bytes]:
         separator, header = self._separator, self._header
         mark = self._shown_mark or self._decimal or self._usual_mark() or ","
-        numbers = pl.Series(values).cast(pl.String).str.replace(".", mark, literal=True)
         blank = pl.repeat(None, self._records.height, dtype=pl.String, eager=True)
-        new = blank.clone().scatter(self._rows["index"], numbers).scatter(header.index, name)
         widths = blank.cast(pl.UInt32).fill_null(len(header.cells))
         widths.scatter(self._rows["index"], self._rows["width"])
 
         record, end = pl.col("record"), pl.col("end")
         padding = pl.lit("").str.pad_end(pl.lit(widths.max()) - pl.col("width"), separator)
-        field = records.quoted(pl.col("new"), separator)
-        if self.has_column(name):
-            position = header.cells.index(self._spelling(name))
-            fields = records.fields(record + padding, separator)
-            parts = [fields.list.head(position), field, fields.list.slice(position + 1)]
-            changed = pl.concat_list(parts).list.join(separator) + end
-        else:
-            changed = pl.concat_str(record, padding, pl.lit(separator), field, end)
-        lines = pl.when(pl.col("new").is_null()).then(record + end).otherwise(changed)
-        frame = self._records.with_columns(new=new, width=widths)
+        changed, new, added = record + padding, {}, []
+        for place, (name, values) in enumerate(columns.items()):
+            cells = pl.Series(values).cast(pl.String)
+            if not isinstance(values, pl.Series):
+                cells = cells.str.replace(".", mark, literal=True)
+            elif (found := cells.str.join().item()) != self._spelled(found):
+                raise InputError(
+                    f"{self.path} is in {self._encoding}, which cannot spell every value of "
+                    f"{name!r}. Save it as UTF-8."
+                )
+            key = f"new{place}"
+            new[key] = blank.clone().scatter(self._rows["index"], cells).scatter(header.index, name)
+            field = records.quoted(pl.col(key), separator)
+            if self.has_column(name):
+                position = header.cells.index(self._spelling(name))
+                fields = records.fields(changed, separator)
+                parts = [fields.list.head(position), field, fields.list.slice(position + 1)]
+                changed = pl.concat_list(parts).list.join(separator)
+            else:
+                added.append(field)
+        changed = pl.concat_str(changed, *added, separator=separator)
+        lines = pl.when(pl.col("new0").is_null()).then(record).otherwise(changed) + end
+        frame = self._records.with_columns(**new, width=widths)
         blocks = (block.select(lines.str.join()).item() for block in frame.iter_slices(_BLOCK))
         return codecs.iterencode(blocks, self._encoding)
+
+    def _spelled(self, words: str) -> str:
+        return words.encode(self._encoding, "replace").decode(self._encoding)
 
     @override
     def _usual_mark(self) -> Mark | None:
@@ -108,7 +127,7 @@ class Delimited(Table):
             )
         return self._header.cells[first]
 
-    def _read_rows(self, names: set[str]) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
+    def _read_rows(self, names: Sequence[str]) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
         """The index and shape of each record that holds data, and its cells under `names`."""
         fields, header = pl.col("fields"), self._header.cells
         # Columns go by position here, since polars would take some names for patterns.

@@ -47,12 +47,28 @@ class Table(ABC):
         """Raise if `with_column(name, ...)` would not make a sound file called `path`."""
 
     @abstractmethod
-    def with_column(self, name: str, values: Floats) -> Iterator[bytes]:
-        """The file, piece by piece, with `values` as its column `name`, which may be new."""
+    def with_columns(self, columns: Mapping[str, Floats | pl.Series]) -> Iterator[bytes]:
+        """The file, piece by piece, with these columns of numbers or text, which may be new."""
 
     @abstractmethod
     def _usual_mark(self) -> Mark | None:
         """The decimal mark that the file as a whole speaks for, if it speaks for one."""
+
+    def with_column(self, name: str, values: Floats) -> Iterator[bytes]:
+        """`with_columns` for one column."""
+        return self.with_columns({name: values})
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns that were read."""
+        return [*self._cells]
+
+    def share_of_numbers(self, name: str) -> float:
+        """The share of a column's distinct values that are numbers under some decimal mark."""
+        cells = self._cells[self.column(name)].drop_nulls().unique()
+        others = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
+        unread = min(numerals.read(others, mark).null_count() for mark in (".", ","))
+        return 1 - unread / len(cells) if len(cells) else 0.0
 
     def column(self, name: str) -> str:
         """The file's own spelling of a column's name."""
