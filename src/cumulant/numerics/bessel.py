@@ -58,9 +58,12 @@ def log_scaled_mean(order: float, x: Reals) -> Reals:
     return np.where(near, _series(order, x * near) - x, _debye(order, x))
 
 
-def divergence(order: float, x: Reals, centre: Reals) -> Reals:
-    """The Bregman divergence of ln F: the KL from concentration `centre` to x, at one mean."""
-    step = x - centre
+def divergence(order: float, x: Reals, centre: Reals, step: Reals = None) -> Reals:
+    """The Bregman divergence of ln F: the KL from concentration `centre` to x, at one mean.
+
+    `step` is x − centre, where the caller knows it to more digits.
+    """
+    step = x - centre if step is None else step
     rise = log_scaled_mean(order, x) - log_scaled_mean(order, centre)
     near = bregman(lambda t: ratio(order, t).slope, centre, step)
     short = abs(step) < np.hypot(centre, order + 2) / 4

@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from cumulant.numerics import pool
-from cumulant.numerics.arrays import Floats
+from cumulant.numerics.arrays import Floats, Mask
 from cumulant.numerics.divergences import expm1_excess
 from cumulant.numerics.elementwise import Reals, columns
 from cumulant.numerics.inversion import Law, logistic
@@ -39,9 +39,11 @@ class Masses:
     log_masses: Floats
     log_density: Floats
     log_total: Floats
+    cut: Mask
+    """Whether a negligible tail was left out, on the left and on the right."""
 
     @classmethod
-    def of(cls, offsets: Floats, log_weights: Floats, log_terms: Floats) -> Self:
+    def of(cls, offsets: Floats, log_weights: Floats, log_terms: Floats, cut: Mask) -> Self:
         logs = np.fmax(log_terms + log_weights, -1e300)
         peak = np.arange(len(logs)), logs.argmax(1)
         top = logs[peak][:, None]
@@ -51,7 +53,8 @@ class Masses:
         masses[peak] = 1.0
         excess = np.log1p(rest)
         density = log_terms - top - excess
-        return cls(offsets, masses / (1 + rest), logs - top - excess, density, (top + excess)[:, 0])
+        log_total = (top + excess)[:, 0]
+        return cls(offsets, masses / (1 + rest), logs - top - excess, density, log_total, cut)
 
     def mean(self, values: Floats) -> Floats:
         return np.asarray(np.vecdot(self.masses, values))
@@ -73,14 +76,12 @@ class Masses:
         No term is negative, so the nearest neighbours lose no digits.
         """
         tilt = self.centred(tilt)
-        tilted = np.exp(self.log_masses + tilt)
-        excess = np.where(tilt > 40, tilted, self.masses * expm1_excess(tilt)).sum(1)
-        outskirts = self.log_density < self.log_density.max(1, keepdims=True) - _DEPTH + 20
-        ends = self.offsets == self.offsets.min(1, keepdims=True)
-        ends |= self.offsets == self.offsets.max(1, keepdims=True)
-        beyond = np.where(outskirts & ends, np.exp(self.log_density + tilt), 0.0).sum(1)
-        inside = beyond <= 1e-14 * excess * np.exp(self.log_density.max(1))
-        return np.where(inside & (excess < 0.1), np.log1p(excess), np.nan)
+        logs = np.where(tilt > 40, tilt, np.log(expm1_excess(tilt)))
+        excess = np.exp(self.log_masses + logs).sum(1)
+        ends = columns(self.offsets.argmin(1), self.offsets.argmax(1))
+        last = np.take_along_axis(self.log_density + logs, ends, 1)
+        lost = np.where(self.cut, last, -np.inf).max(1) - self.log_density.max(1)
+        return np.where((np.exp(lost) <= 1e-14 * excess) & (excess < 0.1), np.log1p(excess), np.nan)
 
 
 @dataclass(frozen=True)
@@ -108,10 +109,12 @@ class Curve:
 
         def work(block: slice) -> list[Floats]:
             part, results = rows[block], []
-            for chosen, steps, log_weights in self._rules(part[:, :split]):
+            reach, room = self._reach(part[:, :split]), part[:, 1:3].T
+            for chosen, steps, log_weights in self._rules(reach, room):
                 figures = part[chosen].T[..., None]
                 offsets = figures[0] + steps
-                masses = Masses.of(offsets, log_weights, self.log_term(offsets, *figures[4:split]))
+                terms = self.log_term(offsets, *figures[4:split])
+                masses = Masses.of(offsets, log_weights, terms, (reach < room).T[chosen])
                 results.append((chosen, np.array(describe(masses, *figures[split:]))))
             order = np.argsort(np.concatenate([chosen for chosen, _ in results]))
             return [np.hstack([found for _, found in results])[:, order]]
@@ -189,16 +192,16 @@ class Curve:
             rungs = rungs * 256
         return reach[..., 0]
 
-    def _rules(self, rows: Floats) -> Iterator[tuple[Reals, Floats, Floats]]:
+    def _rules(self, reach: Floats, room: Floats) -> Iterator[tuple[Reals, Floats, Floats]]:
         """Some of the rows, their points as steps from the peak, and the log weights."""
-        left, right = self._reach(rows)
-        if self.scale is not None or not len(rows):
+        left, right = reach
+        if self.scale is not None or not len(left):
             steps, weights = panels(columns(-left, -left / 2, 0.0, right / 2, right), 24)
-            yield np.arange(len(rows)), steps, np.log(weights)
+            yield np.arange(len(left)), steps, np.log(weights)
             return
         width = np.fmin(np.fmax(left + right, 0), 1e300)
         # The sum of a smooth peak that is clear of the ends does not change with the stride.
-        clear = (width > _STRIDES) & (left < 0.8 * rows[:, 1]) & (right < 0.8 * rows[:, 2])
+        clear = (width > _STRIDES) & (reach < 0.8 * room).all(0)
         powers = np.ceil(np.log2(np.maximum(width + 1, 16))).astype(int)
         kinds = np.where(clear, 0, powers)
         for kind in np.unique(kinds):

@@ -3,40 +3,25 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 lazy from scipy import stats
 
 from cumulant.families.discrete.binomial import Binomial
-from cumulant.families.domains import SHARES, UNIT, Range
-from cumulant.families.family import Family, Moments
+from cumulant.families.discrete.chance import FixedChance
+from cumulant.families.domains import SHARES, Range
+from cumulant.families.family import Moments
 from cumulant.numerics.elementwise import Reals, columns, matrix
 
 
-class _Trial(Binomial):
-    """The binomial family with n = 1, where h(x) = 1 and the likelihood needs no spread."""
+class _Trial(FixedChance, Binomial):
+    """The binomial family with n = 1."""
 
-    domains = frozendict(p=UNIT)
     support = Range("0 or 1", 0.0, 1.0, closed=True, discrete=True)
-    structural = ()
-    known = frozendict(n=np.float64(1))
     n = np.float64(1)
-
-    def __init__(self, p: ArrayLike) -> None:
-        Family.__init__(self, p=p)
+    known = frozendict(n=n)
 
     @classmethod
     def _support(cls) -> Range:
         return cls.support
-
-    @classmethod
-    def _log_base(cls, x: Reals) -> Reals:
-        return 0.0
-
-    _offset = _log_base
-
-    @classmethod
-    def _divergence(cls, y: Reals, centre: Reals, difference: Reals) -> Reals:
-        return 0.0 * difference
 
     def _log_density(self, y: Reals, spread: Reals) -> Reals:
         return y * self._log_p + (1 - y) * self._log_q

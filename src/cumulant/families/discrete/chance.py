@@ -4,10 +4,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 lazy from scipy import special
 
 from cumulant.families.discrete.counts import NaturalCounts
-from cumulant.families.domains import Range
+from cumulant.families.domains import UNIT, Range
+from cumulant.families.family import Family
 from cumulant.numerics.divergences import count_divergence
 from cumulant.numerics.elementwise import Reals
 
@@ -66,9 +68,37 @@ class Chance(NaturalCounts):
         return np.where(flip, above, below), np.where(flip, below, above)
 
 
+class FixedChance(Chance):
+    """A family whose structural parameter is fixed at 1, where h(x) = 1 and no spread is needed."""
+
+    domains = frozendict(p=UNIT)
+    structural: tuple[str, ...] = ()
+
+    def __init__(self, p: ArrayLike) -> None:
+        Family.__init__(self, p=p)
+
+    @classmethod
+    def _log_base(cls, x: Reals) -> Reals:
+        return 0.0
+
+    _offset = _log_base
+
+    @classmethod
+    def _divergence(cls, y: Reals, centre: Reals, difference: Reals) -> Reals:
+        return 0.0 * difference
+
+    def _entropy(self) -> Reals:
+        return -self._log_density(self._mean(), 0.0)
+
+
 def log_chance(p: Reals, q: Reals) -> Reals:
     """ln p, where q = 1 − p."""
     return np.where(q < 0.5, np.log1p(-q), np.log(p))[()]
+
+
+def log_complement(log_p: Reals) -> Reals:
+    """ln(1 − p)."""
+    return log_chance(-np.expm1(log_p), np.exp(log_p))
 
 
 def split_divergence(a: Reals, b: Reals, excess: Reals, log_p: Reals, log_q: Reals) -> Reals:

@@ -7,12 +7,11 @@ from typing import Self
 
 import numpy as np
 
+from cumulant.families import summary
 from cumulant.families.domains import Range
-from cumulant.families.summary import BLOCK, KERNEL_BLOCK, LARGE
 from cumulant.numerics import pool
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.elementwise import Reals
-
 lazy from cumulant.families.discrete import kernels
 
 _PROBES = 512
@@ -59,7 +58,7 @@ class Window:
         def merge(first: _Tally, second: _Tally) -> _Tally:
             return first[0] + second[0], first[1] + second[1]
 
-        step = max(KERNEL_BLOCK if weights is None and self._is_large else BLOCK, 4 * self.size)
+        step = max(self._block if weights is None else summary.BLOCK, 4 * self.size)
         counts, misses = pool.fold(work, merge, len(self.x), step)
         seen, rest = np.flatnonzero(counts), np.concatenate(misses)
         rest_weights = np.ones(len(rest)) if weights is None else weights[rest]
@@ -80,13 +79,17 @@ class Window:
             if len(outside):
                 result[block][outside] = function(self.x[block][outside])
 
-        pool.each(fill, len(self.x), KERNEL_BLOCK if self._is_large else BLOCK)
+        pool.each(fill, len(self.x), self._block)
         return result
 
     @property
     def _is_large(self) -> bool:
         kind = self.x.dtype
-        return len(self.x) >= LARGE and kind.isnative and kind.char not in "eg"
+        return len(self.x) >= summary.LARGE and kind.isnative and kind.char not in "eg"
+
+    @property
+    def _block(self) -> int:
+        return summary.KERNEL_BLOCK if self._is_large else summary.BLOCK
 
     def _places(self, block: slice) -> tuple[Integers, Integers]:
         """Each value's place, which is `size` for those outside; and where those are."""
