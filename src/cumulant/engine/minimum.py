@@ -104,7 +104,11 @@ def _meets(iterate: Iterate[Tilt], share: float = RESIDUAL) -> bool:
 
 def _moves_no_row(iterate: Iterate[Tilt]) -> bool:
     """Whether the next step would leave even the least likely rows as they are."""
-    return bool(iterate.point.partition.summit(iterate.move.step)[1].max() <= 1e-7)
+    summit = iterate.point.partition.summit
+    change = summit(iterate.move.step)[1]
+    if change.max() <= 1e-7:
+        return True
+    return bool((change <= 1e-7 + 1e-9 * summit(iterate.point.theta)[1]).all())
 
 
 def _at_rounding_floor(iterate: Iterate[Tilt]) -> bool:

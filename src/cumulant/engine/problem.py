@@ -30,7 +30,7 @@ def solve(
     sentence for the end of an `Infeasible` message.
     """
     with serial_blas, np.errstate(all="ignore"):
-        problem = _Problem(features, terms, prior, implied)
+        problem = Problem(features, terms, None if prior is None else np.log(prior), implied)
         try:
             return problem.solution(problem.minimum())
         except NotFinite:
@@ -39,33 +39,40 @@ def solve(
             raise problem.infeasible(impossible.direction, setting) from None
 
 
-class _Problem:
+class Problem:
     """The rows that the prior allows and the columns that matter, moved and scaled."""
 
     def __init__(
-        self, features: Features, terms: Terms, prior: Floats | None, implied: Mask | None
+        self, features: Features, terms: Terms, log_prior: Floats | None, implied: Mask | None
     ) -> None:
         self.terms, self.size, self.allowed = terms, features.rows, None
-        if prior is not None and not prior.all():
-            self.allowed = np.flatnonzero(prior)
-            features, prior = features.take(self.allowed), prior[self.allowed]
-        self.given = features
-        self.log_base = None if prior is None else np.log(prior)
+        if log_prior is not None and log_prior.min() == -np.inf:
+            self.allowed = np.flatnonzero(log_prior > -np.inf)
+            features, log_prior = features.take(self.allowed), log_prior[self.allowed]
+        self.given, self.log_base = features, log_prior
         self.features, self.origin, self.unit = features.standardised(terms.targets.nearest(0.0))
         self.targets = terms.targets.in_frame(self.origin, self.unit)
         # Moving the origin loses nothing, but large values and targets were rounded before it.
         self.rounding = 8 * EPSILON * abs(self.origin / self.unit)
         self.solved = None if implied is None else np.flatnonzero(~implied)
 
-    def minimum(self) -> Minimum:
+    def minimum(self, multipliers: Floats | None = None) -> Minimum:
+        """`multipliers`, in the user's units, are a place to start."""
         features, targets, rounding = self.features, self.targets, self.rounding
         if (solved := self.solved) is not None:
             features, targets = features.select(solved), targets.select(solved)
             rounding = rounding[solved]
-        return minimise(OneCase(features, self.log_base), targets, rounding)
+        partition, start = OneCase(features, self.log_base), None
+        if multipliers is not None:
+            start = partition.at((multipliers * self.unit)[... if solved is None else solved])
+        return minimise(partition, targets, rounding, start)
 
     def _all_columns(self, values: Floats) -> Floats:
         return _scattered(values, self.solved, self.features.columns, 0)
+
+    def in_user_units(self, theta: Floats) -> Floats:
+        """Multipliers or a direction from the solver, for the features as they were given."""
+        return self._all_columns(theta) / self.unit
 
     def solution(self, minimum: Minimum) -> Solution:
         point, targets = minimum.point, self.targets
@@ -82,7 +89,7 @@ class _Problem:
         multipliers = theta / self.unit
         log_partition = point.value + float(multipliers @ self.origin)
         for direction in reversed(minimum.directions):
-            direction = self._all_columns(direction) / self.unit
+            direction = self.in_user_units(direction)
             multipliers = np.where(direction == 0, multipliers, direction * np.inf)
             limits = self.terms.targets.pressed(direction)
             if abs(growth := direction @ limits) > 1e-9 * (abs(direction) @ abs(limits)):
