@@ -38,7 +38,8 @@ SAVED = {
 
 
 def added(table, name, values):
-    return b"".join(table.with_column(name, np.array(values)))
+    table.write(path := table.path.with_stem("out"), {name: np.array(values)})
+    return path.read_bytes()
 
 
 @pytest.mark.parametrize("content", SAVED.values(), ids=SAVED)
@@ -123,7 +124,8 @@ def test_lines_are_counted_as_an_editor_counts_them(table):
         ("a,x,note\n1,2,\n3,4,5,\n", "line 3 .* has 4 fields"),
         ("x,a,x\n1,2,3\n", "columns 1 and 3 .* both called 'x'"),
         ("a,x\nb,1\nc,2\nTotal,3\n", "line 4 .* summary"),
-        (b"PK\x03\x04\x14\0\0\0\x08\0" + bytes(range(256)), "not a text file"),
+        (b"PK\x03\x04\x14\0\0\0\x08\0" + bytes(range(256)), "as a workbook"),
+        (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a text file"),
     ],
 )
 def test_a_broken_file_is_refused_with_its_cause(table, content, message):

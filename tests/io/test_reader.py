@@ -26,10 +26,11 @@ def test_several_columns_of_text_and_numbers_are_added_or_replaced(tmp_path):
     table = whole(tmp_path, "y;a\nx;1,5\nz;2\n")
     columns = {"label": pl.Series(["a.b", "c;d"]), "a": np.array([0.5, 1]), "p": np.ones(2)}
     expected = b'y;a;label;p\nx;0,5;a.b;1,0\nz;1,0;"c;d";1,0\n'
-    assert b"".join(table.with_columns(columns)) == expected
+    table.write(tmp_path / "out.csv", columns)
+    assert (tmp_path / "out.csv").read_bytes() == expected
 
 
 def test_text_that_the_encoding_lacks_is_refused(tmp_path):
     table = whole(tmp_path, "y\ncafé crème\nété à Noël\n", "cp1252")
-    with pytest.raises(InputError, match="cannot spell every value of 'label'"):
-        table.with_columns({"label": pl.Series(["猫", "a"])})
+    with pytest.raises(InputError, match="cannot spell '猫'"):
+        table.write(tmp_path / "out.csv", {"label": pl.Series(["猫", "a"])})

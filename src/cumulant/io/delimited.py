@@ -1,7 +1,8 @@
 """CSV and its relatives."""
 
-import codecs
-from collections.abc import Iterator, Mapping, Sequence
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import override
@@ -9,97 +10,166 @@ from typing import override
 import polars as pl
 
 from cumulant.errors import InputError
-from cumulant.io import files, numerals, records
-from cumulant.io.header import SEARCHED_ROWS, Row, Wanted, find_header
+from cumulant.io import files, formats, numerals, records
+from cumulant.io.dataset import Column, Dataset, Written
+from cumulant.io.formats import Format
+from cumulant.io.header import SEARCHED_ROWS, Row, find_header
 from cumulant.io.numerals import Mark
-from cumulant.io.table import Table
-from cumulant.numerics.arrays import Floats
+from cumulant.io.table import Request, Table
 
-_SEARCHED_CHARACTERS = 2**20
-_BLOCK = 2**16
-_OTHER_FORMATS = {".dta", ".gz", ".json", ".ods", ".parquet", ".sav", ".xls", ".xlsx", ".zip"}
-_TOTALS = r"(?i)^(?:grand )?(?:totals?|sum|summe|gesamt|mean|average):?$"
+_SEARCHED_BYTES = 2**20
+_SEPARATORS = frozendict({".csv": ",", ".tsv": "\t", ".tab": "\t"})
 
 
 class Delimited(Table):
     """A text file with one record a row. It keeps the records, to write them back as they were."""
 
-    def __init__(
-        self, path: Path, wanted: Sequence[Wanted], decimal: Mark | None, everything: bool = False
-    ) -> None:
-        self.path = path
-        content, self._encoding = files.read_text(path)
-        self._header = find_header(path, _first_rows(content), wanted)
-        self._separator = self._header.layout
-        if len(self._header.cells) == 1:
+    format = Format.TEXT
+
+    def __init__(self, request: Request, data: bytes) -> None:
+        self._content, self._encoding = files.as_utf8(request.path, data)
+        start = _start(self._content)
+        header = find_header(request.path, _first_rows(start), request.wanted)
+        self._separator = header.layout
+        if len(header.cells) == 1:
             # In a lone column a comma belongs to the value.
-            unused = (separator for separator in records.SEPARATORS if separator not in content)
+            unused = (one for one in records.SEPARATORS if one.encode() not in self._content)
             self._separator = next(unused, self._separator)
-        self._records = records.split(content, self._separator)
-        names = {one.name: tuple(map(self._spelling, self._header.parts(one))) for one in wanted}
-        needed = [name for parts in names.values() for name in parts]
-        if everything:
-            needed = [*map(self._spelling, filter(None, self._header.cells))]
-        self._rows, cells = self._read_rows(needed)
-        super().__init__(path, cells, names, decimal)
-        self._check_widths()
+        top = records.split(start, self._separator).head(header.index + 1)
+        grid = records.grid(self._content, self._separator, top, len(header.cells))
+        self._is_grid = grid is not None
+        if grid is None:
+            grid = records.split(self._content.decode(), self._separator)
+        self._records = grid
+        below = self._records.lazy().with_row_index().slice(header.index + 1)
+        filled = below.filter(~records.is_empty(self._separator)).select("index")
+        self._rows = filled.collect(engine="streaming").to_series()
+        self._widths: pl.Series | None = None
+        super().__init__(request, header)
         self._check_last_row()
 
     @override
     def place(self, row: int) -> str:
-        return f"line {self._lines[self._rows['index'][row]]} of {self.path}"
+        return f"line {self._lines[self._rows[row]]} of {self.path}"
 
     @override
-    def has_column(self, name: str) -> bool:
-        return bool(self._header.positions(name))
+    def _read(self, positions: Sequence[int]) -> list[Column]:
+        header, cells = self._header, None
+        if self._is_grid:
+            shape = (self._records.height - header.index, len(header.cells))
+            cells = records.grid_cells(
+                self._content, self._separator, header.index, shape, positions
+            )
+        if cells is None:
+            cells = self._cut(positions)
+        elif self._rows.len() and self._rows[-1] - header.index == len(self._rows):
+            cells = cells.slice(1, len(self._rows))
+        else:
+            cells = cells[self._rows - header.index]
+        return [Column(header.cells[place], cells[str(place)]) for place in positions]
+
+    def _cut(self, positions: Sequence[int]) -> pl.DataFrame:
+        """The cells at `positions`, from records of any shape."""
+        fields, expected = pl.col("fields"), len(self._header.cells)
+        # Columns go by position here, since polars would take some names for patterns.
+        cells = {
+            str(place): records.unquoted(fields.list.get(place, null_on_oob=True))
+            for place in positions
+        }
+        found = (
+            self._records[self._rows]
+            .lazy()
+            .select(fields=records.fields(pl.col("record"), self._separator))
+            .select(
+                width=fields.list.len(),
+                surplus=fields.list.slice(expected).list.join("").str.contains(r'[^\s"]'),
+                **cells,
+            )
+            .collect(engine="streaming")
+        )
+        # A row wider than the header has its cells under the wrong names.
+        self._widths = widths = found["width"]
+        wide = found["surplus"] if widths.n_unique() == 1 else widths > expected
+        if wide.any():
+            row = wide.arg_true()[0]
+            raise InputError(
+                f"{self.place(row)} has {widths[row]} fields, but the header has {expected}: "
+                f"{self._records['record'][self._rows[row]][:200]!r}. "
+                f"Put quotes around each value that holds {self._separator!r}."
+            )
+        return found
 
     @override
-    def check_output(self, path: Path, name: str) -> None:
-        if path.suffix.lower() in _OTHER_FORMATS:
-            raise InputError(f"the output is text like {self.path}, so it cannot be called {path}")
-        if not name.strip():
-            raise InputError("the new column needs a name")
-        if self._spelled(name) != name:
-            raise InputError(f"{self.path} is in {self._encoding}, which cannot spell {name!r}")
+    def _dataset(self, target: Format) -> Dataset:
+        mark = self._trusted_mark()
+        columns = super()._dataset(target).columns
+        return Dataset([replace(one, values=numerals.typed(one.values, mark)) for one in columns])
 
     @override
-    def with_columns(self, columns: Mapping[str, Floats | pl.Series]) -> Iterator[bytes]:
-        separator, header = self._separator, self._header
-        mark = self._shown_mark or self._decimal or self._usual_mark() or ","
-        blank = pl.repeat(None, self._records.height, dtype=pl.String, eager=True)
-        widths = blank.cast(pl.UInt32).fill_null(len(header.cells))
-        widths.scatter(self._rows["index"], self._rows["width"])
+    def _written(self, path: Path, new: Sequence[Column]) -> Written:
+        if formats.of_name(path) is not Format.TEXT:
+            return super()._written(path, new)
+        separator = self._separator
+        if path.suffix.lower() != self.path.suffix.lower():
+            named = _SEPARATORS.get(path.suffix.lower(), separator)
+            separator = named if "\t" in (named, separator) else separator
+        frame, lines = self._lines_with(new, separator)
+        file = io.BytesIO()
+        frame.lazy().select(lines).sink_csv(
+            file, include_header=False, quote_style="never", line_terminator=""
+        )
+        if self._encoding == "utf-8":
+            return Written([file.getbuffer()])
+        try:
+            return Written([file.getvalue().decode().encode(self._encoding)])
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"{self.path} is in {self._encoding}, which cannot spell "
+                f"{error.object[error.start : error.end][:20]!r}. Save it as UTF-8."
+            ) from None
 
-        record, end = pl.col("record"), pl.col("end")
-        padding = pl.lit("").str.pad_end(pl.lit(widths.max()) - pl.col("width"), separator)
-        changed, new, added = record + padding, {}, []
-        for place, (name, values) in enumerate(columns.items()):
-            cells = pl.Series(values).cast(pl.String)
-            if not isinstance(values, pl.Series):
-                cells = cells.str.replace(".", mark, literal=True)
-            elif (found := cells.str.join().item()) != self._spelled(found):
-                raise InputError(
-                    f"{self.path} is in {self._encoding}, which cannot spell every value of "
-                    f"{name!r}. Save it as UTF-8."
-                )
-            key = f"new{place}"
-            new[key] = blank.clone().scatter(self._rows["index"], cells).scatter(header.index, name)
-            field = records.quoted(pl.col(key), separator)
-            if self.has_column(name):
-                position = header.cells.index(self._spelling(name))
+    def _lines_with(self, new: Sequence[Column], separator: str) -> tuple[pl.DataFrame, pl.Expr]:
+        """The records beside the new cells, and how to make the output's lines from them."""
+        header, old = self._header, self._separator
+        mark = self._shown_mark or self._trusted_mark() or ","
+        # Each record's place in a new column that ends with the column's name.
+        places = pl.repeat(None, self._records.height, dtype=pl.UInt32, eager=True)
+        places.scatter(self._rows, pl.int_range(len(self), eager=True))
+        places.scatter(header.index, len(self))
+        frame = self._records.with_columns(place=places)
+
+        record = changed = pl.col("record")
+        if self._widths is not None:
+            widths = pl.concat([self._widths, pl.Series([len(header.cells)], dtype=pl.UInt32)])
+            frame = frame.with_columns(lack=(widths.max() - widths).gather(places))  # type: ignore[operator]
+            changed = record + pl.lit("").str.pad_end(pl.col("lack"), old)
+        if separator != old:
+            record, changed = (records.separated(one, old, separator) for one in (record, changed))
+        added = []
+        for number, column in enumerate(new):
+            frame = frame.with_columns(
+                column.values.gather(places.clip(0, len(self) - 1)).alias(f"new{number}")
+            )
+            cell = pl.col(f"new{number}").cast(pl.String)
+            if column.values.dtype.is_float() and mark == ",":
+                cell = cell.str.replace(".", ",", literal=True)
+            if not column.values.dtype.is_float() or mark == separator:
+                cell = records.quoted(cell, separator)
+            name = records.quoted(pl.lit(column.name), separator)
+            field = pl.when(pl.col("place") == len(self)).then(name).otherwise(cell.fill_null(""))
+            if self.has_column(column.name):
+                position = self._position(column.name)
                 fields = records.fields(changed, separator)
                 parts = [fields.list.head(position), field, fields.list.slice(position + 1)]
                 changed = pl.concat_list(parts).list.join(separator)
             else:
-                added.append(field)
-        changed = pl.concat_str(changed, *added, separator=separator)
-        lines = pl.when(pl.col("new0").is_null()).then(record).otherwise(changed) + end
-        frame = self._records.with_columns(**new, width=widths)
-        blocks = (block.select(lines.str.join()).item() for block in frame.iter_slices(_BLOCK))
-        return codecs.iterencode(blocks, self._encoding)
-
-    def _spelled(self, words: str) -> str:
-        return words.encode(self._encoding, "replace").decode(self._encoding)
+                added += [pl.lit(separator), field]
+        end = pl.col("end")
+        untouched = pl.col("place").is_null()
+        lines = pl.concat_str(changed, *added, end)
+        if places.has_nulls():
+            lines = pl.when(untouched).then(record + end).otherwise(lines)
+        return frame, lines
 
     @override
     def _usual_mark(self) -> Mark | None:
@@ -108,7 +178,7 @@ class Delimited(Table):
 
     @cached_property
     def _shown_mark(self) -> Mark | None:
-        first = self._records[self._rows["index"].head(SEARCHED_ROWS)]
+        first = self._records[self._rows.head(SEARCHED_ROWS)]
         cells = records.cells(first, self._separator).explode(empty_as_null=False)
         return numerals.shown_mark(cells)
 
@@ -118,72 +188,41 @@ class Delimited(Table):
         spans = self._records["record"].str.count_matches(records.LINE_END) + 1
         return spans.cum_sum() - spans + 1
 
-    def _spelling(self, name: str) -> str:
-        first, *others = self._header.positions(name)
-        if others:
-            raise InputError(
-                f"columns {first + 1} and {others[0] + 1} of {self.path} are both called "
-                f"{name!r}. Rename one of them."
-            )
-        return self._header.cells[first]
-
-    def _read_rows(self, names: Sequence[str]) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
-        """The index and shape of each record that holds data, and its cells under `names`."""
-        fields, header = pl.col("fields"), self._header.cells
-        # Columns go by position here, since polars would take some names for patterns.
-        keys = {name: str(header.index(name)) for name in names}
-        cells = {
-            key: records.cell(fields.list.get(int(key), null_on_oob=True)).replace("", None)
-            for key in keys.values()
-        }
-
-        found = (
-            self._records.lazy()
-            .with_row_index()
-            .slice(self._header.index + 1)
-            .filter(~records.is_empty(self._separator))
-            .select("index", fields=records.fields(pl.col("record"), self._separator))
-            .select(
-                "index",
-                width=fields.list.len(),
-                surplus=fields.list.slice(len(header)).list.join("").str.contains(r'[^\s"]'),
-                **cells,
-            )
-            .collect(engine="streaming")
-        )
-        if found.is_empty():
-            raise InputError(f"{self.path} has no rows below its header")
-        return found, {name: found[key] for name, key in keys.items()}
-
-    def _check_widths(self) -> None:
-        """A row wider than the header has its cells under the wrong names."""
-        widths, expected = self._rows["width"], len(self._header.cells)
-        wide = self._rows["surplus"] if widths.n_unique() == 1 else widths > expected
-        if wide.any():
-            row = wide.arg_true()[0]
-            raise InputError(
-                f"{self.place(row)} has {widths[row]} fields, but the header has {expected}: "
-                f"{self._records['record'][self._rows['index'][row]][:200]!r}. "
-                f"Put quotes around each value that holds {self._separator!r}."
-            )
-
     def _check_last_row(self) -> None:
         """A spreadsheet's row of totals would pass for one more observation."""
-        last = self._records[self._rows["index"].tail(1)]
-        label = next(filter(None, records.cells(last, self._separator)[0]), "")
-        if pl.Series([label]).str.contains(_TOTALS).item():
-            rows = self._records["record"].gather(self._rows["index"])
+        last = records.cells(self._records[self._rows.tail(1)], self._separator)[0]
+        if label := self._summary_label(last):
+            rows = self._records["record"].gather(self._rows)
             if rows.str.contains(label, literal=True).sum() == 1:
-                raise InputError(
-                    f"{self.place(len(self) - 1)} looks like a summary of the rows above it "
-                    f"({label!r}). Delete it, or move it up if it is data."
-                )
+                raise self._summary_error(label)
 
 
-def _first_rows(content: str) -> Iterator[Row[str]]:
+read = Delimited
+
+
+def write(dataset: Dataset, path: Path) -> Written:
+    """A new text file in UTF-8, with decimal points."""
+    cells = {
+        str(place): pl.concat([pl.Series([column.name]), column.text()]).replace("", None)
+        for place, column in enumerate(dataset.columns)
+    }
+    file = io.BytesIO()
+    separator = _SEPARATORS.get(path.suffix.lower(), ",")
+    pl.DataFrame(cells).write_csv(file, include_header=False, separator=separator)
+    return Written([file.getbuffer()])
+
+
+def _start(content: bytes) -> str:
+    """Enough text to hold the header."""
+    # Ten times as many lines as rows leaves room for cells of several lines.
+    lines = content[:_SEARCHED_BYTES].splitlines(keepends=True)[: 10 * SEARCHED_ROWS]
+    return b"".join(lines).decode(errors="ignore")
+
+
+def _first_rows(start: str) -> Iterator[Row[str]]:
     """The rows that may be the header, under each separator."""
-    start = content[:_SEARCHED_CHARACTERS]
     for separator in records.SEPARATORS:
-        first = records.split(start, separator).head(SEARCHED_ROWS)
-        for index, cells in enumerate(records.cells(first, separator).to_list()):
-            yield Row(cells, index, separator)
+        if separator == "," or separator in start:
+            first = records.split(start, separator).head(SEARCHED_ROWS)
+            for index, cells in enumerate(records.cells(first, separator).to_list()):
+                yield Row(cells, index, separator)

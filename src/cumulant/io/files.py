@@ -1,5 +1,6 @@
-"""Text from disk, with failures in the user's terms."""
+"""Bytes and text from disk, with failures in the user's terms."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 lazy import chardet
@@ -10,25 +11,65 @@ from cumulant.errors import InputError
 MOST_BYTES = 4 * 10**9
 
 
-def read_text(path: Path) -> tuple[str, str]:
-    """The text of a file, with its line ends as they are, and the encoding that restores it."""
+def split_sheet(path: Path) -> tuple[Path, str | None]:
+    """The file and the sheet that `book.xlsx#Wave 2` names."""
+    for cut in (place for place, letter in enumerate(path.name) if letter == "#" and place):
+        file = path.parent / path.name[:cut]
+        if file.is_file() and not path.exists():
+            return file, path.name[cut + 1 :]
+    return path, None
+
+
+def read_bytes(path: Path) -> bytes:
+    """All of a file."""
     try:
         if path.stat().st_size > MOST_BYTES:
             raise InputError(f"{path} is larger than the limit of {MOST_BYTES:,} bytes")
-        data = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def as_utf8(path: Path, data: bytes) -> tuple[bytes, str]:
+    """A text file in UTF-8, with its line ends as they are, and the encoding that restores it."""
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, compat_names=False)
-    if found["encoding"] is None:
-        raise InputError(f"{path} is not a text file ({found['mime_type']}). Save it as CSV.")
-    encoding = "utf-8" if found["encoding"] == "ascii" else found["encoding"]
+    encoding = found["encoding"]
+    if encoding is None:
+        raise InputError(
+            f"{path} is not a text file ({found['mime_type']}). "
+            "Save it as CSV, Excel, Parquet, SPSS or Stata."
+        )
+    if data.isascii() and encoding in ("ascii", "utf-8"):
+        return data, "utf-8"
     try:
-        return data.decode(encoding), encoding
+        content = data.decode(encoding)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} has broken text at byte {error.start:,}") from None
+    return data if encoding == "utf-8" else content.encode(), encoding
+
+
+def read_text(path: Path) -> tuple[str, str]:
+    """The text of a file, and the encoding that restores it."""
+    content, encoding = as_utf8(path, read_bytes(path))
+    return content.decode(), encoding
 
 
 def is_same_file(one: Path, other: Path) -> bool:
-    """Whether both exist and are one file, by whatever links."""
-    return one.exists() and other.exists() and one.samefile(other)
+    """Whether both name one file, by whatever links, and whichever of its sheets."""
+    one, other = split_sheet(one)[0], split_sheet(other)[0]
+    if one.exists() and other.exists():
+        return one.samefile(other)
+    return one.resolve() == other.resolve()
+
+
+def check_destination(path: Path, flag: str, inputs: Iterable[Path], overwrite: bool) -> None:
+    """Raise, before any work is done, if `path` cannot or should not be written."""
+    if path.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    if split_sheet(path)[1] is not None:
+        raise InputError(f"cannot write {path}: {flag} names a whole file, without #sheet")
+    if not overwrite and any(is_same_file(path, source) for source in inputs):
+        raise InputError(f"{path} is an input. Choose another {flag}, or add --overwrite.")

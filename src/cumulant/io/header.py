@@ -17,11 +17,13 @@ class Wanted:
     """A column that a command needs. `origin` says who asked for it, such as `--column`.
 
     A `crossable` name `a:b` stands for the columns `a` and `b`, unless one column has that name.
+    A file need not have an `optional` one.
     """
 
     name: str
     origin: str = ""
     crossable: bool = False
+    optional: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Row[Layout]:
             Wanted(part, one.origin)
             for one in wanted
             for part in self.parts(one)
-            if not (part and self.positions(part))
+            if not (one.optional or (part and self.positions(part)))
         ]
 
     @cached_property

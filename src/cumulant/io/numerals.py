@@ -7,6 +7,7 @@ import polars as pl
 type Mark = Literal[".", ","]
 
 _AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_MISSING = r"(?i)^\s*(?:|\.|#?n/?a|nan|null)\s*$"
 _TRUTH_VALUES = {"true": "1", "false": "0"}
 
 
@@ -16,6 +17,16 @@ def read(cells: pl.Series, mark: Mark) -> pl.Series:
     >>> read(pl.Series(["1.234,5", "1 000", "0,5", "0.5"]), ",").to_list()
     [1234.5, 1000.0, 0.5, None]
     """
+    # Most cells are plain digits around the mark, and need no pattern.
+    other = "," if mark == "." else "."
+    plain = cells if mark == "." else cells.str.replace(",", ".", literal=True)
+    values = plain.cast(pl.Float64, strict=False)
+    rest = ~values.is_finite().fill_null(False) | cells.str.contains(other, literal=True)
+    rows = (rest & cells.is_not_null()).arg_true()
+    return values.scatter(rows, _spelled_out(cells.gather(rows), mark)) if len(rows) else values
+
+
+def _spelled_out(cells: pl.Series, mark: Mark) -> pl.Series:
     group = "[, ']" if mark == "." else "[. ']"
     whole = f"[0-9]*|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+"
     pattern = f"^[+-]?(?:{whole})(?:[{mark}][0-9]*)?(?:[eE][+-]?[0-9]+)?$"
@@ -24,6 +35,30 @@ def read(cells: pl.Series, mark: Mark) -> pl.Series:
     value = pl.when(cell.str.contains(pattern)).then(plain.cast(pl.Float64, strict=False))
     spelled = cells.str.normalize("NFKC").str.to_lowercase().replace(_TRUTH_VALUES)
     return spelled.str.replace_many(["−", "’"], ["-", "'"]).to_frame().select(value).to_series()
+
+
+def says_missing(cells: pl.Series) -> pl.Series:
+    """Whether each cell is empty, or has what programs write in place of a missing number."""
+    return cells.str.contains(_MISSING).fill_null(True)
+
+
+def typed(cells: pl.Series, mark: Mark | None) -> pl.Series:
+    """`cells` as numbers if that loses nothing, and otherwise as they are.
+
+    >>> [typed(pl.Series(cells), ".").dtype for cells in (["7", ""], ["007"], ["1.1", "1.10"])]
+    [Int64, String, String]
+    """
+    filled = cells.str.strip_chars().replace("", None)
+    whole = "-?(?:0|[1-9][0-9]{0,14})"
+    if filled.str.contains(f"^{whole}$").all() and filled.count():
+        return filled.cast(pl.Int64)
+    fraction = f"^{whole}(?:[{mark}][0-9]+)?(?:[eE][+-][0-9]{{1,2}})?$"
+    if mark and filled.str.contains(fraction).all() and filled.count():
+        values = filled.str.replace(",", ".", literal=True).cast(pl.Float64)
+        digits = filled.str.replace_all(r"[eE].*|\D", "").str.strip_chars("0").str.len_bytes()
+        if (digits <= 17).all() and values.n_unique() == filled.n_unique():
+            return values
+    return cells.replace("", None)
 
 
 def shown_mark(cells: pl.Series) -> Mark | None:

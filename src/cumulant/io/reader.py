@@ -3,17 +3,24 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from cumulant.io.delimited import Delimited
+from cumulant.errors import InputError
+from cumulant.io import files, formats
 from cumulant.io.header import Wanted
 from cumulant.io.numerals import Mark
-from cumulant.io.table import Table
+from cumulant.io.table import Request, Table
 
 
 def read_table(
     path: Path, wanted: Sequence[Wanted], decimal: Mark | None = None, everything: bool = False
 ) -> Table:
-    """The table in `path` whose header holds the wanted names.
+    """The table in `path` whose header holds the wanted names, in any of the formats.
 
     It has those columns alone, or with `everything` all that have a name, in the file's order.
     """
-    return Delimited(path, wanted, decimal, everything)
+    path, sheet = files.split_sheet(path)
+    data = files.read_bytes(path)
+    found = formats.of_content(path, data)
+    if sheet is not None and found is not formats.Format.EXCEL:
+        raise InputError(f"{path} is not a workbook, so it has no sheet {sheet!r}")
+    table: Table = found.module.read(Request(path, sheet, wanted, decimal, everything), data)
+    return table

@@ -2,14 +2,18 @@
 
 `polars.read_csv` drops the quotes and line ends that the output must repeat, and cannot take a
 quote inside a bare field (`5" tall`) or a space before an opening quote. Patterns can, and polars
-matches them in linear time.
+matches them in linear time. Where one pattern proves that a file is a plain grid, `read_csv` cuts it.
 """
+
+from collections.abc import Sequence
 
 import polars as pl
 
 SEPARATORS = (",", ";", "\t", "|")
 LINE_END = r"\r\n|\n|\r"
 
+# The pattern for a grid repeats for each column, and polars limits its size.
+_WIDEST_GRID = 1000
 _QUOTED = r' *"(?:[^"]|"")*" *'
 
 
@@ -27,6 +31,51 @@ def split(content: str, separator: str) -> pl.DataFrame:
     return whole.to_frame().select(record=record, end=end)
 
 
+def grid(content: bytes, separator: str, top: pl.DataFrame, width: int) -> pl.DataFrame | None:
+    """What `split` gives, if all lines from the last of `top` are empty or have `width` fields.
+
+    `top` has the records down to the header. The fields must be quoted as the standard says.
+    """
+    if width > _WIDEST_GRID:
+        return None
+    try:
+        lines = pl.read_lines(content, name="record")
+    except pl.exceptions.PolarsError, OSError:  # It takes some starts, as `x^`, for compression.
+        return None
+    ended = lines.height - (not content.endswith(b"\n"))
+    end = "\r\n" if b"\r" in content else "\n"
+    if end == "\r\n" and not content.count(b"\r") == content.count(b"\r\n") == ended:
+        return None
+    if not top["record"].equals(lines["record"].head(top.height)):
+        return None
+    field = f'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
+    plain = pl.col("record").str.contains(f"^{field}(?:[{separator}]{field}){{{width - 1}}}$")
+    others = lines.lazy().slice(top.height - 1).filter(~plain).collect(engine="streaming")
+    if not others.select(is_empty(separator).all()).item():
+        return None
+    has_end = pl.int_range(pl.len()) < ended
+    return lines.with_columns(end=pl.when(has_end).then(pl.lit(end)).otherwise(pl.lit("")))
+
+
+def grid_cells(
+    content: bytes, separator: str, skip: int, shape: tuple[int, int], positions: Sequence[int]
+) -> pl.DataFrame | None:
+    """The columns of a grid that starts after `skip` lines, named by their `positions`."""
+    schema = dict.fromkeys(map(str, range(shape[1])), pl.String)
+    try:
+        cells = pl.read_csv(
+            content,
+            columns=sorted(positions),
+            has_header=False,
+            separator=separator,
+            skip_lines=skip,
+            schema=schema,
+        )
+    except pl.exceptions.PolarsError:  # An empty row can be wider than the grid.
+        return None
+    return cells if cells.height == shape[0] else None
+
+
 def fields(record: pl.Expr, separator: str) -> pl.Expr:
     """The list of each record's fields as they are written."""
     simple = f'(?:"[^"{separator}]*"|[^"{separator}]*)'
@@ -41,18 +90,22 @@ def fields(record: pl.Expr, separator: str) -> pl.Expr:
     return pl.coalesce(matched, record.str.split(separator))
 
 
-def cell(field: pl.Expr) -> pl.Expr:
-    """What a field says, without its quotes and outer spaces."""
+def unquoted(field: pl.Expr) -> pl.Expr:
+    """What a field says, without its quotes."""
     inner = field.str.strip_chars(" ").str.strip_prefix('"').str.strip_suffix('"')
-    unquoted = inner.str.replace_all('""', '"', literal=True)
-    quoted = field.str.contains(f"^{_QUOTED}$")
-    return pl.when(quoted).then(unquoted).otherwise(field).str.strip_chars()
+    inner = inner.str.replace_all('""', '"', literal=True)
+    return pl.when(field.str.contains(f"^{_QUOTED}$")).then(inner).otherwise(field)
+
+
+def separated(record: pl.Expr, old: str, new: str) -> pl.Expr:
+    """A record with another separator."""
+    return fields(record, old).list.eval(quoted(unquoted(pl.element()), new)).list.join(new)
 
 
 def cells(records: pl.DataFrame, separator: str) -> pl.Series:
-    """The list of each record's cells."""
+    """The list of each record's cells, without their outer spaces."""
     written = fields(pl.col("record"), separator)
-    return records.select(written.list.eval(cell(pl.element()))).to_series()
+    return records.select(written.list.eval(unquoted(pl.element()).str.strip_chars())).to_series()
 
 
 def is_empty(separator: str) -> pl.Expr:

@@ -1,101 +1,170 @@
 """The wanted columns of a file, whatever its format."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
 
 import polars as pl
 
 from cumulant import text
 from cumulant.errors import BadValue, InputError
-from cumulant.io import numerals
+from cumulant.io import files, formats, numerals
+from cumulant.io.dataset import Column, Dataset, Written
+from cumulant.io.formats import Format
+from cumulant.io.header import Row, Wanted
 from cumulant.io.numerals import Mark
 from cumulant.numerics.arrays import Floats
+from cumulant.storage.atomic import write_atomically
+lazy from cumulant.io.codebook import Codebook
+
+_FIRST_ROWS = 2**14
+_TOTALS = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|mean|average):?")
+
+
+class Request(NamedTuple):
+    """What to read. `decimal` is the user's word on numbers that can be read in two ways."""
+
+    path: Path
+    sheet: str | None
+    wanted: Sequence[Wanted]
+    decimal: Mark | None
+    everything: bool
 
 
 class Table(ABC):
-    """Cells as text, which become labels or numbers on request. Errors name the file's line.
+    """Cells that become labels or numbers on request. Errors name the place in the file.
 
-    `names` maps each name that was asked for to the columns of `cells` that it stands for.
-    `decimal` is the user's word on numbers that can be read in two ways.
+    `names` maps each name that was asked for to the columns that it stands for. An optional
+    column that the file lacks is not among them.
     """
 
-    def __init__(
-        self,
-        path: Path,
-        cells: Mapping[str, pl.Series],
-        names: Mapping[str, tuple[str, ...]],
-        decimal: Mark | None,
-    ) -> None:
-        self.path, self.names = path, names
-        self._cells, self._decimal = cells, decimal
+    format: ClassVar[Format]
+
+    def __init__(self, request: Request, header: Row[Any]) -> None:
+        self.path, self._decimal, self._header = request.path, request.decimal, header
+        self.names = {
+            one.name: tuple(header.cells[self._position(part)] for part in header.parts(one))
+            for one in request.wanted
+            if not one.optional or header.positions(one.name)
+        }
+        needed = [name for parts in self.names.values() for name in parts]
+        if request.everything:
+            needed = [name for name in header.cells if name]
+        read = self._read([*dict.fromkeys(map(self._position, needed))])
+        self._columns = {column.name: column for column in read}
+        if not len(self):
+            raise InputError(f"{self.path} has no rows below its header")
 
     def __len__(self) -> int:
-        return len(next(iter(self._cells.values())))
+        return len(next(iter(self._columns.values())).values)
 
-    @abstractmethod
     def place(self, row: int) -> str:
         """Where a user finds this row, such as `line 7 of rain.csv`."""
+        return f"row {row + 1} of {self.path}"
 
     @abstractmethod
-    def has_column(self, name: str) -> bool:
-        """Whether the file has this column, wanted or not."""
+    def _read(self, positions: Sequence[int]) -> list[Column]:
+        """The columns at these places in the header, without the rows that are wholly empty."""
 
-    @abstractmethod
-    def check_output(self, path: Path, name: str) -> None:
-        """Raise if `with_column(name, ...)` would not make a sound file called `path`."""
+    def _dataset(self, target: Format) -> Dataset:
+        """Every column, to be written in the format `target`."""
+        return Dataset(self._read(range(len(self._header.cells))))
 
-    @abstractmethod
-    def with_columns(self, columns: Mapping[str, Floats | pl.Series]) -> Iterator[bytes]:
-        """The file, piece by piece, with these columns of numbers or text, which may be new."""
-
-    @abstractmethod
     def _usual_mark(self) -> Mark | None:
         """The decimal mark that the file as a whole speaks for, if it speaks for one."""
-
-    def with_column(self, name: str, values: Floats) -> Iterator[bytes]:
-        """`with_columns` for one column."""
-        return self.with_columns({name: values})
+        return "."
 
     @property
     def columns(self) -> list[str]:
         """The names of the columns that were read."""
-        return [*self._cells]
+        return [*self._columns]
+
+    def has_column(self, name: str) -> bool:
+        """Whether the file has this column, wanted or not."""
+        return bool(self._header.positions(name))
+
+    def column(self, name: str) -> str:
+        """The file's own spelling of a column's name."""
+        return name if name in self._columns else self.names[name][0]
+
+    def labels(self, name: str, like: Collection[str] = ()) -> pl.Series:
+        """A column as text; an empty cell is null, and `NA` is a label like any other.
+
+        A code gives its value label, and one for a missing value gives null. But a code that one
+        of the levels in `like` names, by itself or by its label, gives that level.
+        """
+        return self.factor(name, like).cast(pl.String)
+
+    def factor(self, name: str, like: Collection[str] = ()) -> pl.Series:
+        """`labels` as a polars `Enum`, which is quicker to make and to use."""
+        column = self._columns[self.column(name)]
+        cells = column.text()
+        # The first rows usually show every level, which saves a pass.
+        for seen in (cells.head(_FIRST_ROWS), cells):
+            found = seen.drop_nulls().unique(maintain_order=True)
+            coded = pl.first().cast(pl.Enum(found), strict=False).to_physical()
+            codes = cells.to_frame().lazy().select(coded).collect(engine="streaming").to_series()
+            if codes.null_count() == cells.null_count():
+                break
+        levels = _tidy(found)
+        if column.value_labels or column.missing:
+            book = Codebook(column, levels.drop_nulls())
+            unanswered = dict.fromkeys(_tidy(cells.filter(column.unanswered()).unique()))
+            shown = book.labels | unanswered | book.meanings(like)
+            levels = pl.Series([shown.get(code) for code in levels], dtype=pl.String)
+        levels = levels.str.normalize("NFC")
+        return levels.cast(pl.Enum(levels.drop_nulls().unique(maintain_order=True))).gather(codes)
+
+    def labelled(self, name: str, levels: Collection[str]) -> dict[str, str]:
+        """The value labels of those `levels` that are codes of a column."""
+        column = self._columns[self.column(name)]
+        if not column.value_labels:
+            return {}
+        return Codebook(column, _tidy(column.text().unique()).drop_nulls()).labelled(levels)
 
     def share_of_numbers(self, name: str) -> float:
-        """The share of a column's distinct values that are numbers under some decimal mark."""
-        cells = self._cells[self.column(name)].drop_nulls().unique()
+        """The share of a column's distinct labels that are numbers under some decimal mark."""
+        cells = self.factor(name).drop_nulls().unique().cast(pl.String)
         others = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
         unread = min(numerals.read(others, mark).null_count() for mark in (".", ","))
         return 1 - unread / len(cells) if len(cells) else 0.0
 
-    def column(self, name: str) -> str:
-        """The file's own spelling of a column's name."""
-        return name if name in self._cells else self.names[name][0]
+    def numbers(self, name: str, unit: str = "", *, gaps: bool = False) -> Floats:
+        """A column as finite numbers, each of which may be followed by `unit`.
 
-    def labels(self, name: str) -> pl.Series:
-        """A column as text; an empty cell is null, and `NA` is a label like any other."""
-        return self._cells[self.column(name)].str.normalize("NFC")
-
-    def numbers(self, name: str, unit: str = "") -> Floats:
-        """A column as finite numbers, each of which may be followed by `unit`."""
-        cells = self._cells[self.column(name)]
-        if unit:
-            cells = cells.str.strip_suffix(unit).str.strip_chars_end()
-        values = cells.cast(pl.Float64, strict=False)
-        if values.has_nulls() or self._trusted_mark() != ".":
-            values = self._local_numbers(cells, self.column(name))
-        self.require(name, values.is_finite().fill_null(False), "a number")
+        With `gaps`, a cell that is empty, says `NA` or holds a code for no answer gives NaN.
+        """
+        column = self._columns[self.column(name)]
+        values, written = column.values, column.words
+        if values.dtype.is_numeric() or values.dtype == pl.Boolean:
+            values = values.cast(pl.Float64).fill_nan(None)
+            if written is not None:
+                values = values.fill_null(self._parsed(written, column.name, unit))
+        else:
+            values = self._parsed(written := column.text(), column.name, unit)
+        if column.missing:
+            values = values.set(column.unanswered(), None)
+        valid = values.is_finite().fill_null(False)
+        if gaps and not valid.all():
+            blank = column.unanswered() | numerals.says_missing(column.text())
+            valid |= blank
+        self.require(name, valid, "a number")
         return values.to_numpy()
 
     def require(self, name: str, valid: pl.Series, rule: str) -> None:
         """Raise at the first row that is not `valid`: "column `name` must be `rule`, but ..."."""
-        broken = (~valid).arg_true()
-        if len(broken):
-            cell = self._cells[self.column(name)][broken[0]]
-            found = "empty" if cell is None else repr(cell if len(cell) < 60 else cell[:57] + "...")
-            raise self._located(BadValue(name, rule, found, (broken[0],), len(broken)), name)
+        if valid.all():
+            return
+        broken, column = (~valid).arg_true(), self._columns[self.column(name)]
+        cell = _tidy(column.text()[broken[0] : broken[0] + 1])[0]
+        found = "empty" if cell is None else repr(cell if len(cell) < 60 else cell[:57] + "...")
+        if column.unanswered()[broken[0]]:
+            found = f"{found}, a code for a missing value,"
+        raise self._located(BadValue(name, rule, found, (broken[0],), len(broken)), name)
 
     @contextmanager
     def naming_lines(self, columns: Mapping[str, str | None]) -> Iterator[None]:
@@ -111,6 +180,71 @@ class Table(ABC):
                 raise
             raise self._located(error, column) from None
 
+    def check_output(
+        self, path: Path, names: Iterable[str], overwrite: bool, inputs: Iterable[Path] = ()
+    ) -> None:
+        """Raise if `write` would fail for columns of these names, or replace something unasked."""
+        formats.of_name(path)
+        files.check_destination(path, "--output", [self.path, *inputs], overwrite)
+        for name in names:
+            if not name.strip():
+                raise InputError("the new column needs a name")
+            if self.has_column(name) and not overwrite:
+                raise InputError(
+                    f"{self.path} already has a column {name!r}. "
+                    "Choose another --name, or add --overwrite to replace the column in the output."
+                )
+
+    def write(self, path: Path, columns: Mapping[str, Floats | pl.Series]) -> Sequence[str]:
+        """Save the file with these columns added or replaced, in the format of `path`'s suffix.
+
+        Returns a sentence on each thing that the format could not take as it was.
+        """
+        new = [Column(name, pl.Series(values)) for name, values in columns.items()]
+        pieces, notes = self._written(path, new)
+        write_atomically(path, pieces)
+        return notes
+
+    def _written(self, path: Path, new: Sequence[Column]) -> Written:
+        target = formats.of_name(path)
+        dataset = self._dataset(target)
+        columns = [*dataset.columns]
+        for column in new:
+            if self.has_column(column.name):
+                place = self._position(column.name)
+                columns[place] = replace(column, name=columns[place].name)
+            else:
+                columns.append(column)
+        written: Written = target.module.write(replace(dataset, columns=columns), path)
+        coded = [repr(column.name) for column in columns if column.value_labels or column.missing]
+        if coded and target not in (Format.SPSS, Format.STATA):
+            note = (
+                f"{path} has the codes of {text.listing(coded, most=4)}, since it cannot hold "
+                "value labels or mark codes as missing."
+            )
+            return Written(written.pieces, [*written.notes, note])
+        return written
+
+    def _position(self, name: str) -> int:
+        first, *others = self._header.positions(name)
+        if others:
+            raise InputError(
+                f"columns {first + 1} and {others[0] + 1} of {self.path} are both called "
+                f"{name!r}. Rename one of them."
+            )
+        return first
+
+    def _summary_label(self, last_row: Iterable[str]) -> str | None:
+        """The word, such as `Total`, that marks the last row as no observation."""
+        label = next(filter(None, last_row), "")
+        return label if _TOTALS.fullmatch(label) else None
+
+    def _summary_error(self, label: str) -> InputError:
+        return InputError(
+            f"{self.place(len(self) - 1)} looks like a summary of the rows above it "
+            f"({label!r}). Delete it, or move it up if it is data."
+        )
+
     def _located(self, error: BadValue, name: str) -> InputError:
         place = f" on {self.place(error.index[0])}"
         return InputError(error.describe(f"column {self.column(name)!r}", place))
@@ -118,16 +252,23 @@ class Table(ABC):
     def _trusted_mark(self) -> Mark | None:
         return self._decimal or self._usual_mark()
 
-    def _local_numbers(self, cells: pl.Series, name: str) -> pl.Series:
+    def _parsed(self, cells: pl.Series, name: str, unit: str) -> pl.Series:
         """`cells` under the decimal mark that makes numbers of most of them."""
+        mark = self._trusted_mark()
+        values = cells.cast(pl.Float64, strict=False)
+        if mark == "." and values.null_count() == cells.null_count():
+            return values
+        cells = _tidy(cells)
+        if unit:
+            cells = cells.str.strip_suffix(unit).str.strip_chars_end()
         point, comma = numerals.read(cells, "."), numerals.read(cells, ",")
         if point.null_count() != comma.null_count():
             return min(point, comma, key=pl.Series.null_count)
         disputed = (point != comma).arg_true()
-        mark = self._trusted_mark()
         # Only the user's word makes thousands of 1.234 or 1,234: a wrong guess is too costly.
         fractions = mark and cells.gather(disputed).str.contains(mark, literal=True).all()
-        if len(disputed) and not (self._decimal or fractions or point.has_nulls()):
+        broken = (point.is_null() & ~numerals.says_missing(cells)).any()
+        if len(disputed) and not (self._decimal or fractions or broken):
             row = disputed[0]
             raise InputError(
                 f"{cells[row]!r} in column {name!r} on {self.place(row)} is ambiguous. "
@@ -135,3 +276,7 @@ class Table(ABC):
                 f"or --decimal , to read it as {text.number(comma[row])}."
             )
         return comma if mark == "," else point
+
+
+def _tidy(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().replace("", None)

@@ -52,9 +52,7 @@ def run(
     numeric = [] if base is None else [base]
     sample = read_table(file, [*wanted_columns(rows), *map(Wanted, numeric)], decimal)
     if output:
-        sample.check_output(output, name)
-        if not overwrite:
-            _refuse_to_overwrite(sample, targets, output, name)
+        sample.check_output(output, [name], overwrite, [targets])
 
     margins, totals = margins_and_totals(rows, sample)
     used = [column for parts in sample.names.values() for column in parts]
@@ -70,7 +68,7 @@ def run(
         )
 
     if output:
-        write_atomically(output, sample.with_column(name, fit.weights))
+        sample.write(output, {name: fit.weights})
     show(fit, json)
     if not json:
         written = f"Wrote {len(sample):,} weights to column {name!r} of {output}."
