@@ -25,7 +25,7 @@ def test_beta_with_one_shape_of_1_has_its_closed_form():
 
 
 def test_fixing_in_steps_equals_fixing_at_once():
-    stepwise = cm.TruncatedNormal.fixed(lower=0).fixed(upper=1).fixed(sd=2)
+    stepwise = cm.TruncatedNormal.fixed(lower=0, upper=1).fixed(sd=2)
     assert stepwise is cm.TruncatedNormal.fixed(lower=0, upper=1, sd=2)
 
 

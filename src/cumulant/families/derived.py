@@ -1,13 +1,14 @@
 """Families whose members each stand on a member of another family."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from cumulant.families.family import Family, Moments
-from cumulant.families.summary import Rows
+from cumulant.families.family import Family, Filler, Moments
+from cumulant.families.summary import Rows, Sample, Summary
 from cumulant.numerics import symmetric
 from cumulant.numerics.elementwise import Reals
 
@@ -125,3 +126,74 @@ class Derived(Family):
     def _slopes(self) -> Reals:
         """The derivatives of the parent's free parameters by this family's."""
         return self._jacobian(lambda member: member._inner._entries(member._inner._free()))
+
+
+class Subfamily(Derived):
+    """Some of the members of `_parent`, as a family of the same variable."""
+
+    @classmethod
+    def _coordinates(cls, x: Reals) -> Reals:
+        return cls._parent._coordinates(x)
+
+    @classmethod
+    def _offset(cls, x: Reals) -> Reals:
+        return cls._parent._offset(x)
+
+    @classmethod
+    def _support(cls) -> Any:
+        return cls._parent._support()
+
+    @classmethod
+    def _log_base(cls, x: Reals) -> Reals:
+        return cls._parent._log_base(x)
+
+    def _statistic_names(self) -> list[str]:
+        return [*self._inner._statistic_names()]
+
+    @classmethod
+    def _read(cls, x: object) -> Reals:
+        return cls._parent._read(x)
+
+    @classmethod
+    def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
+        return cls._parent._shortcut(x, large)
+
+    @classmethod
+    def _summarised(cls, sample: Sample) -> Summary | None:
+        summary = cls._parent._summarised(replace(sample, family=cls._parent))
+        return summary and replace(summary, family=cls)
+
+    def _filler(self) -> Filler | None:
+        filler: Filler | None = self._inner._filler()
+        return filler
+
+    @classmethod
+    def _width(cls, event: tuple[int, ...]) -> int:
+        return cls._parent._width(event)
+
+    def _write(self, x: Reals) -> Any:
+        return self._inner._write(x)
+
+    def _event_shape(self) -> tuple[int, ...]:
+        return tuple(self._inner._event_shape())
+
+    def _logpdf(self, x: Reals) -> Reals:
+        return self._inner._logpdf(x)
+
+    def _entropy(self) -> Reals:
+        return self._inner._entropy()
+
+    def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Reals:
+        return self._inner._draw(rng, shape)
+
+    def _mean(self) -> Reals:
+        return self._inner._mean()
+
+    def _variance(self) -> Reals:
+        return self._inner._variance()
+
+    def _scipy(self) -> Any:
+        return self._inner._scipy()
+
+    def _law(self) -> Any:
+        return self._inner._law()

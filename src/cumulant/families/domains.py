@@ -49,7 +49,7 @@ class Range:
     def tidy(self, x: Reals) -> Reals:
         return x
 
-    def example(self, size: int, variant: float = 1.0) -> Reals:
+    def example(self, size: int, variant: Reals = 1.0) -> Reals:
         """Some point of the set; each `variant` above 0 gives another."""
         return self.from_line(variant / 3)
 
@@ -113,7 +113,7 @@ class Vectors:
         return self.entry.contains(x).all(axis=(-1, -2)[: self.ndim]) & self.condition(x)[0]
 
     def holds(self, x: Reals) -> bool:
-        return every(self.contains(x))
+        return self.entry.holds(x) and every(self.condition(x)[0])
 
     def require(self, x: Reals, name: str) -> None:
         self.require_shape(np.shape(x), name)
@@ -130,7 +130,7 @@ class Vectors:
         """x without the rounding that the rule tolerates."""
         return x
 
-    def example(self, size: int, variant: float = 1.0) -> Reals:
+    def example(self, size: int, variant: Reals = 1.0) -> Reals:
         return self.tidy(self.entry.example(1, variant + np.arange(size) / size))
 
     def flatten(self, x: Reals) -> Reals:
@@ -167,7 +167,7 @@ class Tuples(Vectors):
         valid = np.all([part.contains(x[..., j]) for j, part in enumerate(self.parts)], axis=0)
         return valid, "in turn " + "; ".join(part.rule for part in self.parts)
 
-    def example(self, size: int, variant: float = 1.0) -> Reals:
+    def example(self, size: int, variant: Reals = 1.0) -> Reals:
         return np.array([part.example(1, variant) for part in self.parts])
 
 
@@ -178,7 +178,7 @@ class Simplex(Vectors):
     total: Reals = 1.0
 
     def condition(self, x: Reals) -> tuple[Any, str]:
-        valid = abs(x.sum(-1) - self.total) <= TOLERANCE
+        valid = abs(np.einsum("...i->...", x) - self.total) <= TOLERANCE
         total = "n" if np.ndim(self.total) else text.number(self.total, 15)
         return valid, f"a vector that sums to {total}"
 
@@ -194,7 +194,7 @@ class Sphere(Vectors):
     """Vectors of length 1."""
 
     def condition(self, x: Reals) -> tuple[Any, str]:
-        return abs(np.linalg.norm(x, axis=-1) - 1) <= TOLERANCE, "a vector of length 1"
+        return abs(np.sqrt(np.einsum("...i,...i", x, x)) - 1) <= TOLERANCE, "a vector of length 1"
 
     def tidy(self, x: Reals) -> Reals:
         length = np.linalg.norm(x, axis=-1, keepdims=True)
@@ -218,7 +218,7 @@ class PositiveDefinite(Vectors):
     def tidy(self, x: Reals) -> Reals:
         return (x + x.mT) / 2
 
-    def example(self, size: int, variant: float = 1.0) -> Reals:
+    def example(self, size: int, variant: Reals = 1.0) -> Reals:
         return np.eye(size) + variant / 3
 
     def flatten(self, x: Reals) -> Reals:

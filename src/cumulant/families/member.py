@@ -249,7 +249,6 @@ class Member(metaclass=FamilyType):
 def brief(value: Any) -> str:
     if not isinstance(value, np.ndarray | np.generic):
         return repr(value)
-    shown = np.array2string(
-        np.asarray(value), separator=", ", threshold=24, formatter={"float_kind": text.number}
-    )
+    formatter: Any = {"float_kind": text.number}
+    shown = np.array2string(np.asarray(value), separator=", ", threshold=24, formatter=formatter)
     return " ".join(shown.split())

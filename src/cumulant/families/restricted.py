@@ -1,7 +1,6 @@
 """Subfamilies in which some parameters are fixed."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any, ClassVar, Self
 
@@ -9,12 +8,11 @@ import numpy as np
 
 from cumulant import text
 from cumulant.errors import BadValue, InputError, NotConverged
-from cumulant.families.derived import Derived
+from cumulant.families.derived import Subfamily
 from cumulant.families.domains import Simplex, Sphere
 from cumulant.families.failures import Degenerate
-from cumulant.families.family import Family, Filler, Moments
+from cumulant.families.family import Family, Moments
 from cumulant.families.member import Member, brief, make
-from cumulant.families.summary import Sample, Summary
 from cumulant.numerics import symmetric
 from cumulant.numerics.ascent import ascend
 from cumulant.numerics.elementwise import Reals, padded
@@ -36,7 +34,7 @@ def fixed(family: type[Family], values: Mapping[str, Any]) -> type[Family]:
     if not checked:
         return family
     if issubclass(family, Restricted):
-        family, checked = family._parent, {**family._values, **checked}
+        return _remembered(_restricted, family._parent, {**family._values, **checked})
     return _remembered(_restricted, family, checked)
 
 
@@ -98,7 +96,7 @@ def _restricted(parent: type[Family], values: dict[str, Reals]) -> type[Family]:
     )
 
 
-class Restricted(Derived):
+class Restricted(Subfamily):
     """`_parent` with the parameters in `_values` fixed, for parameters that are not structural.
 
     Natural parameters that no longer vary move into the base measure with their statistics. If more
@@ -275,67 +273,9 @@ class Restricted(Derived):
         tied = sum(isinstance(domain, Simplex | Sphere) for domain in self.domains.values())
         return int(self._point().shape[-1]) - tied
 
-    # The variable is the parent's.
-
-    @classmethod
-    def _coordinates(cls, x: Reals) -> Reals:
-        return cls._parent._coordinates(x)
-
-    @classmethod
-    def _offset(cls, x: Reals) -> Reals:
-        return cls._parent._offset(x)
-
-    @classmethod
-    def _support(cls) -> Any:
-        return cls._parent._support()
-
     @classmethod
     def _read(cls, x: object) -> Reals:
         values, example = cls._parent._read(x), cls._example() if cls.support.ndim else None
         if example and values.shape[-cls.support.ndim :] != (event := example._event_shape()):
             raise InputError(f"x must end in axes of shape {event}, but has shape {values.shape}")
         return values
-
-    @classmethod
-    def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
-        return cls._parent._shortcut(x, large)
-
-    @classmethod
-    def _summarised(cls, sample: Sample) -> Summary | None:
-        summary = cls._parent._summarised(replace(sample, family=cls._parent))
-        return summary and replace(summary, family=cls)
-
-    def _filler(self) -> Filler | None:
-        filler: Filler | None = self._inner._filler()
-        return filler
-
-    @classmethod
-    def _width(cls, event: tuple[int, ...]) -> int:
-        return cls._parent._width(event)
-
-    def _write(self, x: Reals) -> Any:
-        return self._inner._write(x)
-
-    def _event_shape(self) -> tuple[int, ...]:
-        return tuple(self._inner._event_shape())
-
-    def _logpdf(self, x: Reals) -> Reals:
-        return self._inner._logpdf(x)
-
-    def _entropy(self) -> Reals:
-        return self._inner._entropy()
-
-    def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Reals:
-        return self._inner._draw(rng, shape)
-
-    def _mean(self) -> Reals:
-        return self._inner._mean()
-
-    def _variance(self) -> Reals:
-        return self._inner._variance()
-
-    def _scipy(self) -> Any:
-        return self._inner._scipy()
-
-    def _law(self) -> Any:
-        return self._inner._law()

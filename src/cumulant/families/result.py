@@ -9,16 +9,19 @@ from typing import Any
 lazy from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cumulant import text
 from cumulant.engine.fit import Fit, Named
 from cumulant.errors import InputError
+from cumulant.families import saving  # noqa: F401 (it registers the parts of a saved fit)
 from cumulant.families.domains import Range, numbered
 from cumulant.families.failures import guarded
 from cumulant.families.family import Family
 from cumulant.families.summary import Sample, Summary
 from cumulant.numerics.elementwise import Reals, padded
 from cumulant.numerics.symmetric import diagonal
+from cumulant.storage.kinds import saved
 lazy from cumulant.families import plots
 lazy from cumulant.families.curvature import LikelihoodRatio, likelihood_ratio
 
@@ -34,6 +37,7 @@ class NamedBatch(Named):
         return self._values[int(self._places[key])]
 
 
+@saved("family_fit", "distribution", "summary", "profiled", "joint_covariance")
 @dataclass(frozen=True, eq=False, repr=False)
 class FamilyFit(Fit):
     """The most likely member of a family. For a batch or groups, each figure is an array.
@@ -150,7 +154,7 @@ class FamilyFit(Fit):
     def plot(
         self,
         x: object = None,
-        weights: object = None,
+        weights: ArrayLike | None = None,
         by: object = None,
         *,
         path: str | PathLike[str] | None = None,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -145,7 +145,7 @@ class Summary:
             first >= second, self.remainder + second * apart, other.remainder - first * apart
         )
         mean = anchor + shift
-        spread = 0.0
+        spread: Reals = 0.0
         for part, share, away in zip((self, other), shares, (-second, first), strict=True):
             moved = self.family._recentred(part.spread, part.mean, mean, away * apart)
             share = _aligned(share, moved)
@@ -212,7 +212,12 @@ class Sample:
         support, rows = self.family._support(), self.rows
         step = BLOCK * len(rows) // rows.size + 1
         with np.errstate(all="ignore"):
-            if not pool.fold(lambda block: support.holds(rows[block]), min, len(rows), step):
+            if not pool.fold(
+                lambda block: support.holds(np.asarray(rows[block], np.float64)),
+                min,
+                len(rows),
+                step,
+            ):
                 support.require(np.moveaxis(rows, 0, self.axis), "x")
 
     def summarise(self) -> Summary:
@@ -289,8 +294,8 @@ class Sample:
 
         parts = pool.fold(work, list.__iadd__, self.rows.shape[1], step)
         axis = int(self.groups is not None)
-        joined = (np.concatenate(field, axis) for field in zip(*parts, strict=True))
-        return Summary(self.family, *joined, self.groups)  # type: ignore[call-arg]
+        joined: list[Any] = [np.concatenate(field, axis) for field in zip(*parts, strict=True)]
+        return replace(Summary(self.family, *joined), groups=self.groups)
 
     def _block(self, block: slice, *slab: slice) -> Summary:
         family, support = self.family, self.family._support()
@@ -329,7 +334,7 @@ class Rows:
     def __init__(self, length: int, weights: Reals, codes: Any, groups: int) -> None:
         self.codes = codes
         if codes is None:
-            self.total = float(length) if weights is None else weights.sum()
+            self.total: Reals = float(length) if weights is None else weights.sum()
             self.shares = None if weights is None else weights / (self.total or 1.0)
         else:
             self.total = np.bincount(codes, weights, groups).astype(np.float64)
