@@ -1,0 +1,6 @@
+"""Curved exponential families, and the test of a subfamily against the full family."""
+
+from cumulant.families.curvature.curve import curved
+from cumulant.families.curvature.ratio import LikelihoodRatio, likelihood_ratio
+
+__all__ = ["LikelihoodRatio", "curved", "likelihood_ratio"]
