@@ -1,10 +1,10 @@
 """Results and failures, for people or for programs."""
 
 import sys
+from typing import Any, Protocol
 lazy import json
 
 from cumulant.errors import Infeasible, InputError, NoMaximum, NotConverged
-lazy from cumulant.engine.fit import Fit
 
 EXIT_CODES: dict[type[Exception], int] = {
     Infeasible: 1,
@@ -14,9 +14,13 @@ EXIT_CODES: dict[type[Exception], int] = {
 }
 
 
-def show(fit: Fit, as_json: bool) -> None:
+class Result(Protocol):
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+def show(result: Result, as_json: bool) -> None:
     """Print a result."""
-    print(json.dumps(fit.to_dict()) if as_json else fit)
+    print(json.dumps(result.to_dict()) if as_json else result)
 
 
 def fail(error: Exception, as_json: bool) -> int:
