@@ -230,6 +230,10 @@ class Formulas(Member):
         """`_errors` of the rest with some parameters `given`, if they leave θ on a flat surface."""
         return None
 
+    def _covariance_given(self, y: Reals, spread: Reals, given: Collection[str]) -> Reals | None:
+        """`_observed_covariance` of the rest with some parameters `given`, in closed form."""
+        return None
+
     def _observed_covariance(self, y: Reals, spread: Reals) -> Reals | None:
         """`_covariance` from the observed information, where that is not the expected one."""
         return None

@@ -248,6 +248,8 @@ class Restricted(Subfamily):
         return super()._errors() if errors is None else errors
 
     def _observed_covariance(self, y: Reals, spread: Reals) -> Reals | None:
+        if (stated := self._inner._covariance_given(y, spread, self._values)) is not None:
+            return stated
         if self._inner._errors_given(self._values) is not None or self._geometry()[2]:
             return None
         residuals, point = self._inner._residuals(y, spread), self._point()
@@ -258,6 +260,10 @@ class Restricted(Subfamily):
             for h in (steps * unit for unit in np.eye(point.shape[-1]))
         ]
         return symmetric.inverse(self._information() + np.stack(bend, axis=-1))
+
+    def _interval(self, name: str, value: Reals, error: Reals, level: float) -> Moments | None:
+        interval: Moments | None = self._inner._interval(name, value, error, level)
+        return interval
 
     def _residuals(self, y: Reals, spread: Reals) -> Reals:
         return self._inner._residuals(y, spread)[..., self._geometry()[0]]

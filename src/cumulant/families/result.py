@@ -128,24 +128,13 @@ class FamilyFit(Fit):
     def entropy(self) -> Reals:
         return _plain(self.distribution.entropy())
 
-    @guarded
     def interval(self, level: float = 0.95) -> frozendict[str, tuple[Reals, Reals]]:
         """Wald intervals for `estimates`, on the log or logit scale for a bounded parameter."""
         if not isinstance(level, float) or not 0 < level < 1:
             raise InputError(f"level must be above 0 and below 1, such as 0.95, not {level!r}")
-        z, member = -NormalDist().inv_cdf((1 - level) / 2), self.distribution
-        intervals = {}
-        for parameter in self._estimated:
-            for name, scale in zip(
-                member._entry_names(parameter), self._ranges(parameter), strict=True
-            ):
-                value, error = self.estimates[name], self.stderr[name]
-                centre, slope = scale.to_line(np.asarray(value))
-                low, high = member._interval(name, value, error, level) or (
-                    scale.from_line(centre + sign * z * slope * error) for sign in (-1, 1)
-                )
-                intervals[name] = _plain(low), _plain(high)
-        return frozendict(intervals)
+        return frozendict(
+            (name, self._interval(place, level)) for place, name in enumerate(self._names)
+        )
 
     def likelihood_ratio(self) -> LikelihoodRatio:
         """The test of a curved or fixed family against the full family that holds it."""
@@ -177,12 +166,23 @@ class FamilyFit(Fit):
     def _names(self) -> list[str]:
         return [name for each in self._estimated for name in self.distribution._entry_names(each)]
 
-    def _ranges(self, parameter: str) -> list[Range]:
-        domain, value = (
-            self.distribution.domains[parameter],
-            self.distribution.parameters[parameter],
+    @cached_property
+    def _ranges(self) -> list[Range]:
+        ranges = []
+        for name in self._estimated:
+            domain, value = self.distribution.domains[name], self.distribution.parameters[name]
+            ranges += [domain] if isinstance(domain, Range) else domain.ranges(value)
+        return ranges
+
+    @guarded
+    def _interval(self, place: int, level: float) -> tuple[Reals, Reals]:
+        value, error, scale = self.estimates[place], self.stderr[place], self._ranges[place]
+        z = -NormalDist().inv_cdf((1 - level) / 2)
+        centre, slope = scale.to_line(np.asarray(value))
+        low, high = self.distribution._interval(self._names[place], value, error, level) or (
+            scale.from_line(centre + sign * z * slope * error) for sign in (-1, 1)
         )
-        return [domain] if isinstance(domain, Range) else domain.ranges(value)
+        return _plain(low), _plain(high)
 
     @cached_property
     def _special_covariance(self) -> Reals:
@@ -239,11 +239,10 @@ class FamilyFit(Fit):
             name = self.summary.family.__name__
         if self.distribution.batch_shape:
             return self._batch_sections(name)
-        intervals = self.interval()
 
         def row(place: int) -> list[str]:
             entry = self._names[place]
-            figures = self.estimates[entry], self.stderr[entry], *intervals[entry]
+            figures = self.estimates[entry], self.stderr[entry], *self._interval(place, 0.95)
             return [entry, *map(text.number, figures)]
 
         header = ["parameter", "estimate", "std. error", "95% from", "to"]

@@ -16,6 +16,9 @@ from cumulant.numerics.divergences import log_divergence
 from cumulant.numerics.elementwise import Reals, columns, every, matrix
 lazy from cumulant.families.continuous import kernels
 
+PLAIN_SPREAD = 1e-4
+"""The ln(mean) − mean(ln) down to which plain sums keep 11 digits."""
+
 PLAIN_SHAPE = 1e3
 """The shape up to which the textbook form of a log density keeps 11 digits."""
 
@@ -143,7 +146,7 @@ def log_moments(x: Reals, large: bool) -> Moments:
 
 def is_plain(mean: Reals, spread: Reals) -> bool:
     """Whether `log_moments` has kept 11 digits."""
-    return every((mean > 1e-290) & (spread > 1e-4) & (spread < math.inf))
+    return every((mean > 1e-290) & (spread > PLAIN_SPREAD) & (spread < math.inf))
 
 
 def power_filler(member: Family, shape: float, mean: float, power: int) -> Filler | None:
