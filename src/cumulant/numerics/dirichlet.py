@@ -74,6 +74,10 @@ def estimate(y: Reals, spread: Reals) -> Reals:
     that one: so Newton's method runs on the logarithms of those two numbers.
     """
     target, logs = deficit(y, spread), mean_logs(y, spread)
+    # Minka (2000), Estimating a Dirichlet distribution, gives the sum for a tight sample.
+    total = (y.shape[-1] - 1) / (2 * target)
+    if every(target > 1e-3) and (plain := _plain_estimate(padded(total), logs)) is not None:
+        return plain
     logs = logs - logs.max(-1, keepdims=True)
 
     def along(top: Reals) -> Reals:
@@ -85,9 +89,26 @@ def estimate(y: Reals, spread: Reals) -> Reals:
         slope = _coupling(alpha) * gammas.trigamma(alpha.sum(-1)) * top * gammas.trigamma(top)
         return top * (current / target) ** (current / slope)
 
-    # Minka (2000), Estimating a Dirichlet distribution, gives the sum for a tight sample.
-    total = (y.shape[-1] - 1) / (2 * target)
     return along(settle(improve, total / np.exp(logs).sum(-1))[()])
+
+
+def _plain_estimate(total: Reals, logs: Reals) -> Reals | None:
+    """Newton's method on all of α, which is quicker where the equations do not cancel."""
+    alpha = gammas.near_inverse_digamma(np.log(total) - gammas.digamma_gap(total) + logs)
+    for _ in range(8):
+        both = np.concat([alpha, alpha.sum(-1, keepdims=True)], axis=-1)
+        digammas, slopes = np.log(both) - gammas.digamma_gap(both), 1 / gammas.trigamma(both)
+        own = slopes[..., :-1]
+        step = own * (digammas[..., :-1] - digammas[..., -1:] - logs)
+        step += own * step.sum(-1, keepdims=True) / (slopes[..., -1:] - own.sum(-1, keepdims=True))
+        change = step / alpha
+        if not every(change > -1):
+            break
+        # The equations are nearly linear in 1/α.
+        alpha = alpha / (1 + change)
+        if every(abs(change) < 1e-8):
+            return alpha
+    return None
 
 
 def fisher(alpha: Reals) -> Reals:

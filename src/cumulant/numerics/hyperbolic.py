@@ -54,7 +54,9 @@ def survey(
         count = math.ceil(np.max((high - low) * 2 * np.sqrt(alpha + beta + 8)))
         step = (high - low) / count
         u = step * (np.arange(count + 2) + np.floor(low / step))
-        return describe(Masses.of(u, np.log(step), log_term(u, alpha, beta)), alpha, beta, *rest)
+        # The ends lie beyond all that `describe` may weigh, so no tail counts as cut.
+        masses = Masses.of(u, np.log(step), log_term(u, alpha, beta), np.zeros((len(u), 2), bool))
+        return describe(masses, alpha, beta, *rest)
 
     return _in_blocks(work, *(ends or span(alpha, beta)), alpha, beta, *others)
 
@@ -94,7 +96,8 @@ def match(above: Reals, below: Reals) -> tuple[Reals, Reals]:
     total = above + below
     edge = 1 + 1 / np.expm1(total)
     floor, ceiling = math.log(LEAST_OMEGA), np.log(2 / total + 2)
-    log_omega, found = np.maximum(-np.log(np.expm1(total)), floor), []
+    log_omega = np.maximum(-np.log(np.expm1(total)), floor)
+    found: list[Reals] = []
 
     def outer(share: Reals) -> tuple[Reals, Reals]:
         nonlocal log_omega
@@ -133,7 +136,7 @@ def _gaps_and_slopes(masses: Masses, alpha: Floats, beta: Floats) -> list[Floats
 def _falling_root(
     function: Callable[[Reals], tuple[Reals, Reals]], low: Reals, high: Reals, x: Reals
 ) -> Reals:
-    """Newton's method in a bracket, for a falling `function` that gives a relative miss and slope."""
+    """Newton's method in a bracket, for a falling `function` that gives its value and slope."""
     done = np.zeros(np.shape(x), dtype=bool)
     for _ in range(200):
         miss, slope = function(x)

@@ -9,10 +9,10 @@ lazy from scipy import stats
 
 from cumulant.errors import InputError
 from cumulant.families.continuous.gamma import Gamma
-from cumulant.families.continuous.inverse_gaussian import InverseGaussian
+from cumulant.families.continuous.inverse_gaussian import InverseGaussian, two_sided_filler
 from cumulant.families.domains import POSITIVE, REAL
 from cumulant.families.failures import ALL_EQUAL, insist
-from cumulant.families.family import Family, Moments
+from cumulant.families.family import Family, Filler, Moments
 from cumulant.inputs.numbers import require
 from cumulant.numerics import gammas, hyperbolic, symmetric
 from cumulant.numerics.divergences import expm1_excess, log_divergence, log_ratio
@@ -97,11 +97,15 @@ class GeneralisedInverseGaussian(Family):
         below = log_divergence(peak, y, peak - y) + (peak * reciprocal - gap)
         return gap - np.log(y) - self._figures[0] - alpha * above - beta * below
 
+    def _filler(self) -> Filler | None:
+        alpha, beta = map(float, self._weights)
+        return two_sided_filler(self, self._peak[()], self.p - 1, alpha, beta)
+
     def _entropy(self) -> Reals:
         return self._figures[2] + self._figures[1] + np.log(self._peak)
 
     def _kl(self, other: Self) -> Reals:
-        """The mean of exp(t) − 1 − t for t = ln(q/p), a sum with no negative term."""
+        """For close members, a sum over a grid that covers both."""
         alpha, beta = self._weights
         step = other.p - self.p
         rise, fall = (other.a - self.a) / self.a, (other.b - self.b) / self.b
@@ -121,11 +125,7 @@ class GeneralisedInverseGaussian(Family):
             masses: Masses, _: Reals, __: Reals, step: Reals, up: Reals, down: Reals
         ) -> Any:
             u = masses.offsets
-            tilt = masses.centred((step - up + down) * u + hyperbolic.log_term(u, up, down))
-            excess = np.where(
-                tilt > 40, np.exp(masses.log_masses + tilt), masses.masses * expm1_excess(tilt)
-            )
-            return [np.log1p(excess.sum(1))]
+            return [masses.divergence((step - up + down) * u + hyperbolic.log_term(u, up, down))]
 
         near = hyperbolic.survey(describe, alpha, beta, step, alpha * rise, beta * fall, ends=ends)
         return np.where(close, near[0], far)
@@ -201,10 +201,10 @@ class GeneralisedInverseGaussian(Family):
     def _law(self) -> Law:
         """scipy integrates the density from 0, and misses a peak that is narrow or far from 1."""
 
-        def log_odds(x: Reals) -> Reals:
+        def tails(x: Reals) -> tuple[Reals, Reals]:
             u, (alpha, beta) = log_ratio(x, self._peak), self._weights
             sides = np.where(u >= 0, alpha, beta), np.where(u >= 0, beta, alpha)
-            tail = hyperbolic.log_tail(abs(u), *sides) - self._figures[0]
-            return np.where(u >= 0, 1, -1) * (np.log1p(-np.exp(tail)) - tail)
+            tail = np.exp(hyperbolic.log_tail(abs(u), *sides) - self._figures[0])
+            return np.where(u >= 0, 1 - tail, tail), np.where(u >= 0, tail, 1 - tail)
 
-        return Law(log_odds, 0.0, np.inf, False, self.batch_shape)
+        return Law(tails, 0.0, np.inf, False, self.batch_shape)

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from scipy import special, stats
 
-from cumulant.families.continuous.gamma import Gamma
+from cumulant.families.continuous.gamma import PLAIN_SHAPE, Gamma
 from cumulant.families.domains import POSITIVE
 from cumulant.families.failures import ALL_EQUAL, insist
-from cumulant.families.family import Family, Moments
+from cumulant.families.family import Family, Filler, Moments
 from cumulant.numerics.divergences import log_divergence
 from cumulant.numerics.elementwise import Reals, columns, matrix, polynomial
 from cumulant.numerics.gammas import LOG_2PI
+lazy from cumulant.families.continuous import kernels
 
 _EXPONENTIAL_INTEGRAL = [(-1) ** k * math.factorial(k) for k in range(7, -1, -1)]
 
@@ -59,6 +60,10 @@ class InverseGaussian(Family):
     def _log_density(self, y: Reals, spread: Reals) -> Reals:
         away = self._recentred(spread, y, self.mu, y - self.mu)
         return (np.log(self.shape) - LOG_2PI - self.shape * away) / 2
+
+    def _filler(self) -> Filler | None:
+        half = self.shape / self.mu / 2
+        return two_sided_filler(self, self.mu, -1.5, half, half)
 
     def _entropy(self) -> Reals:
         # E[ln x] = ln mean − exp(z) E₁(z), whose two factors leave float64 for a large z.
@@ -118,7 +123,7 @@ class InverseGaussian(Family):
         return columns(self.mu * np.sqrt(self.mu / self.shape), math.sqrt(2) * self.shape)
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Reals:
-        """Michael, Schucany and Haas (1976), with the root of their quadratic that cannot cancel."""
+        """Michael, Schucany and Haas (1976), by the root that does not cancel."""
         w = rng.standard_normal(shape) ** 2 * (self.mu / self.shape / 2)
         ratio = 1 + w + np.sqrt(w) * np.sqrt(w + 2)
         return self.mu * np.where(rng.random(shape) * (1 + ratio) < 1, ratio, 1 / ratio)
@@ -131,3 +136,19 @@ class InverseGaussian(Family):
 
     def _scipy(self) -> Any:
         return stats.invgauss(self.mu / self.shape, scale=self.shape)
+
+
+def two_sided_filler(
+    member: Family, centre: float, power: float, up: float, down: float
+) -> Filler | None:
+    """The log density of a `member` ∝ r^power exp(−up r − down / r), where r = x / `centre`."""
+    if not (up + down < PLAIN_SHAPE and 1e-150 < centre < 1e150):
+        return None
+    level = member._logpdf(centre) + down
+
+    def fill(x: Reals, out: Reals) -> bool:
+        if safe := kernels.power(x, out, 1 / centre, 1, float(power), up, level):
+            out -= down * centre / x
+        return safe
+
+    return fill

@@ -5,6 +5,7 @@ from typing import Any
 from cumulant.errors import InputError
 from cumulant.families.domains import Range
 from cumulant.families.family import Family
+from cumulant.families.products.columns import require_known
 from cumulant.families.products.mixed import mixed
 from cumulant.families.products.repeated import repeated
 
@@ -46,6 +47,6 @@ def _checked(part: Any) -> type[Family]:
         raise InputError(
             f"independent needs families of one real number, and {part.__name__} is not"
         )
-    if part._unknown():
-        raise part._lacking()
+    if part._unknown() != ["labels"]:  # those are read off the data
+        require_known(part)
     return part

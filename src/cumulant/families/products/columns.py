@@ -15,15 +15,21 @@ _SHORTEST_SHORTCUT = 1024
 
 
 class Layout(NamedTuple):
-    """The shapes of a family's coordinates, their spread and its statistics, for one observation."""
+    """The shapes of the coordinates, spread and statistics of one observation."""
 
     mean: tuple[int, ...]
     spread: tuple[int, ...]
     statistics: tuple[int, ...]
 
 
+def require_known(family: type[Family]) -> None:
+    if family._unknown():
+        raise family._lacking()
+
+
 @lru_cache(256)
 def layout(family: type[Family]) -> Layout:
+    require_known(family)
     support = family._support()
     x = support.example(1)
     y = family._coordinates(np.float64(math.floor(x) if support.discrete else x))
@@ -42,8 +48,13 @@ def shortcuts(
     for family, column in zip(families, x.T, strict=True):
         if not (moments := family._shortcut(np.ascontiguousarray(column), large)):
             return None
-        found.append((*moments, np.zeros_like(moments[0]), 0.0)[:3] + (sum(moments[3:], 0.0),))
+        found.append(completed(moments))
     return [*zip(*found, strict=True)]
+
+
+def completed(moments: tuple[Reals, ...]) -> tuple[Reals, ...]:
+    """The result of a `_shortcut`, with zeros for a remainder or offset that it leaves out."""
+    return (*moments, *(np.zeros_like(moments[0]), 0.0)[len(moments) - 2 :])
 
 
 def in_column(name: str, error: Degenerate) -> str:

@@ -1,25 +1,31 @@
 """Vectors whose entries are independent, each from a family of its own."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from cumulant.errors import InputError
+from cumulant.errors import BadValue, InputError, NoMaximum
 from cumulant.families.domains import REAL, Tuples
 from cumulant.families.failures import Degenerate
 from cumulant.families.family import Family, Moments, make
-from cumulant.families.products.columns import in_column, layout, shortcuts, subscripted
+from cumulant.families.products.columns import (
+    in_column,
+    layout,
+    require_known,
+    shortcuts,
+    subscripted,
+)
 from cumulant.numerics import symmetric
 from cumulant.numerics.elementwise import Reals, columns, joined
 lazy from cumulant.inputs.table import Table
 
 
 @lru_cache(256)
-def mixed(parts: tuple[type[Family], ...], names: tuple[str, ...]) -> type[Mixed]:
+def mixed(parts: tuple[Any, ...], names: tuple[str, ...]) -> type[Mixed]:
     """See `independent`. Without `names` the parts are numbered."""
     labels = names or tuple(str(j + 1) for j in range(len(parts)))
     aliases = tuple(
@@ -68,7 +74,7 @@ class Mixed(Family):
     """One of `_parts` for each entry. Their coordinates, spreads and statistics lie end to end."""
 
     support: ClassVar[_Columns]
-    _parts: ClassVar[tuple[type[Any], ...]]
+    _parts: ClassVar[tuple[Any, ...]]
     _names: ClassVar[tuple[str, ...]]
     _aliases: ClassVar[tuple[Mapping[str, str], ...]]
     """For each part, the names that its parameters have here."""
@@ -77,6 +83,8 @@ class Mixed(Family):
         given = self._by_name(values, named)
         if given.keys() != self.domains.keys():
             raise TypeError(f"{type(self).__name__} takes {', '.join(self.domains)}")
+        for part in self._parts:
+            require_known(part)
         self._bind({name: self._checked(name, given[name]) for name in self.domains})
         self._keep([part(**self._own(j)) for j, part in enumerate(self._parts)])
 
@@ -240,6 +248,12 @@ class Mixed(Family):
             for name in member._statistic_names()
         ]
 
+    def _entry_names(self, name: str) -> list[str]:
+        for member, aliases in zip(self._members, self._aliases, strict=True):
+            for own in (own for own, alias in aliases.items() if alias == name):
+                return [name + entry.removeprefix(own) for entry in member._entry_names(own)]
+        raise KeyError(name)
+
     def _event_shape(self) -> tuple[int, ...]:
         return (len(self._parts),)
 
@@ -249,17 +263,36 @@ class Mixed(Family):
         return np.stack(each if numeric else [column.astype(object) for column in each], axis=-1)
 
     @classmethod
-    def _read(cls, x: object) -> Reals:
+    def _columns(cls, x: object) -> list[Any] | None:
+        """Each part's column as the user gave it, unless x is a plain array of numbers."""
         if cls._names and (isinstance(x, Mapping) or hasattr(x, "columns")):
             table = Table(x)
-            return columns(
-                *(p._read(table._column(n)) for p, n in zip(cls._parts, cls._names, strict=True))
-            )
-        if not any("labels" in part.known for part in cls._parts):
-            return super()._read(x)
+            return [table._column(name) for name in cls._names]
+        if not any("labels" in part.structural for part in cls._parts):
+            return None
         cells = np.asarray(x, dtype=object)
         cls.support.require_shape(cells.shape, "x")
-        return columns(*(part._read(cells[..., j]) for j, part in enumerate(cls._parts)))
+        return [*np.moveaxis(cells, -1, 0)]
+
+    @classmethod
+    def _each_column(cls, method: str, given: list[Any]) -> Iterator[Any]:
+        for part, title, column in zip(cls._parts, cls.support.titles, given, strict=True):
+            try:
+                yield getattr(part, method)(column)
+            except BadValue as error:
+                raise BadValue(f"column {title} of x", *error.args[1:]) from None
+            except NoMaximum as error:
+                raise NoMaximum(f"in column {title}, {error}") from None
+
+    @classmethod
+    def _suited(cls, x: object) -> Any:
+        given = cls._columns(x)
+        return mixed((*cls._each_column("_suited", given),), cls._names) if given else cls
+
+    @classmethod
+    def _read(cls, x: object) -> Reals:
+        given = cls._columns(x)
+        return columns(*cls._each_column("_read", given)) if given else super()._read(x)
 
     @classmethod
     def _coordinates(cls, x: Reals) -> Reals:
@@ -294,7 +327,10 @@ class Mixed(Family):
     def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
         if not (found := shortcuts([*cls._parts], x, large)):
             return None
-        return (*map(cls._packed, ("mean", "spread", "mean"), found), sum(found[3]))
+        return (
+            *map(cls._packed, ("mean", "spread", "mean"), found[:3], strict=True),
+            sum(found[3]),
+        )
 
     @classmethod
     def _width(cls, event: tuple[int, ...]) -> int:

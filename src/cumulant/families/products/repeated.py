@@ -1,6 +1,6 @@
 """Vectors of any length whose entries are independent, and all from one family."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar, Self
@@ -12,7 +12,7 @@ from cumulant.families.derived import Derived
 from cumulant.families.domains import Range, Vectors
 from cumulant.families.failures import Degenerate
 from cumulant.families.family import Family, Moments, make
-from cumulant.families.products.columns import in_column, layout, shortcuts, subscripted
+from cumulant.families.products.columns import completed, in_column, layout, shortcuts, subscripted
 from cumulant.families.summary import Rows
 from cumulant.numerics.elementwise import Reals, padded
 
@@ -33,7 +33,7 @@ class Repeated(Derived):
     Statistics and parameters come kind by kind: x for every entry, then x² for every entry.
     """
 
-    _parent: ClassVar[type[Any]]
+    _parent: ClassVar[Any]
 
     def __init_subclass__(cls) -> None:
         part = cls._parent
@@ -145,6 +145,10 @@ class Repeated(Derived):
     def _errors(self) -> Reals:
         return side_by_side(self._inner._batched(self._inner._errors(), 1))
 
+    def _errors_given(self, given: Collection[str]) -> Reals | None:
+        errors = self._inner._errors_given(given)
+        return None if errors is None else side_by_side(self._inner._batched(errors, 1))
+
     def _dimension(self) -> int:
         return self._length * super()._dimension()
 
@@ -186,6 +190,11 @@ class Repeated(Derived):
 
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
+        if cls._parent._shortcut_takes_batches:
+            if not (moments := cls._parent._shortcut(np.ascontiguousarray(x.T), large)):
+                return None
+            *fields, offset = completed(moments)
+            return (*fields, np.broadcast_to(offset, x.shape[-1]).sum())
         found = shortcuts([cls._parent] * x.shape[-1], x, large)
         return (*map(np.array, found[:3]), sum(found[3])) if found else None
 

@@ -106,8 +106,8 @@ class ComplexNormal(Derived):
             return cls(_PLANE.unflatten(y), given["cov"], given["pseudo_cov"])
         if "cov" in given or given.get("pseudo_cov", 0):
             raise InputError(
-                "ComplexNormal can be fitted with cov and pseudo_cov both fixed, or with pseudo_cov "
-                "fixed at 0; for any other constraint, use cm.curved"
+                "ComplexNormal can be fitted with cov and pseudo_cov both fixed, or with "
+                "pseudo_cov fixed at 0; for any other constraint, use cm.curved"
             )
         if "pseudo_cov" in given:
             half = _complex_moments(spread)[0] / 2

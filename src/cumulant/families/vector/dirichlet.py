@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from scipy import stats
 
+from cumulant.families.continuous.gamma import PLAIN_SHAPE, is_plain
 from cumulant.families.domains import POSITIVE, SHARES, TOLERANCE, Vectors, numbered
 from cumulant.families.failures import insist
 from cumulant.families.family import Family, Moments
@@ -56,7 +57,7 @@ class Dirichlet(Family):
         return dirichlet.log_density(self.alpha, y, spread)
 
     def _logpdf(self, x: Reals) -> Reals:
-        if self.batch_shape or self.alpha.sum() > 1e3:
+        if self.batch_shape or self.alpha.sum() > PLAIN_SHAPE:
             return super()._logpdf(x)
         # With small α the textbook formula loses no digit that matters, and is much shorter.
         theta, total = self._natural(), x @ np.ones(x.shape[-1])
@@ -103,7 +104,7 @@ class Dirichlet(Family):
             sums, products, excess = np.ones(len(x)) @ x, x, np.log(totals).sum()
         y = sums / sums.sum()
         spread = np.log(y) - (np.ones(len(products)) @ np.log(products) - excess) / len(x)
-        return (y, spread) if 1e-3 < y @ spread < np.inf else None
+        return (y, spread) if is_plain(y.min(), y @ spread) else None
 
     @classmethod
     def _statistics(cls, y: Reals, spread: Reals) -> Reals:

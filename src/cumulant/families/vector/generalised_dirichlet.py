@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cumulant.families.continuous.gamma import is_plain
 from cumulant.families.domains import POSITIVE, SHARES, Vectors, first_false, numbered
 from cumulant.families.failures import Degenerate
 from cumulant.families.family import Family, Moments
@@ -92,6 +93,15 @@ class GeneralisedDirichlet(Family):
     @classmethod
     def _divergence(cls, y: Reals, centre: Reals, difference: Reals) -> Reals:
         return dirichlet.divergence(y, centre, difference)
+
+    @classmethod
+    def _shortcut(cls, x: Reals, large: bool) -> Moments | None:
+        if not SHARES.holds(x):
+            return None
+        parts, ones = cls._coordinates(x).reshape(len(x), -1), np.ones(len(x))
+        y = dirichlet.shares((ones @ parts).reshape(-1, 2))
+        spread = np.log(y) - (ones @ np.log(parts)).reshape(-1, 2) / len(x)
+        return (y, spread) if is_plain(y.min(-1), np.vecdot(y, spread)) else None
 
     @classmethod
     def _statistics(cls, y: Reals, spread: Reals) -> Reals:

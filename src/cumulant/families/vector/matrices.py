@@ -2,13 +2,14 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cumulant.errors import InputError
 from cumulant.families.domains import POSITIVE, POSITIVE_DEFINITE, pairs
 from cumulant.families.failures import insist
 from cumulant.families.family import Family, Moments
@@ -99,7 +100,11 @@ class WishartForm(Family):
 
     @classmethod
     def _estimate_given(cls, y: Reals, spread: Reals, given: Mapping[str, Reals]) -> Self | None:
-        return cls._with_mean(given["df"], y) if "df" in given else None
+        if "df" not in given:
+            return None
+        if not given["df"] > y.shape[-1] - 1:
+            raise InputError(f"a fixed df must be {_df_rule(y.shape[-1])}, not {given['df']:g}")
+        return cls._with_mean(given["df"], y)
 
     def _bartlett(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Reals:
         """Lower triangular B for which B Bᵀ is Wishart with the identity as scale."""
@@ -116,6 +121,21 @@ class WishartForm(Family):
     @classmethod
     def _divergence(cls, y: Reals, centre: Reals, difference: Reals) -> Reals:
         return symmetric.log_det_divergence(y, centre, difference)
+
+    @classmethod
+    def _shortcut(cls, x: Reals, large: bool) -> Moments | None:
+        """A Cholesky factor both checks a matrix and gives its determinant."""
+        try:
+            pivots = symmetric.diagonal(np.linalg.cholesky(x)) ** 2
+        except np.linalg.LinAlgError:
+            return None
+        sizes = symmetric.diagonal(x)
+        skew = abs(x - x.mT) / np.sqrt(symmetric.outer(sizes, sizes))
+        if not (skew.max() < 1e-14 and (pivots / sizes).prod(-1).min() > 1e-10):
+            return None
+        y = cls._coordinates(x).mean(0)
+        spread = symmetric.log_det(y) - cls._power * np.log(pivots).sum() / len(x)
+        return (y, spread) if 0.05 < spread < np.inf else None
 
     @classmethod
     def _statistics(cls, y: Reals, spread: Reals) -> Reals:
@@ -151,6 +171,9 @@ class WishartForm(Family):
         along = symmetric.triangle(self.scale) * (error / df)
         return joined(error, np.hypot(along, product_errors(self.scale) / np.sqrt(df)))
 
+    def _errors_given(self, given: Collection[str]) -> Reals | None:
+        return product_errors(self.scale) / padded(np.sqrt(self.df)) if "df" in given else None
+
     def _dimension(self) -> int:
         return math.comb(self._order + 1, 2) + 1
 
@@ -158,8 +181,11 @@ class WishartForm(Family):
 def require_df(df: Reals, order: int) -> None:
     """Raise unless df suits matrices of this order."""
     if not every(df > order - 1):
-        rule = f"above {order - 1} for {order} × {order} matrices"
-        require(np.asarray(df), np.asarray(df > order - 1), "df", rule)
+        require(np.asarray(df), np.asarray(df > order - 1), "df", _df_rule(order))
+
+
+def _df_rule(order: int) -> str:
+    return f"above {order - 1} for {order} × {order} matrices"
 
 
 def bordered(m: Reals, edge: Reals, corner: Reals) -> Reals:

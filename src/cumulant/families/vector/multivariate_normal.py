@@ -1,6 +1,6 @@
 """The multivariate normal family."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any, Self
 
@@ -145,6 +145,9 @@ class MultivariateNormal(Family):
 
     def _errors(self) -> Reals:
         return joined(np.sqrt(self._variance()), scatter.product_errors(self.cov))
+
+    def _errors_given(self, given: Collection[str]) -> Reals:
+        return np.sqrt(self._variance()) if "cov" in given else scatter.product_errors(self.cov)
 
     def _dimension(self) -> int:
         d = int(self.mu.shape[-1])

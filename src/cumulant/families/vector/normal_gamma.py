@@ -109,6 +109,16 @@ class NormalGamma(Family):
         return columns(_squares(y, centre[..., 0] / centre[..., 1]), gap)
 
     @classmethod
+    def _shortcut(cls, x: Reals, large: bool) -> Moments | None:
+        mu, tau = np.ascontiguousarray(x.T)
+        if not (moments := Gamma._shortcut(tau, large)):
+            return None
+        (mean, gap), m = moments[:2], tau @ mu / len(x) / moments[0]
+        scatter = tau @ (mu - m) ** 2 / len(x)
+        plain = mean * m * m < 1e6 * scatter < np.inf
+        return (np.array([mean * m, mean]), np.array([scatter, gap])) if plain else None
+
+    @classmethod
     def _statistics(cls, y: Reals, spread: Reals) -> Reals:
         scatter, gap = spread_parts(spread)
         normal = columns(y[..., 0], scatter + _squares(y, 0.0))

@@ -63,7 +63,8 @@ def require_full_rank(cov: Reals) -> None:
     regular = symmetric.is_positive_definite(cov, _MARGIN)
     if not every(regular):
         index = first_false(regular)
-        raise Degenerate(f"{_dependence(cov[index])}, so cov is singular", index)
+        needs = f"It takes independent columns and more than {cov.shape[-1]:,} distinct rows."
+        raise Degenerate(f"{_dependence(cov[index])}, so cov is singular. {needs}", index)
 
 
 def _dependence(cov: Reals) -> str:
@@ -79,13 +80,10 @@ def _dependence(cov: Reals) -> str:
     j = bisect.bisect_left(range(len(cov)), True, key=singular)
     slopes = abs(symmetric.inverse(cov[:j, :j]) @ cov[:j, j]) * sd[:j]
     used = [str(i + 1) for i in np.flatnonzero(slopes > 1e-6 * slopes.max())]
-    cause = (
+    return (
         f"column {j + 1} (counting from 1) is a linear function of "
         f"column{'s' * (len(used) > 1)} {text.listing(used)}"
     )
-    if len(used) == j > 1:
-        cause += f", as always happens with fewer than {j + 2} distinct rows"
-    return cause
 
 
 def product_errors(m: Reals) -> Reals:

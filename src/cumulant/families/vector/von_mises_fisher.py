@@ -1,9 +1,10 @@
 """The von Mises–Fisher family."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any, Self
+lazy from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +19,8 @@ from cumulant.numerics import bessel, symmetric
 from cumulant.numerics.arrays import EPSILON
 from cumulant.numerics.divergences import others
 from cumulant.numerics.elementwise import Reals, every, joined, padded
+
+_BALANCED = "the vectors sum to 0, so every mean is equally likely"
 
 
 class VonMisesFisher(Family):
@@ -72,7 +75,17 @@ class VonMisesFisher(Family):
         return self._log_peak - self.kappa * (squared_length(y - self.mu) + spread) / 2
 
     @classmethod
+    def from_expectation(cls, expectation: ArrayLike) -> Self:
+        """The member with mean parameters E[x]; the uniform one if they are 0."""
+        return cls._converted(lambda t: cls._matching(*cls._moments(t)), expectation, "expectation")
+
+    @classmethod
     def _estimate(cls, y: Reals, spread: Reals) -> Self:
+        insist(squared_length(y) > EPSILON**2, _BALANCED)
+        return cls._matching(y, spread)
+
+    @classmethod
+    def _matching(cls, y: Reals, spread: Reals) -> Self:
         # Scaling to length 1 leaves vectors of one direction a rounding or two apart.
         cause = "all the directions are equal, so the likelihood rises without bound with kappa"
         insist(spread > (5 * EPSILON) ** 2, cause)
@@ -82,9 +95,9 @@ class VonMisesFisher(Family):
     @classmethod
     def _estimate_given(cls, y: Reals, spread: Reals, given: Mapping[str, Reals]) -> Self:
         if "kappa" in given:
-            mean, length = _polar(y)
-            insist(length > 0, "the vectors sum to 0, so every mean is equally likely")
-            return cls(mean, given["kappa"])
+            insist(squared_length(y) > EPSILON**2, _BALANCED)
+            insist(given["kappa"] > 0, "with kappa = 0, every mean is equally likely")
+            return cls(_polar(y)[0], given["kappa"])
         mean = given["mean"]
         along, complement = np.maximum(y @ mean, 0.0), (squared_length(y - mean) + spread) / 2
         insist(
@@ -138,14 +151,24 @@ class VonMisesFisher(Family):
         return bessel.divergence(_order(self.mu), other.kappa, self.kappa) + turn
 
     def _covariance(self) -> Reals:
-        across = self._across()
-        across = np.where(across == 0, 0.0, across / padded(self.kappa * self._ratio.value, 2))
+        across = self._across() / padded(self.kappa * self._ratio.value, 2)
         return symmetric.block_diagonal(across, padded(1 / self._ratio.slope, 2))
 
     def _errors(self) -> Reals:
-        information = padded(self.kappa * self._ratio.value)
-        mean = np.where(information > 0, others(self.mu**2) / information, np.inf)
+        mean = others(self.mu**2) / padded(self.kappa * self._ratio.value)
         return np.sqrt(joined(mean, padded(1 / self._ratio.slope)))
+
+    def _covariance_given(self, y: Reals, spread: Reals, given: Collection[str]) -> Reals:
+        if "mean" in given:
+            return padded(1 / self._ratio.slope, 2)
+        return self._across() / padded(self.kappa * np.vecdot(y, self.mu), 2)
+
+    def _interval(self, name: str, value: Reals, error: Reals, level: float) -> Moments | None:
+        """With the mean fixed, kappa can be estimated at 0, where the log scale does not reach."""
+        if name != "kappa" or every(value > 0):
+            return None
+        reach = -NormalDist().inv_cdf((1 - level) / 2) * error
+        return np.maximum(value - reach, 0.0), value + reach
 
     def _scipy(self) -> Any:
         single(self)
