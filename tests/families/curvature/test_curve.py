@@ -160,6 +160,22 @@ def test_of_equal_peaks_the_nearest_to_the_start_is_chosen():
     assert_matches(fit.estimates["angle"], math.pi / 4 + 6 * math.pi, 1e-10)
 
 
+def test_the_right_one_of_many_turns_of_a_spiral_is_found():
+    def spiral(t):
+        return cm.IsotropicNormal([t * math.cos(t), t * math.sin(t)], 1)
+
+    fit = cm.curved(cm.IsotropicNormal, spiral, 1).fit([spiral(200).mean()])
+    assert_matches([fit.estimates["t"], fit.stderr["t"]], [200, (1 + 200**2) ** -0.5], 1e-9)
+
+
+def test_cancellation_inside_eta_does_not_hide_the_peak():
+    times = 1e6 + np.linspace(0, 1e4, 12)
+    y = times / 2 - 5e5 + np.random.default_rng(0).normal(size=12)
+    line = cm.curved(cm.IsotropicNormal, lambda a, b: cm.IsotropicNormal(a + b * times, 1), (0, 0))
+    peer = stats.linregress(times, y)
+    assert_matches(line.fit([y]).estimates, [peer.intercept, peer.slope], 1e-10)
+
+
 def test_bounds_choose_the_branch_and_hold_the_interval():
     family = cm.curved(cm.Normal, equal_mean_and_sd, 1, bounds={"theta": (0, math.inf)})
     fit = family.fit(X)

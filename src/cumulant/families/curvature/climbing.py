@@ -80,7 +80,8 @@ def polish(height: Height, top: Top) -> Peak | None:
             return None
         step = np.linalg.solve(curvature, slope)
         point = point + step @ axes
-        if not height(point) >= top.value - tolerance(top.value):
+        # Cancellation inside the function can lift `top` a little above the true peak.
+        if not height(point) >= top.value - tolerance(top.value) - 1e-4 * sizes[0]:
             return None
         # Only axes that are nearly principal give the least curvature without cancellation.
         bends = np.sqrt(np.diag(curvature))

@@ -65,6 +65,10 @@ def _on_line(height: Height, origin: Floats, direction: Floats, here: float) -> 
     sizes = np.r_[_ANY_SIZE, abs(here) * _MULTIPLES]
     places = np.unique(np.r_[sizes, -sizes])
     places = places[np.isfinite(places)]
+    nearby = places[abs(places) <= 4 * abs(here)]
+    if len(_peaks(np.array([height(origin + place * direction) for place in nearby]))) > 4:
+        # The function oscillates, and the usual grid may have stepped over its best hill.
+        places = np.union1d(places, here * np.linspace(-4, 4, 4001))
     for _ in range(50):
         values = np.array([height(origin + place * direction) for place in places])
         peaks = _peaks(values)
