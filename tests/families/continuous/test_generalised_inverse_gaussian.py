@@ -27,9 +27,10 @@ def test_a_maximum_on_the_edge_names_the_limit(power, limit):
         GIG.fit(np.linspace(1, 2, 30) ** power)
 
 
-@pytest.mark.parametrize("shape", [1e-8, 0.7, 1e12])
-def test_the_cdf_is_the_inverse_gaussians_at_order_minus_a_half(shape):
-    member = GIG(-0.5, shape, shape)
+@pytest.mark.parametrize("shape", [1e-8, 0.7, 10.0, 1e12])
+@pytest.mark.parametrize("general", [False, True])
+def test_cdf_and_quantile_are_the_inverse_gaussians_at_order_minus_a_half(shape, general):
+    member = GIG(-0.5, shape, shape) if general else cm.InverseGaussian(1, shape)
     levels = np.array([1e-100, 1e-6, 0.3, 0.9])
     x = member.quantile(levels)
     with mp.workdps(60):

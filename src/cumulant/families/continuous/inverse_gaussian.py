@@ -15,6 +15,8 @@ from cumulant.families.family import Family, Filler, Moments
 from cumulant.numerics.divergences import log_divergence
 from cumulant.numerics.elementwise import Reals, columns, matrix, polynomial
 from cumulant.numerics.gammas import LOG_2PI
+from cumulant.numerics.inversion import Law
+from cumulant.numerics.quadrature import integral
 lazy from cumulant.families.continuous import kernels
 
 _EXPONENTIAL_INTEGRAL = [(-1) ** k * math.factorial(k) for k in range(7, -1, -1)]
@@ -136,6 +138,24 @@ class InverseGaussian(Family):
 
     def _scipy(self) -> Any:
         return stats.invgauss(self.mu / self.shape, scale=self.shape)
+
+    def _law(self) -> Law:
+        """scipy's quantiles lose their digits for a narrow member, and far out in the tails."""
+
+        def fall(t: Reals) -> Reals:
+            """Minus the slope of erfcx."""
+            return 2 / math.sqrt(math.pi) - 2 * t * special.erfcx(t)
+
+        def tails(x: Reals) -> tuple[Reals, Reals]:
+            root = np.sqrt(self.shape / 2) / np.sqrt(x)
+            a, step = np.minimum(root * ((x - self.mu) / self.mu), 30.0), 2 * root
+            weight, second = np.exp(-a * a) / 2, special.erfcx(root * (1 + x / self.mu))
+            below = special.erfc(-a) / 2 + weight * second
+            short = step < np.maximum(a, 1) / 4
+            above = weight * np.where(short, integral(fall, a, step), special.erfcx(a) - second)
+            return np.where(below < 0.5, below, 1 - above), np.where(below < 0.5, 1 - below, above)
+
+        return Law(tails, 0.0, np.inf, False, self.batch_shape)
 
 
 def two_sided_filler(
