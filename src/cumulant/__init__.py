@@ -70,8 +70,13 @@ lazy from cumulant.families.vector import (
 )
 lazy from cumulant.io.saved import load
 lazy from cumulant.numerics.pool import threads
+lazy from cumulant.report.page import write_report
 lazy from cumulant.supports.finite import maxent
+lazy from cumulant.views import Correlation, Quantile, Ranking, Volatility
+lazy from cumulant.weights.balancing import balance
+lazy from cumulant.weights.bounds import TightBounds
 lazy from cumulant.weights.calibration import reweight
+lazy from cumulant.weights.pooling import pool
 
 __all__ = [
     "Bernoulli",
@@ -84,6 +89,7 @@ __all__ = [
     "ComplexNormal",
     "ContinuousBernoulli",
     "ConwayMaxwellPoisson",
+    "Correlation",
     "DiagonalNormal",
     "Dirichlet",
     "E",
@@ -124,15 +130,20 @@ __all__ = [
     "P",
     "Pareto",
     "Poisson",
+    "Quantile",
+    "Ranking",
     "Rayleigh",
+    "TightBounds",
     "Total",
     "TruncatedExponential",
     "TruncatedNormal",
+    "Volatility",
     "VonMises",
     "VonMisesFisher",
     "Weibull",
     "Wishart",
     "Zeta",
+    "balance",
     "compare",
     "conditional",
     "conditional_from",
@@ -142,6 +153,8 @@ __all__ = [
     "kl",
     "load",
     "maxent",
+    "pool",
     "reweight",
     "threads",
+    "write_report",
 ]
