@@ -66,7 +66,16 @@ class Table:
         return values
 
     def factor(self, name: Hashable) -> Factor:
-        """A column of labels with none missing.
+        """A column of labels with none missing."""
+        factor = self.codes(name)
+        if factor.codes.min() < 0:
+            missing = np.flatnonzero(factor.codes < 0)
+            where = (int(missing[0]),)
+            raise BadValue(f"column {name!r}", "filled in", "missing", where, len(missing))
+        return factor
+
+    def codes(self, name: Hashable) -> Factor:
+        """A column of labels, with the code −1 where one is missing.
 
         narwhals has no call for a column's codes, and each library has them ready or makes them
         far faster than a general route could.
@@ -78,13 +87,12 @@ class Table:
             codes, labels = _arrow_codes(column)
         else:
             codes, labels = _polars_codes(self._frame[name].to_polars())
-        blank = [code for code, label in enumerate(labels) if label is None or label != label]
-        if blank or codes.min() < 0:
-            missing = np.flatnonzero(np.isin(codes, [-1, *blank]))
-            if len(missing):
-                where = (int(missing[0]),)
-                raise BadValue(f"column {name!r}", "filled in", "missing", where, len(missing))
-        return Factor(codes, labels)
+        filled = [at for at, label in enumerate(labels) if label is not None and label == label]
+        if len(filled) == len(labels):
+            return Factor(codes, labels)
+        positions = np.full(len(labels) + 1, -1)
+        positions[filled] = np.arange(len(filled))
+        return Factor(positions[codes], [labels[at] for at in filled])
 
 
 def _from_columns(columns: Mapping[str, Any]) -> Any:
@@ -112,13 +120,18 @@ def _arrow_codes(column: Any) -> Factor:
 
 def _polars_codes(column: pl.Series) -> Factor:
     if column.null_count():
-        return Factor(column.is_null().to_numpy().astype(np.int8), ["", None])
+        codes = np.full(len(column), -1, dtype=np.int32)
+        if column.null_count() == len(column):
+            return Factor(codes, [])
+        filled = _polars_codes(column.drop_nulls())
+        codes[column.is_not_null().to_numpy()] = filled.codes
+        return Factor(codes, filled.labels)
     if isinstance(column.dtype, pl.Enum):
         return Factor(column.to_physical().to_numpy(), column.dtype.categories.to_list())
     labels = column.unique(maintain_order=True)
     if column.dtype == pl.String:
-        codes = column.cast(pl.Enum(labels)).to_physical()
+        coded = column.cast(pl.Enum(labels)).to_physical()
     else:
         positions = np.arange(len(labels), dtype=np.int32)
-        codes = column.to_physical().replace_strict(labels.to_physical(), positions)
-    return Factor(codes.to_numpy(), labels.to_list())
+        coded = column.to_physical().replace_strict(labels.to_physical(), positions)
+    return Factor(coded.to_numpy(), labels.to_list())

@@ -11,6 +11,8 @@ from cumulant.storage.kinds import as_path, decoded, newer
 _HOMES = frozendict(
     maxent="cumulant.supports.finite",
     weights="cumulant.weights.calibration",
+    balance="cumulant.weights.balancing",
+    pool="cumulant.weights.pooling",
     family_fit="cumulant.families.result",
     conditional="cumulant.discriminative.choices",
     classifier="cumulant.discriminative.classifier",

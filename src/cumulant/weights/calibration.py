@@ -1,157 +1,162 @@
 """`reweight`: the weights nearest the base weights that meet population figures."""
 
-import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from cumulant import text
-from cumulant.constraints import Constraint, E, assemble, joined
-from cumulant.engine.problem import solve
-from cumulant.engine.solution import ConstrainedFit, entropy_of
-from cumulant.engine.terms import Terms
+from cumulant.engine.solution import Solution
+from cumulant.engine.widening import Widening
 from cumulant.errors import InputError
-from cumulant.features.coded import Coded
-from cumulant.inputs import numbers
-from cumulant.inputs.table import Table
-from cumulant.numerics.arrays import Floats
-from cumulant.storage.kinds import saved
-from cumulant.weights.margins import level_codes, margin_terms
-from cumulant.weights.population import population_size, read_margin, rescaling_notes
-
-
-@saved("weights", solution="_solution", weights="weights", total="total", notes="notes")
-@dataclass(frozen=True, eq=False, repr=False)
-class WeightsFit(ConstrainedFit):
-    """`weights` has one entry per row of the input, in order, and adds up to `total`."""
-
-    weights: Floats
-    total: float
-    notes: tuple[str, ...]
-
-    @cached_property
-    def effective_size(self) -> float:
-        """Kish's (Σw)² / Σw²."""
-        return 1 / float(np.square(self.weights / self.total).sum())
-
-    @cached_property
-    def entropy(self) -> float:
-        """The entropy of the weights, scaled to add up to 1."""
-        return entropy_of(self.weights / self.total)
-
-    def _sections(self) -> list[str]:
-        least, most = text.number(self.weights.min()), text.number(self.weights.max())
-        summary = (
-            f"Weights for {len(self.weights):,} rows: from {least} to {most}, "
-            f"total {text.number(self.total)}, effective size {text.number(self.effective_size)}"
-        )
-        return ["\n".join([summary, *self.notes]), *self._constraint_tables()]
-
-    def _details(self) -> dict[str, Any]:
-        return {
-            "rows": len(self.weights),
-            "total": self.total,
-            "min_weight": self.weights.min(),
-            "max_weight": self.weights.max(),
-            "effective_size": self.effective_size,
-            "notes": self.notes,
-        } | super()._details()
+from cumulant.numerics.arrays import Floats, Integers
+from cumulant.weights.bounds import Name, Pair, Rule
+from cumulant.weights.calibrator import Calibrator, NeedsWidening
+from cumulant.weights.measures import listed, rows_without_table
+from cumulant.weights.part import prepare
+from cumulant.weights.requests import Reference, Request, naming, requests
+from cumulant.weights.result import WeightsFit
+from cumulant.weights.rows import POLICIES, Missing, Rows, choice, subject
+from cumulant.weights.summary import Group, effective_size, joined_solutions
+from cumulant.weights.survey import Survey
 
 
 def reweight(
     table: object,
-    margins: Mapping[Any, Any] | None = None,
-    constraints: Constraint | Iterable[Constraint] = (),
+    margins: Any = None,
+    constraints: Any = (),
     base_weights: object = None,
     *,
-    total: float | None = None,
+    total: float | Mapping[Any, float] | None = None,
+    bounds: Pair | None = None,
+    weight_bounds: Pair | None = None,
+    distance: Name = "entropy",
+    by: object = None,
+    same_weight_within: object = None,
+    missing: Missing = "error",
+    reference: object = None,
+    reference_weights: object = None,
 ) -> WeightsFit:
     """The weights w that meet the targets with the least `Σ w ln(w/d)`, for base weights d.
 
     Args:
         table: A pandas, polars or pyarrow table, or None if every feature is given as an array.
         margins: For each column, a mapping from its levels to counts or shares. A tuple of
-            columns, or `"a:b"`, crosses them.
-        constraints: Such as `Total("income") == 7.1e11` or `E("age") <= 50`.
-        base_weights: A column's name, a weight for each row, or one number. The default is 1.
+            columns, or `"a:b"`, crosses them. Or a table with the columns variable, level and
+            target. With a `reference`, a list of columns.
+        constraints: Such as `Total("income") == 7.1e11`, `E("age") <= 50` or
+            `Quantile("income", 0.5) == 42_000`.
+        base_weights: A column's name, a weight for each row, or one number. By default they are
+            equal, and add up to what the weights will.
         total: What the weights add up to. The default is the total of the margins in counts or,
-            if there are none, of the base weights.
+            if there are none, of the base weights, or else the number of rows.
+        bounds: The least and the greatest weight / base weight. Either may be None.
+        weight_bounds: The same for the weight itself.
+        distance: `"entropy"`, `"linear"` or `"logit"`, which needs `bounds`.
+        by: A column whose groups are weighted apart. `margins`, `constraints` and `total` may then
+            each be a mapping from the groups to their own.
+        same_weight_within: A column, such as a household's number, whose rows share a weight.
+        missing: For rows that lack the value of a weighting variable: `"error"`, `"keep"` to
+            leave them their share of the weight, or `"exclude"` to give them none.
+        reference: A table that gives the targets of `margins`, and of any bare `E(feature)`.
+        reference_weights: Its weights, whose sum is then the default `total`.
 
     >>> table = {"sex": ["f", "f", "f", "m"], "age": [30, 40, 50, 60]}
     >>> reweight(table, {"sex": {"f": 0.6, "m": 0.4}}).weights.round(6)
     array([0.8, 0.8, 0.8, 1.6])
     """
-    data = None if table is None else Table(table)
-    if not isinstance(margins, Mapping | None):
-        raise InputError("the margins must be a mapping, such as {'sex': {'f': 0.5, 'm': 0.5}}")
-    figures = [read_margin(key, targets) for key, targets in (margins or {}).items()]
-    listed = list(constraints) if isinstance(constraints, Iterable) else [constraints]
-    rows = data.rows if data else _rows_without_table(listed, base_weights)
+    rule = Rule.of(distance, bounds, weight_bounds)
+    choice(missing, "missing", POLICIES)
+    flat = []
+    if not isinstance(constraints, Mapping):
+        flat = constraints = listed(constraints)
+    rows = rows_without_table(flat, base_weights) if table is None else Rows.of(table)
+    if reference is None and reference_weights is not None:
+        raise InputError("reference_weights needs a reference")
+    model = None if reference is None else Reference.of(reference, reference_weights, by, missing)
+    base = rows.weights(base_weights, "base_weights")
+    asked = requests(rows, by, margins, constraints, total, model)
+    homes = None if same_weight_within is None else _households(rows, same_weight_within, asked)
 
-    def columns(wanted_by: str) -> Table:
-        if data is None:
-            raise InputError(f"{wanted_by} needs a table, but the table is None")
-        return data
+    calibrators, notes, tight = [], [], {}
+    solutions: dict[Any, Solution] = {}
+    weights, start, at_bounds = np.zeros(rows.length), np.zeros(rows.length), np.zeros(2, np.intp)
+    for request in asked:
+        try:
+            with naming(request.place):
+                part = prepare(request, base, missing)
+                calibrators.append(calibrator := Calibrator(part, rule, homes))
+                own, solution = calibrator.solve()
+        except NeedsWidening as failure:
+            tight[request.place] = failure
+            continue
+        if rule.bounded:
+            at_bounds += np.subtract(rule.clip(own, part.base), [_pinned(solution, rule), 0])
+        if part.rows.index is None:
+            weights, start = own, part.base
+        else:
+            weights[part.rows.index] = own
+            start[request.rows.places] = part.base[0]
+        solutions[request.label] = solution
+        remarks = [*part.notes, *_remarks(own, solution)]
+        notes += [f"In {part.place}: {note}" if part.place else note for note in remarks]
+    if tight:
+        places = f"They are too tight in {text.listing([*tight])}. " if by is not None else ""
+        wider = Widening.covering(failure.widening for failure in tight.values())
+        raise rule.too_tight(wider, places + next(iter(tight.values())).setting)
 
-    def evaluate(measure: E, subject: str) -> object:
-        if isinstance(measure.feature, str):
-            return columns(subject).numbers(measure.feature)
-        if callable(measure.feature):
-            return measure.feature(columns(subject).native)
-        return measure.feature
-
-    base, base_total = None, float(rows)
-    if isinstance(base_weights, str):
-        column = columns("base_weights").numbers(base_weights)
-        base = numbers.weights(column, f"column {base_weights!r}", rows)
-    elif isinstance(base_weights, Iterable):
-        base = numbers.weights(base_weights, "base_weights", rows)
-    elif base_weights is not None:
-        base_total *= _positive(base_weights, "base_weights")
     if base is not None:
-        base = base / (base_total := _positive(base.sum(), "the sum of the base weights"))
-    stated = None if total is None else _positive(total, "total")
-    size = population_size(figures, stated) or base_total
-
-    parts, terms = assemble(listed, rows, evaluate, total=size)
-    setting = []
-    if any(form.startswith("Total") for form in terms.forms):
-        setting.append(f"The weights add up to {text.number(size, 12)}.")
-    if base is not None and not base.all():
-        setting.append("Rows with a base weight of 0 cannot be used.")
-    implied = None
-    if figures:
-        codes = [level_codes(columns(f"the margin of {m.name}"), m) for m in figures]
-        parts.insert(0, Coded.of(codes, [len(margin.levels) for margin in figures]))
-        levels, implied = margin_terms(figures, size)
-        implied = np.concat([implied, np.zeros(len(terms.names), dtype=np.bool_)])
-        terms = Terms.joined([levels, terms])
-    solution = solve(joined(parts, rows), terms, base, implied, " ".join(setting))
-
-    notes = rescaling_notes(figures, size)
-    if solution.emptied:
-        notes.append(f"The targets leave {solution.emptied:,} of the rows with a weight of 0.")
-    weights = solution.probabilities * size
+        start = np.broadcast_to(np.array(base), rows.length)
     weights.flags.writeable = False
-    return WeightsFit(solution, weights, size, tuple(notes))
+    ledgers = [calibrator.part.ledger for calibrator in calibrators]
+    return WeightsFit(
+        solutions[None] if by is None else joined_solutions(solutions),
+        weights,
+        sum(ledger.size for ledger in ledgers),
+        tuple(notes),
+        start,
+        distance,
+        _method(rule, by is not None, homes is not None),
+        (int(at_bounds[0]), int(at_bounds[1])),
+        ledgers,
+        tuple(
+            Group(own.label, own.rows, own.size, effective_size(request.rows.pick(weights)))
+            for request, own in zip(asked, ledgers, strict=True)
+            if own.label is not None
+        ),
+        Survey(rows, weights, start, calibrators, homes),
+    )
 
 
-def _positive(value: object, name: str) -> float:
-    array = numbers.as_floats(value, name)
-    if array.ndim:
-        raise InputError(f"{name} must be one number, but has shape {array.shape}")
-    numbers.require(array, (array > 0) & (array < math.inf), name, "finite and above 0")
-    return float(array)
+def _pinned(solution: Solution, rule: Rule) -> int:
+    """Rows that the targets empty, which are not held by a lower bound of 0."""
+    return solution.emptied if max(rule.ratio[0], rule.weight[0]) == 0 else 0
 
 
-def _rows_without_table(constraints: list[Constraint], base_weights: Any) -> int:
-    features = [c.measure.feature for c in constraints if isinstance(c, Constraint)]
-    for given in (base_weights, *features):
-        if hasattr(given, "shape") and given.shape:
-            return int(given.shape[0])
-        if isinstance(given, list | tuple):
-            return len(given)
-    raise InputError("without a table, give the features or the base weights as arrays")
+def _remarks(weights: Floats, solution: Solution) -> Iterable[str]:
+    if solution.emptied:
+        yield f"The targets leave {solution.emptied:,} of the rows with a weight of 0."
+    if weights.min() < 0:
+        yield (
+            f"The linear distance gives {(weights < 0).sum():,} of the rows a weight below 0, "
+            "which a lower bound would prevent."
+        )
+
+
+def _households(rows: Rows, given: object, asked: Sequence[Request]) -> Integers:
+    """A code for each row's household. Groups may reuse each other's numbers."""
+    codes = rows.grouping(given, "same_weight_within").codes.astype(np.int64)
+    rows.refuse(codes < 0, subject(given, "same_weight_within"), "filled in")
+    count = int(codes.max()) + 1
+    for position, request in enumerate(asked[1:], 1):
+        codes[request.rows.index] += position * count
+    return codes
+
+
+def _method(rule: Rule, grouped: bool, shared: bool) -> str:
+    sentences = [
+        rule.method(),
+        "Each group is weighted to its own targets." * grouped,
+        "All members of a household have the same weight." * shared,
+    ]
+    return " ".join(filter(None, sentences))

@@ -1,67 +1,84 @@
 """Margins as features: the level of each row, matched by label."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from cumulant import text
 from cumulant.engine.targets import Targets
 from cumulant.engine.terms import Terms
-from cumulant.errors import InputError
+from cumulant.errors import Infeasible, InputError
 from cumulant.inputs.labels import match
-from cumulant.inputs.table import Factor, Table
-from cumulant.numerics.arrays import Integers, Mask
-from cumulant.weights.population import Margin, joined
+from cumulant.inputs.numbers import is_missing
+from cumulant.inputs.table import Factor
+from cumulant.numerics.arrays import Floats, Integers, Mask
+from cumulant.weights.population import Margin
+from cumulant.weights.rows import MISSING, Rows, joined
 
 
-def level_codes(table: Table, margin: Margin) -> Integers:
-    """The position of each row's level among the margin's."""
-    key, levels = margin.key, margin.levels
-    columns = key if isinstance(key, tuple) else str(key).split(":")
-    if key in table.names or (len(columns) == 1 and not isinstance(key, tuple)):
-        codes, labels = table.factor(key)
-    else:
-        codes, labels = _crossed([table.factor(column) for column in columns])
+def level_codes(rows: Rows, margin: Margin) -> Integers:
+    """The position of each row's level among the margin's, or −1 where it is missing.
+
+    A level of None is that of the missing values.
+    """
+    codes, labels = rows.labels(margin.key)
+    levels = margin.levels
+    if columns := rows.columns(margin.key):
         levels = [_parts(level, len(columns), margin.name) for level in levels]
+    blank = next((at for at, level in enumerate(levels) if is_missing(level)), -1)
+    if blank >= 0:
+        levels = [*levels[:blank], MISSING, *levels[blank + 1 :]]
     positions = match(labels, levels, f"column {margin.name!r}")
     if -1 in positions:
         _require_targets(margin, Factor(codes, labels), positions)
-    if positions == list(range(len(positions))):
+    if blank < 0 and positions == list(range(len(positions))):
         return codes
-    return np.array(positions, dtype=np.min_scalar_type(-len(levels))).take(codes)
+    return np.array([*positions, blank], dtype=np.min_scalar_type(-len(levels) - 1)).take(codes)
+
+
+def with_missing(margin: Margin, share: float) -> Margin:
+    """The margin with a last level that keeps a `share` for the missing values."""
+    figures = np.append(margin.figures * (1 - share), margin.total * share)
+    return replace(margin, levels=[*margin.levels, None], figures=figures)
+
+
+def level_names(margin: Margin) -> list[str]:
+    return [MISSING if is_missing(level) else joined(level) for level in margin.levels]
 
 
 def margin_terms(margins: Sequence[Margin], size: float) -> tuple[Terms, Mask]:
     """The margins' terms, and the largest level of each, which the others imply."""
-    names = [f"{margin.name}={joined(level)}" for margin in margins for level in margin.levels]
     shares = np.concat([margin.figures / margin.total for margin in margins])
-    factors, implied = np.empty(len(names)), np.zeros(len(names), dtype=np.bool_)
+    factors, implied = np.empty(len(shares)), np.zeros(len(shares), dtype=np.bool_)
+    names: list[str] = []
     forms: list[str] = []
     for margin in margins:
-        start = len(forms)
+        start, name = len(forms), margin.name
+        names += [f"{name}={level}" for level in level_names(margin)]
         forms += ["P[{}]" if margin.whole else "Total[{}]"] * len(margin.levels)
         factors[start : len(forms)] = 1 if margin.whole else size
         implied[start + margin.figures.argmax()] = True
     return Terms(names, forms, factors, Targets(shares, shares, np.zeros(len(names)))), implied
 
 
-def _crossed(factors: Sequence[Factor]) -> Factor:
-    """The combinations of labels that occur."""
-    codes = np.zeros(len(factors[0].codes), dtype=np.int64)
-    labels: list[tuple[Hashable, ...]] = [()]
-    for more, names in factors:
-        count = len(names)
-        codes = codes * count + more
-        if len(labels) * count <= len(codes):
-            used = np.bincount(codes) > 0
-            present, codes = np.flatnonzero(used), (np.cumsum(used) - 1)[codes]
-        else:
-            present, codes = np.unique(codes, return_inverse=True)
-        labels = [(*labels[cell // count], names[cell % count]) for cell in present.tolist()]
-    return Factor(codes, list(labels))
+def require_rows(terms: Terms, counts: Floats, setting: str) -> None:
+    """Raise if a level has a target and no rows. The first `counts` of `terms` are levels."""
+    empty = np.flatnonzero((counts == 0) & (terms.targets.lower[: len(counts)] > 0))
+    if len(empty):
+        statements = [terms.statement(column) for column in empty]
+        which, its = ("those levels", "each") if len(empty) > 1 else ("that level", "it")
+        raise Infeasible(
+            f"{text.listing(statements)} cannot hold, since no row has {which}. Merge {its} with "
+            f"another level, in the table and in the targets. {setting}".strip(),
+            statements[:1],
+            (0.0, 0.0),
+        )
 
 
-def _parts(level: Hashable, count: int, name: str) -> tuple[Hashable, ...]:
+def _parts(level: Hashable, count: int, name: str) -> Hashable:
+    if is_missing(level):
+        return None
     parts = level if isinstance(level, tuple) else tuple(str(level).split(":"))
     if len(parts) != count:
         raise InputError(
@@ -71,13 +88,17 @@ def _parts(level: Hashable, count: int, name: str) -> tuple[Hashable, ...]:
 
 
 def _require_targets(margin: Margin, factor: Factor, positions: Sequence[int]) -> None:
-    counts = np.bincount(factor.codes, minlength=len(positions))
+    counts = np.bincount(factor.codes[factor.codes >= 0], minlength=len(positions))
     unknown = np.flatnonzero((np.array(positions) < 0) & (counts > 0))
     if not len(unknown):
         return
     label, count = joined(factor.labels[unknown[0]]), counts[unknown[0]]
     taken = {position for position, rows in zip(positions, counts, strict=True) if rows}
-    spare = [joined(level) for at, level in enumerate(margin.levels) if at not in taken]
+    spare = [
+        level
+        for at, level in enumerate(level_names(margin))
+        if at not in taken and margin.figures[at] and level != MISSING
+    ]
     hint = "Give it a target, or 0 to leave its rows without weight."
     if spare:
         hint = f"Some targets have no rows. {text.suggestion(label, spare)}"

@@ -11,6 +11,7 @@ import numpy as np
 from cumulant import text
 from cumulant.errors import InputError
 from cumulant.numerics.arrays import Floats
+from cumulant.weights.rows import joined
 
 # However coarsely figures are rounded, a larger disagreement than this is taken for a mistake.
 MOST_SHARE_ERROR = 0.02
@@ -32,11 +33,6 @@ class Margin:
     @property
     def name(self) -> str:
         return joined(self.key)
-
-
-def joined(parts: Hashable) -> str:
-    """`a:b` for crossed columns or levels."""
-    return ":".join(map(str, parts)) if isinstance(parts, tuple) else str(parts)
 
 
 def read_margin(key: Hashable, targets: Any) -> Margin:
@@ -75,7 +71,7 @@ def population_size(margins: Sequence[Margin], stated: float | None) -> float | 
             raise InputError(
                 f"the targets of {margin.name} add up to {text.number(margin.total, 12)}, but "
                 f"{other} {text.number(size, 12)}. Margins in counts must have the same total; "
-                "give shares to leave it open"
+                "give shares, or percentages such as '48.5%', to leave it open"
             )
     return size
 

@@ -1,0 +1,157 @@
+"""Runs the solver on a `RatioSum` until the targets are met or the limits are proved too tight."""
+
+import math
+from itertools import islice
+
+import numpy as np
+
+from cumulant.engine.distances import Masses, RatioSum
+from cumulant.engine.minimum import RESIDUAL, TOLERANCE
+from cumulant.engine.newton import Iterate, descend
+from cumulant.engine.solution import Solution
+from cumulant.engine.targets import Targets
+from cumulant.engine.terms import Terms
+from cumulant.errors import NotConverged
+from cumulant.features.base import Features
+from cumulant.numerics.arrays import EPSILON, Floats, Mask
+
+# With no limit on either side, targets that need a ratio beyond this count as impossible.
+LARGEST_RATIO = 1e6
+
+
+class TooTight(Exception):
+    """Along some direction the targets `need` a score above the most that the limits allow.
+
+    That is `up − down`: from the rows that score above 0, held at their upper limits, and the
+    others, held at their lower ones.
+    """
+
+    def __init__(self, need: float, up: float, down: float) -> None:
+        self.need, self.up, self.down = need, up, down
+
+    @property
+    def upper(self) -> float:
+        """The least multiple of the upper limits that this proof leaves open."""
+        return (self.need + self.down) / self.up if self.up > 0 else math.inf
+
+    @property
+    def lower(self) -> float:
+        """The greatest multiple of the lower limits that this proof leaves open."""
+        return (self.up - self.need) / self.down if self.down > 0 else -math.inf
+
+
+class Nearest:
+    """Features and targets made ready once, to be solved for any base, distance and limits."""
+
+    def __init__(self, features: Features, terms: Terms, implied: Mask | None = None) -> None:
+        self.terms = terms
+        self.all_features, self.origin, self.unit = features.standardised(terms.targets.nearest(0))
+        self.all_targets = targets = terms.targets.in_frame(self.origin, self.unit)
+        self.solved = np.arange(features.columns) if implied is None else np.flatnonzero(~implied)
+        self.features = self.all_features
+        if implied is not None:
+            self.features, targets = self.features.select(self.solved), targets.select(self.solved)
+        self.targets = Targets(
+            np.append(targets.lower, 1), np.append(targets.upper, 1), np.append(targets.softness, 0)
+        )
+        self.rounding = np.append(8 * EPSILON * abs(self.origin / self.unit)[self.solved], 0)
+
+    def minimum(self, partition: RatioSum, start: Floats | None = None) -> Masses:
+        """The masses that meet the targets. Raises `TooTight` or `NotConverged`."""
+        point = partition.at(self._from_sample(partition) if start is None else start)
+        best, idle, last = None, 0, math.inf
+        if math.isfinite(point.value + point.mean.sum()):
+            for iterate in descend(partition, self.targets, self.rounding, point):
+                miss = _miss(iterate)
+                if miss == 0 or (iterate.decrement <= TOLERANCE and miss <= RESIDUAL):
+                    return iterate.point
+                if iterate.decrement > last / 3:
+                    self._check_possible(iterate)
+                last = iterate.decrement
+                if best is None or miss < 0.8 * _miss(best):
+                    best, idle = iterate, 0
+                elif (idle := idle + 1) >= 4 and _miss(best) <= RESIDUAL:
+                    break
+            if best is not None and _miss(best) <= RESIDUAL:
+                return best.point
+            self._check_possible(iterate)
+        raise NotConverged(
+            "the targets could be neither met nor proved impossible in double precision. Bounds "
+            "at the very edge of what is possible are the usual cause: widen them a little"
+        )
+
+    def solution(self, point: Masses) -> Solution:
+        """`point` in the user's units. Its `relative_entropy` is not worked out."""
+        theta = np.zeros(len(self.unit))
+        theta[self.solved] = point.theta[:-1]
+        mean, multipliers = self.all_features.all_totals(point.mass), theta / self.unit
+        return Solution(
+            self.terms,
+            multipliers,
+            mean * self.unit + self.origin,
+            misses=(mean - self.all_targets.nearest(mean)) * self.unit,
+            gap=self.targets.gap(point.theta, point.mean),
+            log_partition=float(multipliers @ self.origin - point.theta[-1]),
+            relative_entropy=math.nan,
+            probabilities=point.mass,
+            log_probabilities=None,
+            emptied=0,
+        )
+
+    def start(self, solution: Solution) -> Floats:
+        """The solver's multipliers for a `solution` whose solved ones are finite."""
+        theta = solution.theta[self.solved]
+        intercept = theta @ self.origin[self.solved] - solution.log_partition
+        return np.append(theta * self.unit[self.solved], intercept)
+
+    def _check_possible(self, iterate: Iterate[Masses]) -> None:
+        """Raise if the multipliers, or the way that they are heading, prove the limits tight."""
+        proofs = []
+        for guess in (iterate.point.theta, iterate.move.step):
+            direction = guess * (self.targets.hard & np.isfinite(self.targets.pressed(guess)))
+            proof = _score(iterate.point.partition, direction, self.targets.least_score(direction))
+            noise = abs(direction) @ iterate.curvature.slack / 2
+            if proof.need - proof.up + proof.down > noise + 1e-13 * (proof.up + abs(proof.down)):
+                proofs.append(proof)
+        if proofs:
+            raise max(proofs, key=lambda proof: (proof.upper, -proof.lower))
+
+    def _from_sample(self, partition: RatioSum) -> Floats:
+        """The solution on a sample of the rows if there are many, and otherwise θ = 0."""
+        rows, zeros = partition.features.rows, np.zeros(len(self.rounding))
+        count = max(rows // 32, 200 * len(zeros))
+        if rows >= max(8 * count, 50_000):
+            sample = partition.sampled(np.sort(np.random.default_rng(0).integers(rows, size=count)))
+            if math.isfinite((first := sample.at(zeros)).value):
+                for iterate in islice(descend(sample, self.targets, self.rounding, first), 8):
+                    if iterate.decrement < 0.02:
+                        theta = iterate.point.theta
+                        # The sample misleads if it missed rows that would dominate the sum.
+                        highest = partition.features.all_scores(theta[:-1]).max() + theta[-1]
+                        return theta if highest < 8 else zeros
+        return zeros
+
+
+def _miss(iterate: Iterate[Masses]) -> float:
+    """The worst residual that rounding does not explain, as a share of its feature's size."""
+    curvature = iterate.curvature
+    return float(((abs(iterate.gradient) - curvature.slack) / curvature.scale).max(initial=0))
+
+
+def _score(partition: RatioSum, direction: Floats, need: float) -> TooTight:
+    scores = partition.features.all_scores(direction[:-1])
+    lower, upper = partition.limits
+    open_below, open_above = np.min(lower) == -np.inf, np.max(upper) == np.inf
+    # On an open side no row may score, and the intercept can see to that.
+    shift = direction[-1]
+    if open_above and open_below:
+        lower, upper = -LARGEST_RATIO, LARGEST_RATIO
+    elif open_above:
+        upper, shift = 0.0, -scores.max(where=partition.base > 0, initial=-np.inf)
+    elif open_below:
+        lower, shift = 0.0, -scores.min(where=partition.base > 0, initial=np.inf)
+    scores += shift
+    scores *= partition.base
+    up = (np.maximum(scores, 0) * upper).sum()
+    down = -(np.minimum(scores, 0, out=scores) * lower).sum()
+    return TooTight(float(need + shift - direction[-1]), float(up), float(down))

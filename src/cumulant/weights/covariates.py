@@ -1,0 +1,151 @@
+"""The terms to balance: levels of categorical columns, and powers and products of numeric ones."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cumulant import text
+from cumulant.errors import InputError
+from cumulant.inputs.table import Factor
+from cumulant.numerics.arrays import Floats, Mask
+from cumulant.weights.rows import MISSING, Rows, crossed, in_order, joined
+
+MOST_POWER = 8
+MOST_NUMERIC_TERMS = 4000
+
+type Column = Floats | Factor
+
+
+class Term(NamedTuple):
+    """One numeric feature, or the indicators of a factor's levels."""
+
+    name: str
+    column: Column
+    tolerance: float
+
+
+def read(
+    rows: Rows, names: Sequence[Hashable], categorical: Sequence[Hashable]
+) -> dict[Any, Column]:
+    """Each covariate, with NaN or the code −1 where it is missing."""
+    _require_among(categorical, names, "categorical")
+    table = rows.table("balance")
+    return {
+        name: rows.labels(name)
+        if name in categorical or not table.is_numeric(name)
+        else rows.pick(table.values(name)).astype(np.float64, copy=False)
+        for name in names
+    }
+
+
+def blanks(column: Column, rows: Rows, name: str) -> Mask | None:
+    """Which rows lack a value; None if none does."""
+    if isinstance(column, Factor):
+        return column.codes < 0 if column.codes.min() < 0 else None
+    with np.errstate(all="ignore"):
+        if np.isfinite(column.sum()):
+            return None
+    rows.refuse(np.isinf(column), name, "finite", "infinite")
+    return blank if (blank := np.isnan(column)).any() else None
+
+
+def subset(column: Column, kept: Mask) -> Column:
+    return Factor(column.codes[kept], column.labels) if isinstance(column, Factor) else column[kept]
+
+
+def terms(
+    columns: Mapping[Any, Column],
+    lacking: Mapping[Any, Mask],
+    target: Floats,
+    moments: Any,
+    interactions: Any,
+    tolerance: Any,
+) -> list[Term]:
+    """Powers and products are about the means under `target`, which keeps their digits."""
+    powers = _each(moments, columns, "moments", 1)
+    allowed = _each(tolerance, columns, "tolerance", 0)
+    found: list[Term] = []
+    filled: dict[Any, Column] = {}
+
+    def centred(values: Floats) -> Floats:
+        return values - (target * values).sum()
+
+    for key, column in columns.items():
+        name, slack, power = joined(key), allowed[key], powers[key]
+        if not isinstance(slack, int | float | np.number) or not 0 <= slack < np.inf:
+            raise InputError(f"the tolerance of {name} must be a number from 0 up, not {slack!r}")
+        if not isinstance(power, int | np.integer) or not 1 <= power <= MOST_POWER:
+            raise InputError(
+                f"the moments of {name} must be an integer from 1 to {MOST_POWER}, not {power!r}"
+            )
+        if isinstance(column, Factor):
+            codes, labels = in_order(column)
+            if key in lacking:
+                codes, labels = np.where(codes < 0, len(labels), codes), [*labels, MISSING]
+            filled[key] = Factor(codes, labels)
+            found.append(Term(name, filled[key], slack))
+            continue
+        if (blank := lacking.get(key)) is not None:
+            known = target * ~blank
+            centre = np.nansum(known * column) / known.sum() if known.any() else np.nanmean(column)
+            column = np.where(blank, centre, column)
+            found.append(Term(f"{name} is missing", blank.astype(np.float64), slack))
+        filled[key] = column
+        found.append(Term(name, column, slack))
+        # The powers of a column with two values add nothing.
+        if power > 1 and not np.isin(column, [column.min(), column.max()]).all():
+            about = centred(column)
+            found += [Term(f"{name}^{k}", about**k, slack) for k in range(2, power + 1)]
+
+    pairs = [(a, b, filled[a], filled[b]) for a, b in _pairs(interactions, [*columns])]
+    widths = [[len(c.labels) if isinstance(c, Factor) else 0 for c in pair[2:]] for pair in pairs]
+    count = len(found) + sum(max(a + b, 1) for a, b in widths if not (a and b))
+    if count > MOST_NUMERIC_TERMS:
+        raise InputError(
+            f"that makes {count:,} terms to balance; the limit is {MOST_NUMERIC_TERMS:,}"
+        )
+    for a, b, first, second in pairs:
+        slack = max(allowed[a], allowed[b])
+        if isinstance(second, Factor):
+            if isinstance(first, Factor):
+                found.append(Term(f"{a}:{b}", crossed([first, second]), slack))
+                continue
+            a, b, first, second = b, a, second, first
+        about = centred(second)
+        if isinstance(first, Factor):
+            for at, label in enumerate(first.labels):
+                found.append(Term(f"{a}={joined(label)}*{b}", about * (first.codes == at), slack))
+        else:
+            found.append(Term(f"{a}*{b}", centred(first) * about, slack))
+    return found
+
+
+def _each(given: Any, names: Mapping[Any, Any], role: str, default: float) -> dict[Any, Any]:
+    if not isinstance(given, Mapping):
+        return dict.fromkeys(names, given)
+    _require_among([*given], [*names], role)
+    return {name: given.get(name, default) for name in names}
+
+
+def _pairs(given: Any, names: Sequence[Hashable]) -> list[tuple[Any, ...]]:
+    if isinstance(given, bool | None):
+        return [*combinations(names, 2)] if given else []
+    listed = [given] if isinstance(given, str) else given
+    pairs = [tuple(pair.split(":") if isinstance(pair, str) else pair) for pair in listed]
+    for pair in pairs:
+        if len(pair) != 2:
+            raise InputError(
+                f"an interaction is a pair such as ('age', 'race'), not {joined(pair)!r}"
+            )
+        _require_among(pair, names, "interactions")
+    return pairs
+
+
+def _require_among(given: Sequence[Hashable], names: Sequence[Hashable], role: str) -> None:
+    for name in given:
+        if name not in names:
+            raise InputError(
+                f"{name!r} is in `{role}`, but is not a covariate. {text.suggestion(name, names)}"
+            )

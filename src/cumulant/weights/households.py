@@ -1,0 +1,61 @@
+"""Rows that share one weight, which the solver sees as one row with their mean features."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+lazy from scipy import sparse
+
+from cumulant import text
+from cumulant.engine.distances import Limits
+from cumulant.errors import InputError
+from cumulant.features.base import Features
+from cumulant.numerics.arrays import Floats, Integers
+from cumulant.weights.rows import Rows, compact
+lazy from cumulant.features.sparse import Sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Households:
+    """Row i is in household `codes[i]`, of which `members[codes[i]]` is one row."""
+
+    rows: Rows
+    codes: Integers
+    sizes: Integers
+    members: Integers
+
+    @classmethod
+    def of(cls, rows: Rows, codes: Integers) -> Self:
+        """`codes` are over the whole table."""
+        own = rows.pick(codes)
+        present, own = compact(own, int(own.max()) + 1)
+        members = np.empty(len(present), dtype=np.intp)
+        members[own] = np.arange(len(own))
+        return cls(rows, own, np.bincount(own), members)
+
+    def features(self, features: Features) -> Features:
+        count = len(self.codes)
+        means = sparse.csc_array((1 / self.sizes[self.codes], self.codes, np.arange(count + 1)))
+        return Sparse(means.tocsr() @ features.matrix())
+
+    def sums(self, values: Floats) -> Floats:
+        return np.bincount(self.codes, values).astype(np.float64, copy=False)
+
+    def base(self, weights: Floats) -> Floats:
+        """The sum of each household's base weights, which must be equal."""
+        first = weights[self.members][self.codes]
+        if (unequal := abs(weights - first) > 1e-6 * first).any():
+            at = unequal.argmax()
+            raise InputError(
+                "rows that are to get the same weight must have the same base weight, but those at "
+                f"index {self.rows.row(at)} and {self.rows.row(self.members[self.codes[at]])} have "
+                f"{text.number(weights[at])} and {text.number(first[at])}"
+            )
+        return self.sums(weights)
+
+    def limits(self, limits: Limits) -> Limits:
+        return limits.of(self.members)
+
+    def shared(self, mass: Floats) -> Floats:
+        """Each row's part of its household's `mass`."""
+        return (mass / self.sizes)[self.codes]

@@ -1,0 +1,131 @@
+"""A mean, total or set of shares to estimate, for all rows or for each of some subgroups."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from cumulant.constraints import E, P, Total
+from cumulant.errors import BadValue, InputError
+from cumulant.inputs.table import Factor
+from cumulant.numerics.arrays import Floats, Integers, Mask
+from cumulant.weights.estimates import Estimate, Estimates
+from cumulant.weights.measures import vector
+from cumulant.weights.rows import Rows, choice, in_order, joined, subject
+
+MOST_ESTIMATES = 10_000
+
+type Blanks = Literal["error", "exclude"]
+
+
+class NoAnswer(BadValue):
+    def describe(self, name: str, place: str) -> str:
+        return (
+            f"{name} has no value in {self.count:,} of the rows; the first is missing{place}. "
+            "Choose missing='exclude' to estimate among the rest"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Each row adds its value, or 1, to one of the `cells`, which are the `levels` of each group.
+
+    Rows that do not count are in a last cell beyond those.
+    """
+
+    name: str
+    levels: list[str | None]
+    groups: list[str | None]
+    cells: Integers
+    values: Floats | None
+    is_total: bool
+
+    @classmethod
+    def of(cls, what: object, by: Any, rows: Rows, used: Mask, missing: Blanks) -> Self:
+        """Only the rows that are `used`, which have weight, need a value."""
+        choice(missing, "missing", ("error", "exclude"))
+        measure = what if isinstance(what, E) else E(what)
+        feature, name = measure.feature, measure.label("y")
+
+        def answered(blank: Mask, called: str) -> Mask:
+            if (count := int(np.count_nonzero(blank := blank & used))) and missing == "error":
+                raise NoAnswer(called, "filled in", "missing", (int(blank.argmax()),), count)
+            return used & ~blank
+
+        values, levels = None, Factor(np.zeros(len(rows), dtype=np.intp), [None])
+        if _is_categorical(what, feature, rows):
+            levels = rows.labels(feature)
+            used = answered(levels.codes < 0, subject(feature, name))
+        else:
+            values = vector(measure, rows)
+            used = answered(np.isnan(values), subject(feature, name))
+            rows.refuse(np.isinf(values) & used, subject(feature, name), "finite", "infinite")
+            values = np.where(used, values, 0)
+            if isinstance(measure, P):
+                rows.refuse(
+                    (values != 0) & (values != 1), repr(measure), "true or false", "neither"
+                )
+        groups = Factor(np.zeros(len(rows), dtype=np.intp), [None])
+        if by is not None:
+            groups = rows.grouping(by, "by")
+            used = answered(groups.codes < 0, subject(by, "by"))
+        if not used.any():
+            raise InputError(f"no row with weight has a value of {name}")
+        levels, groups = (
+            in_order(Factor(np.where(used, f.codes, np.intp(-1)), f.labels))
+            for f in (levels, groups)
+        )
+        if (count := len(levels.labels) * len(groups.labels)) > MOST_ESTIMATES:
+            raise InputError(
+                f"that makes {count:,} estimates, one for each level and group; "
+                f"the limit is {MOST_ESTIMATES:,}"
+            )
+        cells = np.where(used, groups.codes * len(levels.labels) + levels.codes, count)
+        names = ([None if x is None else joined(x) for x in f.labels] for f in (levels, groups))
+        return cls(name, next(names), next(names), cells, values, isinstance(measure, Total))
+
+    def _sums(self, addends: Floats | None) -> Floats:
+        shape = len(self.groups), len(self.levels)
+        return np.bincount(self.cells, addends, shape[0] * shape[1] + 1)[:-1].reshape(shape)
+
+    def sizes(self, weights: Floats) -> Floats:
+        """The weight of each group."""
+        return self._sums(weights).sum(axis=1)
+
+    def figures(self, weights: Floats) -> Floats:
+        """The estimate in each cell: NaN for a mean in a group with no weight."""
+        sums = self._sums(weights if self.values is None else weights * self.values)
+        if self.is_total:
+            return sums.ravel()
+        sizes = sums.sum(axis=1) if self.values is None else self.sizes(weights)
+        return (sums / np.where(sizes == 0, np.nan, sizes)[:, None]).ravel()
+
+    def linearised(self, weights: Floats) -> Iterator[Floats]:
+        """For each cell, the derivative of its estimate by each row's weight."""
+        sizes, width = self.sizes(weights), len(self.levels)
+        for cell, figure in enumerate(self.figures(weights)):
+            own = (self.cells == cell) * (1.0 if self.values is None else self.values)
+            if not self.is_total:
+                own = (own - figure * (self._group_codes == cell // width)) / sizes[cell // width]
+            yield own
+
+    @cached_property
+    def _group_codes(self) -> Integers:
+        return self.cells // len(self.levels)
+
+    def estimates(self, figures: Floats, variances: Floats, degrees: int) -> Estimates:
+        names = [(self.name, level, group) for group in self.groups for level in self.levels]
+        counts = self._sums(None).ravel().tolist()
+        cells = zip(names, figures, variances, counts, strict=True)
+        return Estimates(tuple(Estimate.of(n, f, v, degrees, rows) for n, f, v, rows in cells))
+
+
+def _is_categorical(what: object, feature: object, rows: Rows) -> bool:
+    """A bare name or a `Total` goes by the column's type. `P` asks for shares, `E` for a mean."""
+    if not isinstance(feature, str) or type(what) is E:
+        return False
+    if isinstance(what, P) or rows.columns(feature):
+        return True
+    return not rows.table(feature).is_numeric(feature)

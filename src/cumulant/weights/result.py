@@ -1,0 +1,259 @@
+"""What `reweight` returns."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from cumulant import text
+from cumulant.engine.fit import Named
+from cumulant.engine.solution import ConstrainedFit, entropy_of
+from cumulant.errors import InputError
+from cumulant.numerics.arrays import Floats
+from cumulant.storage.kinds import saved
+from cumulant.weights import summary
+from cumulant.weights.estimates import Estimates
+from cumulant.weights.outcomes import Blanks
+from cumulant.weights.part import Ledger
+from cumulant.weights.replicates import Replicates, drawn, supplied
+from cumulant.weights.rows import choice
+from cumulant.weights.summary import Group
+from cumulant.weights.survey import Survey
+
+
+@dataclass(frozen=True)
+class Target:
+    """One constraint, with its figure `before` and `after` weighting.
+
+    A margin's levels are always shares, of the `size` that their group's weights add up to.
+    `before` is under the base weights, scaled to that size.
+    """
+
+    group: str | None
+    variable: str
+    level: str | None
+    kind: Literal["share", "mean", "total"]
+    lower: float
+    upper: float
+    sd: float
+    before: float
+    after: float
+    rows: int | None
+    size: float
+
+    @property
+    def wanted(self) -> str:
+        return summary.wanted(self.lower, self.upper, self.sd)
+
+
+@saved(
+    "weights",
+    solution="_solution",
+    weights="weights",
+    total="total",
+    notes="notes",
+    base_weights="base_weights",
+    distance="distance",
+    method="method",
+    at_bounds="at_bounds",
+    ledgers="_ledgers",
+    groups="groups",
+)
+@dataclass(frozen=True, eq=False, repr=False)
+class WeightsFit(ConstrainedFit):
+    """`weights` has one entry per row of the input, in order, and adds up to `total`.
+
+    `at_bounds` counts the rows at a lower and at an upper bound.
+    """
+
+    weights: Floats
+    total: float
+    notes: tuple[str, ...]
+    base_weights: Floats
+    distance: str
+    method: str
+    at_bounds: tuple[int, int]
+    _ledgers: Sequence[Ledger]
+    groups: tuple[Group, ...]
+    _survey: Survey | None = None
+
+    def estimate(
+        self,
+        what: object,
+        by: object = None,
+        *,
+        strata: object = None,
+        clusters: object = None,
+        fpc: object = None,
+        missing: Blanks = "error",
+    ) -> Estimates:
+        """A weighted mean, total or set of shares, with errors that allow for the calibration.
+
+        Args:
+            what: A column, for its mean if it holds numbers and else the share of each level. Or
+                `P(column)` for shares, `E(feature)` for a mean, or `Total(feature)`.
+            by: A column, or a list of columns, whose groups each get an estimate.
+            strata: The column of strata.
+            clusters: The column of first-stage clusters. The default is households or rows.
+            fpc: The share of each stratum's clusters that was sampled, or their number in the
+                population. Without it, the clusters count as drawn with replacement.
+            missing: `"exclude"` estimates among the rows that have a value.
+
+        >>> from cumulant import reweight
+        >>> table = {"sex": ["f", "f", "m", "m", "m"], "pay": [30, 50, 20, 40, 90]}
+        >>> pay = reweight(table, {"sex": {"f": 0.5, "m": 0.5}}).estimate("pay")
+        >>> round(pay.value, 3), round(pay.stderr, 3)
+        (45.0, 10.291)
+        """
+        survey = self._sample()
+        outcome = survey.outcome(what, by, missing)
+        return survey.estimate(outcome, survey.design(strata, clusters, fpc))
+
+    def replicates(
+        self,
+        source: object,
+        *,
+        strata: object = None,
+        clusters: object = None,
+        fpc: object = None,
+        count: int = 200,
+        scale: object = None,
+        rng: int | np.random.Generator | None = None,
+    ) -> Replicates:
+        """Replicates of the base weights, each calibrated to the same targets and bounds.
+
+        Args:
+            source: `"jackknife"`, `"bootstrap"`, or replicates of the base weights as a list of
+                columns or a matrix.
+            strata: As for `estimate`, like `clusters` and `fpc`.
+            count: How many bootstrap replicates to draw with `rng`.
+            scale: The factor of each supplied replicate's squared deviation in a variance.
+        """
+        survey = self._sample()
+        if not isinstance(source, str):
+            if any(given is not None for given in (strata, clusters, fpc)):
+                raise InputError(
+                    "supplied replicates hold the design: leave out strata, clusters and fpc"
+                )
+            return supplied(survey, source, scale)
+        method = choice(source, "the method", ("jackknife", "bootstrap"))
+        if scale is not None:
+            raise InputError(f"the {method} sets its own scale")
+        return drawn(survey, method, survey.design(strata, clusters, fpc), count, rng)
+
+    def _sample(self) -> Survey:
+        if self._survey is None:
+            raise InputError("a saved fit does not hold the table: call `reweight` on it again")
+        return self._survey
+
+    @cached_property
+    def targets(self) -> tuple[Target, ...]:
+        """Each constraint, in the order given, with margins first."""
+        terms, means = self._solution.terms, self._solution.means
+        limits, found = terms.targets, list[Target]()
+        for ledger in self._ledgers:
+            for at, variable in enumerate(ledger.variables):
+                column, is_level = len(found), at < len(ledger.levels)
+                kind = "share" if is_level else _KINDS.get(terms.forms[column][0], "mean")
+                factor = 1.0 if is_level else terms.factors[column]
+                sd = math.sqrt(limits.softness[column])
+                figures = limits.lower[column], limits.upper[column], sd, ledger.before[at]
+                lower, upper, sd, before = (float(figure * factor) for figure in figures)
+                level, rows = (
+                    (ledger.levels[at], int(ledger.counts[at])) if is_level else (None, None)
+                )
+                after = float(means[column] * factor)
+                names = ledger.label, variable, level
+                found.append(
+                    Target(*names, kind, lower, upper, sd, before, after, rows, ledger.size)
+                )
+        return tuple(found)
+
+    @cached_property
+    def effective_size(self) -> float:
+        """Kish's (Σw)² / Σw²."""
+        return summary.effective_size(self.weights)
+
+    @cached_property
+    def design_effect(self) -> float:
+        """Kish's: the rows that have weight, over the effective size."""
+        return np.count_nonzero(self.weights) / self.effective_size
+
+    @property
+    def efficiency(self) -> float:
+        return 1 / self.design_effect
+
+    @cached_property
+    def spread(self) -> Named:
+        """Quantiles, the mean and the coefficient of variation of the weights that are not 0."""
+        return summary.spread(self.weights[self.weights != 0])
+
+    @cached_property
+    def ratio_spread(self) -> Named:
+        """The same for weight / base weight."""
+        used = self.weights != 0
+        return summary.spread(self.weights[used] / self.base_weights[used])
+
+    @cached_property
+    def entropy(self) -> float:
+        """The entropy of the weights, scaled to add up to 1. NaN if some are below 0."""
+        return math.nan if self.weights.min() < 0 else entropy_of(self.weights / self.total)
+
+    @cached_property
+    def relative_entropy(self) -> float:
+        """The Kullback–Leibler divergence from the base weights. NaN if a weight is below 0."""
+        if self.weights.min() < 0:
+            return math.nan
+        used = self.weights > 0
+        shares, base = self.weights[used] / self.total, self.base_weights
+        return float((shares * np.log(shares * base.sum() / base[used])).sum())
+
+    def _sections(self) -> list[str]:
+        least, most = text.number(self.weights.min()), text.number(self.weights.max())
+        lines = [
+            f"Weights for {len(self.weights):,} rows: from {least} to {most}, "
+            f"total {text.number(self.total)}, effective size {text.number(self.effective_size)}",
+            f"Design effect {self.design_effect:.4g}, efficiency {self.efficiency:.1%}, weight / "
+            f"base weight from {self.ratio_spread['min']:.4g} to {self.ratio_spread['max']:.4g}",
+        ]
+        if any(self.at_bounds):
+            lines.append(
+                "Rows at the lower bound: {:,}; at the upper: {:,}".format(*self.at_bounds)
+            )
+
+        def row(at: int) -> list[str]:
+            target, terms = self.targets[at], self._solution.terms
+            name = terms.subject(at) if target.level is None else terms.names[at]
+            rows = "" if target.rows is None else f"{target.rows:,}"
+            return [name, rows, target.wanted, *map(text.number, (target.before, target.after))]
+
+        sections = ["\n".join([*lines, *self.notes])]
+        if self.groups:
+            sections.append(summary.group_table(self.groups))
+        if self.targets:
+            header = ["constraint", "rows", "target", "before", "after"]
+            sections.append(text.table(header, len(self.targets), row))
+        return sections
+
+    def _details(self) -> dict[str, Any]:
+        return {
+            "rows": len(self.weights),
+            "total": self.total,
+            "min_weight": self.weights.min(),
+            "max_weight": self.weights.max(),
+            "effective_size": self.effective_size,
+            "design_effect": self.design_effect,
+            "spread": self.spread,
+            "ratio_spread": self.ratio_spread,
+            "at_bounds": self.at_bounds,
+            "distance": self.distance,
+            "notes": self.notes,
+            "groups": [*map(asdict, self.groups)],
+            "targets": [*map(asdict, self.targets)],
+        } | super()._details()
+
+
+_KINDS: frozendict[str, Literal["share", "mean", "total"]] = frozendict(P="share", T="total")

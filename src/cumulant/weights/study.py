@@ -1,0 +1,184 @@
+"""Treatment groups weighted to the means of one population, and the effects that follow."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cumulant.constraints import E, joined
+from cumulant.engine.problem import solve
+from cumulant.engine.regression import Regression
+from cumulant.engine.solution import Solution
+from cumulant.engine.targets import Targets
+from cumulant.engine.terms import Terms
+from cumulant.features.base import Features
+from cumulant.features.coded import Coded
+from cumulant.features.dense import Dense
+from cumulant.inputs.table import Factor
+from cumulant.numerics.arrays import Floats, Integers, Mask
+from cumulant.numerics.pool import each
+from cumulant.weights import rows as labels
+from cumulant.weights.covariates import Term
+from cumulant.weights.design import Design
+from cumulant.weights.estimates import Estimate
+from cumulant.weights.measures import vector
+from cumulant.weights.rows import Rows, subject
+
+
+class Population:
+    """The `terms` as features, with their means and deviations under the weights `mass`."""
+
+    def __init__(self, terms: Sequence[Term], mass: Floats) -> None:
+        factors = [(t, t.column) for t in terms if isinstance(t.column, Factor)]
+        numeric = [(t, t.column) for t in terms if not isinstance(t.column, Factor)]
+        self.mass, self.columns = mass, [column for _, column in numeric]
+        self.names = [f"{t.name}={labels.joined(level)}" for t, f in factors for level in f.labels]
+        self.levels = len(self.names)
+        self.names += [term.name for term, _ in numeric]
+        slack = [term.tolerance for term, factor in factors for _ in factor.labels]
+        self.tolerances = np.array(
+            slack + [term.tolerance for term, _ in numeric], dtype=np.float64
+        )
+        self.coded = None
+        if factors:
+            self.coded = Coded.of(
+                [f.codes for _, f in factors], [len(f.labels) for _, f in factors]
+            )
+        self.means, self.deviations = self._moments(mass)
+        if not self.deviations.all():  # a term that is constant here may vary in the other rows
+            overall = self._moments(np.full(len(mass), 1 / len(mass)))[1]
+            self.deviations = np.where(self.deviations > 0, self.deviations, overall)
+        self.implied: Mask = np.zeros(len(self.names), dtype=np.bool_)
+        start = 0
+        for term, factor in factors:
+            own = self.means[start : start + len(factor.labels)]
+            own /= own.sum()
+            self.implied[start + own.argmax()] = term.tolerance == 0
+            start += len(own)
+
+    def _moments(self, mass: Floats) -> tuple[Floats, Floats]:
+        means, variances = np.empty((2, len(self.names)))
+        if self.coded is not None:
+            shares = means[: self.levels] = self.coded.all_totals(mass)
+            variances[: self.levels] = np.where(shares < 1 - 1e-12, shares * (1 - shares), 0)
+        index = np.flatnonzero(mass)
+        own = mass[index]
+
+        def work(span: slice) -> None:
+            for at in range(span.start, span.stop):
+                values = self.columns[at].take(index)
+                # Differences from one value keep a constant or offset column exact.
+                values -= (first := values[0])
+                mean = own @ values
+                values -= mean
+                means[self.levels + at] = first + mean
+                variances[self.levels + at] = own @ np.square(values, out=values)
+
+        each(work, len(self.columns), max(100_000 // len(index), 1))
+        return means, np.sqrt(variances)
+
+    def features(self, index: Integers) -> Features:
+        matrix = np.empty((len(self.columns), len(index)))
+
+        def work(span: slice) -> None:
+            for at in range(span.start, span.stop):
+                self.columns[at].take(index, out=matrix[at], mode="clip")
+
+        each(work, len(matrix), max(100_000 // len(index), 1))
+        parts: list[Features] = [] if self.coded is None else [self.coded.take(index)]
+        return joined([*parts, Dense(matrix.T)] if len(matrix) else parts, len(index))
+
+    @cached_property
+    def terms(self) -> Terms:
+        slack, count = self.tolerances * self.deviations, len(self.names)
+        forms = ["P[{}]"] * self.levels + ["E[{}]"] * len(self.columns)
+        targets = Targets(self.means - slack, self.means + slack, np.zeros(count))
+        return Terms(self.names, forms, np.ones(count), targets)
+
+    def influence(self, slopes: Floats) -> Floats:
+        """How much each row moves the mean of `slopes·f` in the population."""
+        scores = np.zeros(len(self.mass))
+        if self.coded is not None:
+            scores = self.coded.all_scores(slopes[: self.levels])
+        for at, column in enumerate(self.columns, self.levels):
+            scores += slopes[at] * (column - self.means[at])
+        return self.mass * (scores - (self.mass * scores).sum())
+
+
+class Arm(NamedTuple):
+    """One group's rows at `index`, and their shares of its weight. A focal one has no solution."""
+
+    index: Integers
+    mass: Floats
+    solution: Solution | None = None
+    before: Floats | None = None
+
+
+def weighted(population: Population, index: Integers, prior: Floats | None, setting: str) -> Arm:
+    """The arm nearest its `prior` that has the population's means."""
+    features = population.features(index)
+    implied = population.implied if population.implied.any() else None
+    solution = solve(features, population.terms, prior, implied, setting)
+    before = features.all_totals(np.full(len(index), 1 / len(index)) if prior is None else prior)
+    light = replace(solution, probabilities=np.empty(0), log_probabilities=None)
+    return Arm(index, solution.probabilities, light, before)
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    rows: Rows
+    population: Population
+    arms: Sequence[Arm]
+    labels: Sequence[str]
+    contrasts: Sequence[tuple[int, int]]
+    clusters: Any
+
+    def effects(self, outcome: object) -> list[Estimate]:
+        """Each contrast's difference in means, with the error that its influence function gives."""
+        measure = outcome if isinstance(outcome, E) else E(outcome)
+        name, values = measure.label("y"), self.rows.pick(vector(measure, self.rows))
+        self.rows.refuse(np.isnan(values), subject(measure.feature, "the outcome"), "filled in")
+        self.rows.refuse(
+            np.isinf(values), subject(measure.feature, "the outcome"), "finite", "infinite"
+        )
+        design = Design.of(self.rows, None, self.clusters)
+        means = [(arm.mass * values[arm.index]).sum() for arm in self.arms]
+        influences = [
+            self._influence(at, values[arm.index] - means[at]) for at, arm in enumerate(self.arms)
+        ]
+        return [
+            Estimate.of(
+                (name, None, f"{self.labels[a]} - {self.labels[b]}"),
+                means[a] - means[b],
+                design.variance(influences[a] - influences[b]),
+                design.degrees,
+                len(self.arms[a].index) + len(self.arms[b].index),
+            )
+            for a, b in self.contrasts
+        ]
+
+    def _influence(self, at: int, deviations: Floats) -> Floats:
+        """An arm's mean moves with its own residuals, and with the means that it is held to."""
+        arm, population = self.arms[at], self.population
+        influence = np.zeros(len(self.rows))
+        if (fitted := self._regressions[at]) is not None:
+            slopes = np.zeros(len(population.names))
+            slopes[fitted[0]], deviations = fitted[1].fit(deviations)
+            influence = population.influence(slopes)
+        influence[arm.index] += arm.mass * deviations
+        return influence
+
+    @cached_property
+    def _regressions(self) -> list[tuple[Integers, Regression] | None]:
+        def regression(arm: Arm, solution: Solution) -> tuple[Integers, Regression]:
+            binding = solution.terms.targets.equal | (solution.theta != 0)
+            columns = np.flatnonzero(binding & ~self.population.implied)
+            features = self.population.features(arm.index)
+            if len(columns) < features.columns:
+                features = features.select(columns)
+            means = solution.means[columns]
+            return columns, Regression(features, arm.mass, means, np.zeros(len(columns)))
+
+        return [arm.solution and regression(arm, arm.solution) for arm in self.arms]

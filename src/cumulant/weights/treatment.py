@@ -1,0 +1,66 @@
+"""The treatment groups: which one the others are made to resemble, and which are compared."""
+
+from collections.abc import Hashable
+from typing import Literal, NamedTuple
+
+from cumulant import text
+from cumulant.errors import InputError
+from cumulant.inputs.labels import match, plain
+from cumulant.weights.rows import joined
+
+type Estimand = Literal["ATT", "ATC", "ATE"]
+
+MOST_GROUPS = 100
+_CONTROL = frozenset(map(plain, [0, False, "no", "control", "untreated", "placebo"]))
+_TREATED = frozenset(map(plain, [1, True, "yes", "treated", "treatment"]))
+
+
+class Roles(NamedTuple):
+    """The `focal` group keeps its weights. Each contrast is one group's mean less another's."""
+
+    focal: int | None
+    contrasts: list[tuple[int, int]]
+
+
+def roles(
+    name: str, labels: list[Hashable], estimand: Estimand, treated: Hashable, control: Hashable
+) -> Roles:
+    shown = text.listing([repr(joined(label)) for label in labels])
+    if not 2 <= len(labels) <= MOST_GROUPS:
+        raise InputError(
+            f"the treatment must have from 2 to {MOST_GROUPS} groups, but column {name!r} has "
+            f"{len(labels):,}: {shown}"
+        )
+
+    def find(level: Hashable) -> int | None:
+        if level is None:
+            return None
+        if (position := match([level], labels, f"column {name!r}")[0]) < 0:
+            hint = text.suggestion(level, map(joined, labels))
+            raise InputError(f"no row has the level {level!r} of {name}. {hint}")
+        return position
+
+    high, low = find(treated), find(control)
+    if high is not None and high == low:
+        raise InputError(f"{treated!r} cannot be both the treated group and the control")
+    if len(labels) == 2:
+        if high is None and low is None:
+            kinds = [(plain(label) in _TREATED) - (plain(label) in _CONTROL) for label in labels]
+            # Codes such as 1 and 2 say nothing, but a group called "control" does.
+            named = -1 in kinds and isinstance(labels[kinds.index(-1)], str)
+            if sorted(kinds) == [-1, 1] or (named and sorted(kinds) == [-1, 0]):
+                low = kinds.index(-1)
+        if low is not None:
+            high = 1 - low
+        elif high is not None:
+            low = 1 - high
+    focal = {"ATT": high, "ATC": low, "ATE": None}[estimand]
+    if focal is None and estimand != "ATE":
+        role = "treated" if estimand == "ATT" else "control"
+        raise InputError(
+            f"the {estimand} needs `{role}`, to say which of {shown} in {name} that is"
+        )
+    if low is None and high is not None:
+        return Roles(focal, [(high, other) for other in range(len(labels)) if other != high])
+    low = low or 0
+    return Roles(focal, [(other, low) for other in range(len(labels)) if other != low])
