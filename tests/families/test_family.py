@@ -31,6 +31,7 @@ GAMMA = cm.Gamma(shape=2, rate=3)
         (lambda: cm.Gamma.fit(X, [1, 1, 0, 0], by=[*"aabb"]), "weights for group 'b' are all 0"),
         (lambda: cm.Gamma.fit(X, by=["a", "b"]), "by must have 4 labels"),
         (lambda: cm.Gamma.fit(X, by=["a", "a", None, "b"]), "missing at index 2"),
+        (lambda: cm.Gamma.fit(X, by=np.ma.masked_equal([1, 1, 2, 1], 2)), "missing at index 2"),
         (lambda: cm.Gamma.fit(X, axis=1), "axis must be"),
         (lambda: cm.Gamma.fit(X, shap=2), "Did you mean 'shape'"),
         (lambda: cm.Gamma.fit(X, shape=2, rate=1), "every parameter"),
@@ -38,6 +39,8 @@ GAMMA = cm.Gamma(shape=2, rate=3)
         (lambda: cm.Gamma.fit(X).interval(95), "such as 0.95"),
         (lambda: cm.Normal.fit([1e200, -1e200]), "rescale x"),
         (lambda: cm.Normal.fit([1e-170, 3e-170]), "rescale x"),
+        (lambda: cm.Chi.fit([1e-160, 1, 2]), "rescale x"),
+        (lambda: cm.Gamma.fit(X, [1e308] * 4), "rescale the weights"),
         (lambda: cm.Gamma(shape=[1, -1], rate=1), "shape must be .* at index 1"),
         (lambda: cm.Gamma(shape=[1, 2], rate=[1, 2, 3]), "do not broadcast"),
         (lambda: cm.Gamma.from_natural([1, 1]), "no Gamma has this natural"),
@@ -92,6 +95,18 @@ def test_the_one_sample_without_a_fit_is_named():
 def test_any_container_gives_the_same_fit(form):
     x = [0.5, 2.25, 1.0, 7.0]
     assert cm.Gamma.fit(form(x)).distribution == cm.Gamma.fit(x).distribution
+
+
+def test_groups_may_be_dates_or_tuples():
+    days = np.array(["2020-01-01", "2020-01-02"], "datetime64[ns]")
+    assert cm.Gamma.fit(X, by=days.repeat(2)).groups == tuple(days)
+    assert cm.Gamma.fit(X, by=zip("aabb", [1] * 4, strict=True)).groups == (("a", 1), ("b", 1))
+
+
+@pytest.mark.parametrize("share", [2.0**-30, 2.0**-8, 0.6])
+def test_the_kl_that_a_new_family_inherits_keeps_its_digits(share):
+    other = cm.Gamma(2 * (1 - share), 3)
+    assert_allclose(cm.Family._kl(GAMMA, other), cm.kl(GAMMA, other), rtol=1e-10)
 
 
 def test_a_member_cannot_change():

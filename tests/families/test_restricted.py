@@ -8,6 +8,8 @@ import cumulant as cm
 def test_statistics_of_fixed_natural_parameters_move_into_the_base_measure():
     member = cm.Normal.fixed(sd=2)(mean=3)
     assert member.statistic_names == ["x"]
+    assert member.is_natural
+    assert not cm.Normal.fixed(mean=0).is_natural
     assert_allclose(member.natural, [0.75])
     assert_allclose(member.log_base_measure(4), -2)
 
@@ -57,6 +59,20 @@ def test_fit_is_at_the_peak_and_its_error_is_the_curvature_there(make, name):
     assert_allclose(fit.log_likelihood, peak, rtol=1e-12)
     assert_allclose([peak - left, peak - right], 0.5e-6, rtol=1e-3)
     assert_allclose(2 * peak - left - right, 1e-6, rtol=1e-5)
+
+
+def test_a_subfamily_without_a_maximum_says_so():
+    class Numerical(cm.Nakagami):
+        _estimate_given = classmethod(lambda *arguments: None)
+
+    for family in cm.Nakagami, Numerical:
+        with pytest.raises(cm.NoMaximum):
+            family.fit([2, 2], spread=4)
+
+
+def test_a_fixed_parameter_may_bound_the_free_one():
+    family = cm.Wishart.fixed(scale=np.eye(4))
+    assert_allclose(family.from_expectation(family(df=6).expectation).df, 6)
 
 
 def test_a_known_covariance_leaves_the_mean():

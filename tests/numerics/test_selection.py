@@ -1,12 +1,20 @@
 from unittest.mock import patch
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cumulant.numerics import selection
 
 VALUES = st.floats(-1e300, 1e300, allow_subnormal=False) | st.sampled_from([-1.0, 0.0, 2.5])
+
+
+@pytest.mark.parametrize("form", [np.positive, np.sort, np.round, lambda x: np.tile(x[:80], 100)])
+def test_median_of_many_blocks(form):
+    x = form(np.random.default_rng(0).normal(size=8000))
+    with patch.object(selection, "_BLOCK", 400):
+        assert selection.median(x) == np.median(x)
 
 
 @given(

@@ -17,7 +17,7 @@ class Degenerate(NoMaximum):
     """The sample at `index` of a batch has no estimate. The caller words the place."""
 
     def __init__(self, cause: str, index: tuple[int, ...] = ()) -> None:
-        super().__init__(cause, index)
+        super().__init__(cause)
         self.cause, self.index = cause, index
 
 

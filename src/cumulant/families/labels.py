@@ -12,6 +12,8 @@ from cumulant.numerics.arrays import Integers
 
 def encode(values: object, name: str) -> tuple[tuple[Any, ...], Integers]:
     """The distinct labels, sorted where they can be, and each value's place among them."""
+    if isinstance(values, np.ndarray) and hasattr(values, "mask"):
+        values = np.where(values.mask, np.array(None), np.asarray(values, dtype=object))
     try:
         array = np.asarray(values)
     except ValueError:
@@ -24,7 +26,7 @@ def encode(values: object, name: str) -> tuple[tuple[Any, ...], Integers]:
         labels = [item.item() if isinstance(item, np.generic) else item for item in places]
     else:
         distinct, codes = np.unique(array, return_inverse=True)
-        labels = distinct.tolist()
+        labels = [*distinct] if array.dtype.kind in "Mm" else distinct.tolist()
     codes = codes.reshape(array.shape)
     present = np.array([not is_missing(label) for label in labels], dtype=bool)
     if not present.all():

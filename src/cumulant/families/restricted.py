@@ -1,6 +1,7 @@
 """Subfamilies in which some parameters are fixed."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any, ClassVar, Self
 
@@ -96,6 +97,18 @@ def _restricted(parent: type[Family], values: dict[str, Reals]) -> type[Family]:
     )
 
 
+class _WhetherNatural:
+    """Tries s(x) = x on a few draws."""
+
+    def __get__(self, member: object, family: type[Restricted]) -> bool:
+        with np.errstate(all="ignore"):
+            if (example := family._example()) is None:
+                return False
+            x = example._draw(np.random.default_rng(0), (3,))
+            found, x = family._statistics(family._coordinates(x), 0.0), x.reshape(3, -1)
+        return found.shape == x.shape and np.allclose(found, x)
+
+
 class Restricted(Subfamily):
     """`_parent` with the parameters in `_values` fixed, for parameters that are not structural.
 
@@ -104,6 +117,7 @@ class Restricted(Subfamily):
     """
 
     _values: ClassVar[Mapping[str, Reals]]
+    is_natural: ClassVar[Any] = _WhetherNatural()
 
     def _inward(self) -> Mapping[str, Reals]:
         return {**self._values, **self.parameters}
@@ -119,7 +133,13 @@ class Restricted(Subfamily):
         if not sizes and any(domain.ndim for domain in cls.domains.values()):
             return None
         size = max(sizes, default=1)
-        return cls._unchecked(**{n: d.example(size, variant) for n, d in cls.domains.items()})
+        # One parameter can bound another, as the order of Wishart's scale bounds its df.
+        for growth in 0, 6, 24:
+            values = {n: d.example(size, variant + growth) for n, d in cls.domains.items()}
+            with suppress(InputError):
+                cls._parent(**values, **cls._values)
+                return cls._unchecked(**values)
+        return None
 
     @classmethod
     @cache
@@ -221,11 +241,15 @@ class Restricted(Subfamily):
             member = start._moved(point)
             return -member._pull(member._inner._residuals(y, spread)), member._information()
 
-        try:
-            return cls(**start._moved(ascend(objective, slopes, start._point())).parameters)
-        except NotConverged, BadValue:
-            cause = "the likelihood keeps rising towards an edge of the free parameters' range"
-            raise Degenerate(cause, index) from None
+        with suppress(NotConverged, BadValue):
+            point = ascend(objective, slopes, start._point())
+            peak, top = cls(**start._moved(point).parameters), objective(point)
+            # Far out on an endless rise, the slope rounds to 0 too.
+            steps = peak._covariance() / padded(peak._errors()) / 10
+            if all(objective(point + step) <= top for step in (*steps, *-steps)):
+                return peak
+        cause = "the likelihood keeps rising towards an edge of the free parameters' range"
+        raise Degenerate(cause, index)
 
     def _point(self) -> Reals:
         return self._entries(self._free())

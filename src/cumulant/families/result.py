@@ -130,7 +130,7 @@ class FamilyFit(Fit):
 
     def interval(self, level: float = 0.95) -> frozendict[str, tuple[Reals, Reals]]:
         """Wald intervals for `estimates`, on the log or logit scale for a bounded parameter."""
-        if not isinstance(level, float) or not 0 < level < 1:
+        if not isinstance(level, float | np.floating) or not 0 < level < 1:
             raise InputError(f"level must be above 0 and below 1, such as 0.95, not {level!r}")
         return frozendict(
             (name, self._interval(place, level)) for place, name in enumerate(self._names)
@@ -199,7 +199,7 @@ class FamilyFit(Fit):
             errors = self.distribution._errors() / padded(np.sqrt(self.count))
         size = abs(self.distribution._entries(self._estimated))
         # They are the roots of variances, which overflow and underflow sooner than the estimates.
-        if np.any((errors == np.inf) | ((errors < 1e-157) & (size > 0) & (size < 1e-140))):
+        if np.any((size > 0) & ((errors == np.inf) | ((errors < 1e-157) & (size < 1e-140)))):
             raise InputError("the standard errors are beyond float64; rescale x")
         return errors
 

@@ -1,7 +1,7 @@
 """A sample checked at the door, and its sufficient statistics from one pass in blocks."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -85,7 +85,8 @@ class Summary:
         if not every(self.count > 0):
             raise InputError(f"the weights{self.place(first_false(self.count > 0))} are all 0")
         if not (every(abs(self.mean) < np.inf) and every(abs(self.spread) < np.inf)):
-            raise InputError("the statistics of x are beyond float64; rescale x")
+            culprit = "x" if every(self.count < np.inf) else "the weights"
+            raise InputError(f"the statistics of x are beyond float64; rescale {culprit}")
         try:
             return self.family._estimate(self.mean, self.spread)
         except BadValue as error:
@@ -202,6 +203,8 @@ class Sample:
             weights = numbers.weights(weights, "weights", len(rows))
         if by is None:
             return cls(family, rows, weights, None, None, axis)
+        if isinstance(by, list | Iterator):
+            by = np.fromiter(by, object)  # so that a tuple is one label
         groups, codes = encode(by, "by")
         if codes.shape != (len(rows),):
             raise InputError(f"by must have {len(rows):,} labels, but has shape {codes.shape}")
@@ -249,10 +252,12 @@ class Sample:
         def sums(block: slice) -> Reals:
             x = np.asarray(self.rows[block], dtype=np.float64)
             if self.weights is None:
-                return np.array([term.sum() for term in terms(x)])
-            return np.array([self.weights[block] @ term for term in terms(x)])
+                return np.array([term.sum() for term in terms(x)]) / count
+            shares = self.weights[block] / count
+            return np.array([shares @ term for term in terms(x)])
 
-        return pool.fold(sums, np.add, len(self.rows), BLOCK) / self.count
+        count = self.count
+        return pool.fold(sums, np.add, len(self.rows), BLOCK)
 
     @property
     def count(self) -> float:

@@ -24,7 +24,8 @@ def median(x: NDArray[Any], weights: Floats | None = None) -> np.float64:
         running = np.arange(1.0, len(x) + 1) if weights is None else np.cumsum(weights[order])
         low, high = x[order[_crossings(running, running[-1] / 2)]].astype(np.float64)
     else:
-        low, high = _select(x, weights)
+        middle = _between_guesses(x) if weights is None else None
+        low, high = _select(x, weights) if middle is None else middle
     return np.float64(low if low == high else low / 2 + high / 2)
 
 
@@ -33,6 +34,27 @@ def _crossings(running: Floats, half: float, slack: float = 0.0) -> NDArray[np.i
     slack = slack or 1e-13 * half
     places = np.searchsorted(running, [half - slack, half + slack])
     return np.minimum(places, np.argmax(running))
+
+
+def _between_guesses(x: NDArray[Any]) -> Floats | None:
+    """The lower and upper medians in one pass, if a subsample brackets them closely enough."""
+    some = np.sort(x[:: len(x) // _BLOCK + 1])
+    margin = int(2 * len(some) ** 0.5)  # four standard errors of the median's rank
+    low, high = some.take([len(some) // 2 - margin, len(some) // 2 + margin], mode="clip")
+
+    def gather(block: slice) -> tuple[int, list[Any]]:
+        under = x[block] < low
+        return int(np.count_nonzero(under)), [x[block][(x[block] <= high) ^ under]]
+
+    def merge(first: tuple[int, list[Any]], second: tuple[int, list[Any]]) -> tuple[int, list[Any]]:
+        full = first[0] < 0 or sum(map(len, first[1])) > 4 * _BLOCK
+        return (-1, []) if full else (first[0] + second[0], first[1] + second[1])
+
+    below, parts = pool.fold(gather, merge, len(x), _BLOCK)
+    places = np.array([(len(x) - 1) // 2, len(x) // 2]) - below
+    if places[0] < 0 or places[1] >= sum(map(len, parts)):
+        return None
+    return np.asarray(np.partition(np.concatenate(parts), places)[places], dtype=np.float64)
 
 
 def _select(x: NDArray[Any], weights: Floats | None) -> Floats:

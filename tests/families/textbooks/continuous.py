@@ -83,7 +83,7 @@ class InverseGamma(Textbook):
     examples = grid(shape=(7.0, 7.5), scale=[2.0])
 
     def points(shape, scale):
-        return around(scale / shape, shape**-0.5)
+        return [1e-310, 1e300, *around(scale / shape, shape**-0.5)]
 
     def logpdf(x, shape, scale):
         return shape * log(scale) - (shape + 1) * log(x) - scale / x - loggamma(shape)
@@ -111,7 +111,7 @@ class Nakagami(Textbook):
     cases = grid(shape=SCALES, spread=FEW)
 
     def points(shape, spread):
-        return around(spread**0.5, shape**-0.5)
+        return [1e-170, 1e-160, 1e170, *around(spread**0.5, shape**-0.5)]
 
     def logpdf(x, shape, spread):
         power = shape * log(shape / spread) + (2 * shape - 1) * log(x)

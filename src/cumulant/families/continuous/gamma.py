@@ -12,7 +12,7 @@ from cumulant.families.domains import POSITIVE
 from cumulant.families.failures import ALL_EQUAL, insist
 from cumulant.families.family import Family, Filler, Moments
 from cumulant.numerics import gammas
-from cumulant.numerics.divergences import log_divergence
+from cumulant.numerics.divergences import log_divergence, log_ratio
 from cumulant.numerics.elementwise import Reals, columns, every, matrix
 lazy from cumulant.families.continuous import kernels
 
@@ -47,7 +47,7 @@ class Gamma(Family):
         return cls(theta[..., 0] + 1, -theta[..., 1])
 
     def _log_partition(self) -> Reals:
-        return gammas.stirling(self.shape) + self.shape * (np.log(self._mean()) - 1)
+        return gammas.stirling(self.shape) + self.shape * (log_ratio(self.shape, self.rate) - 1)
 
     def _fisher(self) -> Reals:
         between = 1 / self.rate

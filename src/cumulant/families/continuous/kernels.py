@@ -19,6 +19,7 @@ _ONE = 1023 << 52
 _ROOT_HALF = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _TWO_TO_52 = int(np.float64(2**52).view(np.int64))
 _LN_2 = math.log(2)
+_EXPONENTIAL = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
 _ARTANH = tuple(2 / n for n in range(19, 0, -2))
 
 
@@ -131,6 +132,50 @@ def log_normal(x: Floats, out: Floats, centre: float, unit: float, peak: float) 
         y = _log(x[i])
         out[i] = peak - y - 0.5 * (unit * (y - centre)) ** 2
     return safe
+
+
+@kernel
+def logit_normal(x: Floats, out: Floats, centre: float, unit: float, peak: float) -> bool:
+    """peak − ln(x (1 − x)) − (unit (logit x − centre))² / 2."""
+    safe = unit < 1e3
+    for i in range(len(x)):
+        safe &= _ordinary(x[i]) & (x[i] < 1)
+        up, down = _log(x[i]), _log(1 - x[i])
+        out[i] = peak - up - down - 0.5 * (unit * (up - down - centre)) ** 2
+    return safe
+
+
+@kernel
+def weibull(x: Floats, out: Floats, unit: float, k: float, c: float) -> bool:
+    """(k − 1) ln r − r^k + c for r = unit · x."""
+    safe = True
+    for i in range(len(x)):
+        r = unit * x[i]
+        z = _log(r)
+        safe &= _ordinary(r) & (abs(k * z) < 700)
+        out[i] = (k - 1) * z - _exp(k * z) + c
+    return safe
+
+
+@kernel
+def mean_exp(x: Floats, slope: float, centre: float) -> float:
+    """The mean of exp(slope (x − centre)), or NaN if a term is near the ends of float64."""
+    total, safe = 0.0, True
+    for i in range(len(x)):
+        t = slope * (x[i] - centre)
+        safe &= abs(t) < 700
+        total += _exp(t)
+    return total / len(x) if safe else math.nan
+
+
+@kernel
+def _exp(t: float) -> float:
+    """exp t for |t| below 700, to a relative error of |t| times the rounding unit."""
+    whole = np.floor(t * (1 / _LN_2) + 0.5)
+    rest, series = t - whole * _LN_2, 0.0
+    for coefficient in _EXPONENTIAL:
+        series = series * rest + coefficient
+    return series * _number(_bits(whole + (2.0**52 + 1023)) << 52)
 
 
 @kernel

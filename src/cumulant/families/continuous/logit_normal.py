@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from cumulant.families.continuous.normal import Normal
 from cumulant.families.domains import POSITIVE, REAL, UNIT
+from cumulant.families.family import Filler
 from cumulant.families.transformed import Transformed
 from cumulant.numerics.elementwise import Reals, joined, padded
 from cumulant.numerics.gammas import LOG_2PI
@@ -46,6 +47,10 @@ class LogitNormal(Transformed):
         up, down = kernels.logs(x), kernels.logs(1 - x)
         moments = Normal._shortcut(up - down, large)
         return moments and (*moments, -up.mean(-1) - down.mean(-1))
+
+    def _filler(self) -> Filler:
+        peak = self._inner._log_density(self.meanlogit, 0.0)
+        return lambda x, out: kernels.logit_normal(x, out, self.meanlogit, 1 / self.sdlogit, peak)
 
     def _rule(self) -> tuple[Reals, Reals, Reals]:
         """A centre at or below 0, and steps from it with their weights, for the law of ∓ the logit.

@@ -10,11 +10,11 @@ lazy from scipy import stats
 
 from cumulant.families.continuous.gamma import Gamma, power_filler
 from cumulant.families.domains import POSITIVE
-from cumulant.families.family import Filler
+from cumulant.families.family import Filler, Moments
 from cumulant.families.transformed import Transformed
 from cumulant.numerics import gammas
 from cumulant.numerics.divergences import log_divergence
-from cumulant.numerics.elementwise import Reals, matrix
+from cumulant.numerics.elementwise import Reals, every, matrix
 from cumulant.numerics.quadrature import integral
 
 
@@ -26,7 +26,7 @@ class _GammaPower(Transformed):
 
     @classmethod
     def _forward(cls, x: Reals) -> Reals:
-        return x if cls._power == 1 else x**cls._power
+        return x if cls._power == 1 else x * x if cls._power == 2 else 1 / x
 
     @classmethod
     def _backward(cls, y: Reals) -> Reals:
@@ -39,6 +39,25 @@ class _GammaPower(Transformed):
     @property
     def _gamma(self) -> Any:
         return self._inner if self._parent is Gamma else self._inner._inner
+
+    @classmethod
+    def _coordinates(cls, x: Reals) -> Reals:
+        # A subnormal square has lost digits; as 0, it makes a fit ask for another unit.
+        return np.where(x < 1e-153, 0.0, x * x) if cls._power == 2 else cls._forward(x)
+
+    @classmethod
+    def _shortcut(cls, x: Reals, large: bool) -> Moments | None:
+        if cls._power == 2 and not x.min() >= 1e-153:
+            return None
+        return Gamma._shortcut(cls._forward(x), large)
+
+    def _logpdf(self, x: Reals) -> Reals:
+        usual, ordinary = super()._logpdf(x), (x > 1e-150) & (x < 1e150)
+        if every(ordinary):
+            return usual
+        gamma, p = self._gamma, self._power
+        powers = (gamma.shape * p - 1) * np.log(x) - (x * gamma.rate ** (1 / p)) ** p
+        return np.where(ordinary, usual, powers + math.log(abs(p)) - gamma._log_partition())
 
     def _filler(self) -> Filler | None:
         return power_filler(self, self._gamma.shape, self._gamma._mean(), self._power)
@@ -102,6 +121,13 @@ class Nakagami(_GammaRoot):
     @classmethod
     def _outward(cls, inner: Any) -> Mapping[str, Reals]:
         return {"shape": inner.shape, "spread": inner._mean()}
+
+    @classmethod
+    def _estimate_given(cls, y: Reals, spread: Reals, given: Mapping[str, Reals]) -> Self:
+        if "shape" in given:
+            return cls(given["shape"], y)
+        centre = given["spread"]
+        return cls(Gamma._estimate(y, spread + log_divergence(y, centre, y - centre)).shape, centre)
 
     def _kl(self, other: Self) -> Reals:
         means = log_divergence(self.spread, other.spread, self.spread - other.spread)

@@ -11,7 +11,7 @@ lazy from scipy import stats
 from cumulant.errors import NotConverged
 from cumulant.families.domains import POSITIVE
 from cumulant.families.failures import ALL_EQUAL, insist
-from cumulant.families.family import Family, Moments
+from cumulant.families.family import Family, Filler, Moments
 from cumulant.families.summary import Sample
 from cumulant.numerics import gammas
 from cumulant.numerics.divergences import expm1_excess, log_ratio
@@ -87,6 +87,10 @@ class Weibull(Family):
         z = np.log(x) - np.log(self.scale) if plain else log_ratio(x, self.scale)
         return (self.shape - 1) * z - np.exp(self.shape * z) + np.log(self.shape / self.scale)
 
+    def _filler(self) -> Filler | None:
+        k, unit, level = self.shape, 1 / self.scale, np.log(self.shape / self.scale)
+        return (lambda x, out: kernels.weibull(x, out, unit, k, level)) if k < 50 else None
+
     def _entropy(self) -> Reals:
         return np.euler_gamma * (1 - 1 / self.shape) + np.log(self.scale / self.shape) + 1
 
@@ -102,9 +106,10 @@ class Weibull(Family):
     def _shortcut(cls, x: Reals, large: bool) -> Moments | None:
         k, logs = cls._given("shape"), kernels.logs(x) if large else np.log(x)
         mean = logs.mean(-1)
-        logs -= padded(mean)
-        logs *= k
-        spread = np.exp(logs, out=logs).mean(-1) - 1
+        if large and x.ndim == 1:
+            spread = kernels.mean_exp(logs, k, float(mean)) - 1
+        else:
+            spread = np.exp(k * (logs - padded(mean))).mean(-1) - 1
         return (mean, spread) if every((spread > 1e-2) & (spread < math.inf)) else None
 
     @classmethod
