@@ -5,7 +5,7 @@ So ln F is a log-partition function, and its derivative is the ratio I_{v+1} / I
 """
 
 import math
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -36,14 +36,7 @@ def ratio(order: float, x: Reals) -> Ratio:
 
 def invert_ratio(order: float, value: Reals, complement: Reals) -> Reals:
     """The x at which the ratio is `value`, where `complement` = 1 − `value` is above 0."""
-    odds = value / complement
-
-    def improve(x: Reals) -> Reals:
-        d, slope = _fraction(order, x)
-        return odds * (d - x * slope) / (1 - odds * slope)
-
-    # Banerjee, Dhillon, Ghosh and Sra (2005) give the start.
-    return settle(improve, odds * (2 * order + 2 - value * value) / (1 + value))
+    return _refined(order, value / complement, _interpolated(order, value))
 
 
 def log_mean(order: float, x: Reals) -> Reals:
@@ -84,6 +77,35 @@ def _fraction(order: float, x: Reals) -> tuple[Reals, Reals]:
         factor = top * reciprocal
         tail, slope = factor * x, factor * reciprocal * (rest + x * slope)
     return base - tail, -slope
+
+
+def _refined(order: float, odds: Reals, d: Reals) -> Reals:
+    """Newton's method for x = odds · d(x), from a guess at d."""
+
+    def improve(x: Reals) -> Reals:
+        d, slope = _fraction(order, x)
+        return odds * (d - x * slope) / (1 - odds * slope)
+
+    return settle(improve, odds * d)
+
+
+def _interpolated(order: float, value: Reals) -> Reals:
+    """d at this `value` of the ratio, closely enough that one Newton step finishes it."""
+    t = 4 * (value if np.ndim(value) else float(value)) - 2
+    last = previous = 0.0
+    for coefficient in _chebyshev(float(order)):
+        last, previous = t * last - previous + coefficient, last
+    return last - t / 2 * previous
+
+
+@lru_cache(64)
+def _chebyshev(order: float) -> list[float]:
+    def exact(t: Reals) -> Reals:
+        r, odds = (1 + t) / 2, (1 + t) / (1 - t)
+        # Banerjee, Dhillon, Ghosh and Sra (2005) give the start.
+        return _refined(order, odds, (2 * order + 2 - r * r) / (1 + r)) / odds
+
+    return [*map(float, np.polynomial.chebyshev.chebinterpolate(exact, 64)[::-1])]
 
 
 def _is_near(order: float, x: Reals) -> Reals:

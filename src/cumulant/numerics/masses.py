@@ -101,6 +101,7 @@ class Curve:
     scale: Reals = None
     peak: Reals = 0.0
 
+    @np.errstate(all="ignore")
     def survey(self, describe: Description, *others: Reals) -> list[Reals]:
         """The results of `describe(masses, *others)`, each in the shape of the batch."""
         start = 2.0 if self.scale is None else self.scale

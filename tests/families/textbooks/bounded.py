@@ -35,12 +35,12 @@ def within(lower, upper, *points):
 
 
 class TruncatedExponential(Textbook):
-    cases = [
+    cases = tuple(
         {"rate": sign * rate, "lower": lower, "upper": upper}
         for sign in (1, -1)
         for rate in SCALES
         for lower, upper in ((0.0, 1.0), (-3.0, 3.0), (1e9, 1e9 + 0.5))
-    ]
+    )
     examples = grid(rate=(0.7, 0.9), lower=[-1.0], upper=[2.0])
 
     def points(rate, lower, upper):
@@ -102,11 +102,11 @@ def cut_normal(mean, sd, lower, upper):
 
 
 class TruncatedNormal(Textbook):
-    cases = [
+    cases = tuple(
         case | {"lower": lower, "upper": upper}
         for case in grid(mean=(1e-8, 0.7, -60.0, 1e15), sd=(1e-8, 0.7, 1e15))
         for lower, upper in ((0.0, 1.0), (-2.0, math.inf), (-math.inf, 0.0))
-    ]
+    )
     examples = (
         {"mean": 0.3, "sd": 0.7, "lower": -1.0, "upper": 2.0},
         {"mean": 0.4, "sd": 0.75, "lower": -1.0, "upper": 2.0},

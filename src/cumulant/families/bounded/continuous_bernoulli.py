@@ -1,16 +1,18 @@
 """The continuous Bernoulli family."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cumulant.errors import InputError
 from cumulant.families.bounded.truncated_exponential import TruncatedExponential
 from cumulant.families.domains import UNIT, Range
-from cumulant.families.family import Family
+from cumulant.families.family import Family, Moments
 from cumulant.numerics.elementwise import Reals, padded
-from cumulant.numerics.inversion import logistic
+from cumulant.numerics.inversion import logistic, logit_interval
 
 
 class ContinuousBernoulli(TruncatedExponential):
@@ -52,8 +54,26 @@ class ContinuousBernoulli(TruncatedExponential):
         odds = (other.p - self.p) / (self.p * (1 - other.p))
         return np.where(abs(odds) < 0.5, np.log1p(odds), direct)
 
+    def _stretch(self) -> Reals:
+        """The derivative of p by its log odds."""
+        if np.any(abs(self.rate) > 300):
+            raise InputError(
+                "p is too near 0 or 1 for float64 to hold its standard error; "
+                "use TruncatedExponential with lower=0 and upper=1"
+            )
+        return self.p * logistic(self.rate)
+
+    def _jacobian(self, function: Callable[[Self], Reals]) -> Reals:
+        """The complex step moves the rate too, as p alone can round to 1."""
+        step = 1e-20 * self._stretch()
+        moved = self._unchecked(p=self.p + 1j * step, rate=self.rate - 1e-20j)
+        return padded(function(moved).imag / padded(step))
+
+    def _interval(self, name: str, value: Reals, error: Reals, level: float) -> Moments:
+        return logit_interval(-self.rate, error / self._stretch(), level)
+
     def _errors(self) -> Reals:
-        return padded(self.p * logistic(self.rate) / np.sqrt(self._variance()))
+        return padded(self._stretch() / np.sqrt(self._variance()))
 
     def _covariance(self) -> Reals:
         return padded(self._errors() ** 2)

@@ -28,16 +28,18 @@ def _half_angle(angle: float) -> tuple[float, float, bool]:
 
 
 @kernel
-def circular_means(x: Floats, pivot: float) -> tuple[float, float]:
-    """The means of sin(x − pivot) and 1 − cos(x − pivot); NaN if some angle is out of range."""
-    sines = versines = 0.0
-    refused = 0
-    for i in range(len(x)):
-        sine, cosine, outside = _half_angle(x[i] - pivot)
-        sines += sine * cosine
-        versines += sine * sine
-        refused += outside
-    return 2 * sines / len(x), math.nan if refused else 2 * versines / len(x)
+def circular_means(x: Floats, out: Floats) -> None:
+    """Each row's means of sin and 1 − cos about its first angle; NaN if one is out of range."""
+    for j in range(len(x)):
+        row = x[j]
+        pivot, sines, versines, refused = row[0], 0.0, 0.0, 0
+        for i in range(len(row)):
+            sine, cosine, outside = _half_angle(row[i] - pivot)
+            sines += sine * cosine
+            versines += sine * sine
+            refused += outside
+        out[0, j] = 2 * sines / len(row)
+        out[1, j] = math.nan if refused else 2 * versines / len(row)
 
 
 @kernel

@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from scipy import stats
 
-from cumulant.errors import InputError
 from cumulant.families.bounded.truncation import Truncated, require_order
 from cumulant.families.domains import REAL
 from cumulant.families.failures import insist
-from cumulant.families.family import Moments
+from cumulant.families.family import Filler, Moments
 from cumulant.numerics import bessel
 from cumulant.numerics.elementwise import Reals, every, padded
+from cumulant.numerics.frozen import frozen
 
 _FLAT = 1e-17
 """A density that changes by less than this share over the interval is uniform in float64."""
@@ -30,7 +30,7 @@ class TruncatedExponential(Truncated):
     The ends are finite, and `fit` needs both. A rate of 0 is uniform, and a negative one rises.
 
     >>> TruncatedExponential.fit([0.5, 1.0, 3.0], lower=0, upper=4).distribution
-    TruncatedExponential(rate=0.389, lower=0, upper=4)
+    TruncatedExponential(rate=0.389949, lower=0, upper=4)
     """
 
     domains = frozendict(rate=REAL, lower=REAL, upper=REAL)
@@ -62,7 +62,7 @@ class TruncatedExponential(Truncated):
 
     @cached_property
     def _anchor(self) -> tuple[Reals, Reals, Reals]:
-        """The middle, or the higher end of a steep density; ln p there; and E[x] less that point."""
+        """The middle, or the top of a steep density; ln p there; and E[x] less that point."""
         steep, inward = self._kappa > 1, np.sign(self.rate) * self._half
         end = np.where(self.rate > 0, self.lower, self.upper)
         logs = bessel.log_scaled_mean(0.5, self._kappa), bessel.log_mean(0.5, self._kappa)
@@ -92,6 +92,9 @@ class TruncatedExponential(Truncated):
         point, log_density, _ = self._anchor
         return log_density - self.rate * (y - point)
 
+    def _filler(self) -> Filler:
+        return self._peaked(self.lower if self.rate > 0 else self.upper, abs(self.rate), np.inf)
+
     def _entropy(self) -> Reals:
         _, log_density, lead = self._anchor
         return self.rate * lead - log_density
@@ -109,11 +112,14 @@ class TruncatedExponential(Truncated):
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> Moments | None:
         lower, upper = cls._ends()
-        least, most = np.minimum.reduce(x), np.maximum.reduce(x)
+        least, most = x.min(), x.max()
         # Further from 0, a plain sum would lose the digits of the distance to an end.
         if not (lower <= least and most <= upper and max(-least, most) < 100 * (most - least)):
             return None
-        return float(np.add.reduce(x)) / len(x), 0.0
+        mean = np.add.reduce(x, -1) / x.shape[-1]
+        # Rounding must not hide that every value of a sample is at one end.
+        inside = (mean - lower > 1e-12 * abs(lower)) & (upper - mean > 1e-12 * abs(upper))
+        return (mean, 0 * mean) if every(inside) else None
 
     @classmethod
     def _estimate(cls, y: Reals, spread: Reals) -> Self:
@@ -141,7 +147,7 @@ class TruncatedExponential(Truncated):
         if every(self.rate == 0):
             return stats.uniform(self.lower, width)
         if not every(self.rate > 0):
-            raise InputError("scipy.stats has no truncated exponential law whose density rises")
+            return frozen(self.logpdf, self._law(), self._draw, self.lower, self.upper, whole=False)
         return stats.truncexpon(self.rate * width, self.lower, 1 / self.rate)
 
 

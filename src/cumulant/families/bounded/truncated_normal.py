@@ -12,7 +12,7 @@ from cumulant.families.bounded.truncation import Truncated, require_order
 from cumulant.families.continuous.normal import Normal
 from cumulant.families.domains import POSITIVE, REAL, Range
 from cumulant.families.failures import insist
-from cumulant.families.family import Moments
+from cumulant.families.family import Filler, Moments
 from cumulant.numerics import bessel, symmetric
 from cumulant.numerics.elementwise import Reals, columns, every, matrix
 from cumulant.numerics.masses import Curve, Masses
@@ -36,7 +36,7 @@ class TruncatedNormal(Truncated):
     needs at least one, and takes the other to be infinite if it is left out.
 
     >>> TruncatedNormal.fit([0.5, 1.0, 1.5, 3.0], lower=0).distribution
-    TruncatedNormal(mean=1, sd=1, lower=0, upper=inf)
+    TruncatedNormal(mean=1.13608, sd=1.192, lower=0, upper=inf)
     """
 
     domains = frozendict(mean=REAL, sd=POSITIVE, lower=_End("a number"), upper=_End("a number"))
@@ -135,14 +135,20 @@ class TruncatedNormal(Truncated):
         return Normal._shortcut(x, large) if cls._support().holds(x) else None
 
     def _log_density(self, y: Reals, spread: Reals) -> Reals:
-        return self._about_mode(y - self._curve.anchor, spread)
+        return self._about_mode(y - self._curve.anchor, np.sqrt(spread))
 
-    def _about_mode(self, lead: Reals, spread: Reals) -> Reals:
-        constant = self._sums[0] + spread / self.sd / self.sd / 2
-        return _log_term(lead, *self._curve.parameters) - constant
+    def _filler(self) -> Filler:
+        return self._peaked(self._curve.anchor, abs(self._curve.parameters[0]), self.sd)
+
+    def _about_mode(self, lead: Reals, sd: Reals) -> Reals:
+        """The mean log density of a sample with this `sd`, whose mean is `lead` above the mode."""
+        return _log_term(lead, *self._curve.parameters) - (self._sums[0] + (sd / self.sd) ** 2 / 2)
+
+    def _deviation(self) -> Reals:
+        return np.sqrt(self._sums[2]) * self._curve.scale
 
     def _entropy(self) -> Reals:
-        return -self._about_mode(self._sums[1], self._variance())
+        return -self._about_mode(self._sums[1], self._deviation())
 
     def _kl(self, other: Self) -> Reals:
         def describe(masses: Masses, slope: Reals, bend: Reals, sd: Reals) -> list[Reals]:
@@ -154,7 +160,7 @@ class TruncatedNormal(Truncated):
         slope = ((other.mu - self.mu) * ratio * ratio + (self.mu - mode) * bend) / self.sd
         (near,) = self._curve.survey(describe, slope, bend, self.sd)
         lead = (mode - other._curve.anchor) + self._sums[1]
-        far = -other._about_mode(lead, self._variance()) - self._entropy()
+        far = -other._about_mode(lead, self._deviation()) - self._entropy()
         return np.where(np.isnan(near), far, near)
 
     @classmethod
@@ -183,7 +189,7 @@ class TruncatedNormal(Truncated):
         return self._curve.anchor + self._sums[1]
 
     def _variance(self) -> Reals:
-        return self._sums[2] * self._curve.scale**2
+        return self._deviation() ** 2
 
     def _law(self) -> Any:
         """scipy's is quicker, but loses its digits on a narrow interval and far from the mean."""

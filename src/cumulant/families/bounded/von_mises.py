@@ -1,6 +1,5 @@
 """The von Mises family of angles."""
 
-import math
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
@@ -14,7 +13,7 @@ from cumulant.families.domains import NOT_NEGATIVE, REAL
 from cumulant.families.failures import insist
 from cumulant.families.family import Family, Filler, Moments
 from cumulant.numerics import bessel, symmetric
-from cumulant.numerics.elementwise import Reals, columns, matrix, padded
+from cumulant.numerics.elementwise import Reals, columns, every, matrix, padded
 from cumulant.numerics.gammas import LOG_2PI
 from cumulant.numerics.masses import Curve
 lazy from cumulant.families.bounded import kernels
@@ -32,12 +31,13 @@ class VonMises(Family):
     `quantile` and `variance` take the turn from mean − π to mean + π.
 
     >>> VonMises.fit(np.radians([350, 10, 20, 340, 30])).distribution
-    VonMises(mean=0.105573, kappa=9.9)
+    VonMises(mean=0.105649, kappa=9.94236)
     """
 
     domains = frozendict(mean=REAL, kappa=NOT_NEGATIVE)
     support = REAL
     _labels = ("cos x", "sin x")
+    _shortcut_takes_batches = True
     mu: Reals
     kappa: Reals
 
@@ -107,22 +107,19 @@ class VonMises(Family):
 
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
-        pivot = float(x[0])
+        n = x.shape[-1]
         if large:
-            sine, versine = kernels.circular_means(np.ascontiguousarray(x), pivot)
+            means = np.empty((2, *x.shape[:-1]))
+            kernels.circular_means(x.reshape(-1, n), means.reshape(2, -1))
         else:
-            apart = x - pivot
-            sine, versine = (
-                np.sin(apart).sum() / len(x),
-                2 * (np.sin(apart / 2) ** 2).sum() / len(x),
-            )
+            apart = x - x[..., :1]
+            means = np.add.reduce([np.sin(apart), 2 * np.sin(apart / 2) ** 2], -1) / n
+        sine, versine = means
         spread = versine * (2 - versine) - sine * sine
-        if not spread > versine / 100:
+        if not every(spread > versine / 100):
             return None
-        cos, sin = math.cos(pivot), math.sin(pivot)
-        return np.array(
-            [cos - cos * versine - sin * sine, sin - sin * versine + cos * sine]
-        ), spread
+        cos, sin, cosine = np.cos(x[..., 0]), np.sin(x[..., 0]), 1 - versine
+        return columns(cos * cosine - sin * sine, sin * cosine + cos * sine), spread
 
     @classmethod
     def _estimate(cls, y: Reals, spread: Reals) -> Self:

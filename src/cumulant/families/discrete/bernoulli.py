@@ -3,12 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 lazy from scipy import stats
 
 from cumulant.families.discrete.binomial import Binomial
 from cumulant.families.discrete.chance import FixedChance
 from cumulant.families.domains import SHARES, Range
-from cumulant.families.family import Moments
 from cumulant.numerics.elementwise import Reals, columns, matrix
 
 
@@ -90,9 +90,14 @@ class OvercompleteBernoulli(_Trial):
         return columns(y, 1 - y)
 
     @classmethod
-    def _moments(cls, statistics: Reals) -> Moments:
-        SHARES.require(statistics[..., :2], "expectation")
-        return statistics[..., 0], 0.0
+    def from_expectation(cls, expectation: ArrayLike) -> Self:
+        """The member with mean parameters (p, 1 − p), of which the smaller holds more digits."""
+
+        def convert(shares: Reals) -> Any:
+            SHARES.require(shares, "expectation")
+            return cls._from_odds(shares[..., 0], shares[..., 1])
+
+        return cls._converted(convert, expectation, "expectation")
 
     def _dimension(self) -> int:
         return 1

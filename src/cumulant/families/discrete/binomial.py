@@ -1,6 +1,6 @@
 """The binomial family."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +25,7 @@ class Binomial(Chance):
     """
 
     domains = frozendict(n=TRIALS, p=UNIT)
-    structural: tuple[str, ...] = ("n",)
+    structural: ClassVar[tuple[str, ...]] = ("n",)
     n: Reals
 
     def __init__(self, n: ArrayLike, p: ArrayLike) -> None:

@@ -1,6 +1,7 @@
 """One of several labels, in minimal and in overcomplete form."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from numbers import Real
 from typing import Any, Self
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 lazy from scipy import stats
 
 from cumulant import text
-from cumulant.errors import InputError, NoMaximum
+from cumulant.errors import BadValue, InputError, NoMaximum
 from cumulant.families.discrete import levels
 from cumulant.families.discrete.shares import Shares
 from cumulant.families.domains import COUNT, SHARES, Range, first_false
@@ -21,6 +22,7 @@ from cumulant.families.summary import Sample, Summary
 from cumulant.inputs.numbers import as_floats, require
 from cumulant.numerics.elementwise import Reals, joined, padded
 from cumulant.numerics.inversion import Law
+lazy from cumulant.families.result import FamilyFit
 
 
 class _Choice(Shares):
@@ -84,6 +86,21 @@ class _Choice(Shares):
         return with_known(cls, {"labels": labels})
 
     @classmethod
+    def fit(
+        cls,
+        x: object,
+        weights: ArrayLike | None = None,
+        by: object = None,
+        axis: int = 0,
+        **known: Any,
+    ) -> FamilyFit:
+        """The share of each label. See `Family.fit`."""
+        if weights is None and by is None and (short := levels.condensed(x)):
+            with suppress(BadValue):  # the longer way names its place in x
+                return super().fit(*short, None, axis, **known)
+        return super().fit(x, weights, by, axis, **known)
+
+    @classmethod
     def _support(cls) -> Range:
         count = len(cls.known.get("labels", ())) or np.inf
         return Range("one of the labels", 0.0, count - 1, closed=True, discrete=True)
@@ -134,10 +151,10 @@ class _Choice(Shares):
         return cls._made(y)
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Reals:
-        ends, levels = self.p.cumsum(-1)[..., :-1], rng.random(shape)
+        ends, chances = self.p.cumsum(-1)[..., :-1], rng.random(shape)
         if not self.batch_shape:
-            return np.searchsorted(ends, levels, side="right")
-        return sum(levels >= end for end in np.moveaxis(ends, -1, 0))
+            return np.searchsorted(ends, chances, side="right")
+        return sum(chances >= end for end in np.moveaxis(ends, -1, 0))
 
     def _at(self, table: Reals, places: Reals) -> Reals:
         """Each member's entry of `table` at its `places`."""

@@ -1,7 +1,8 @@
 """What the families with one probability share."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,9 +10,10 @@ lazy from scipy import special
 
 from cumulant.families.discrete.counts import NaturalCounts
 from cumulant.families.domains import UNIT, Range
-from cumulant.families.family import Family
+from cumulant.families.family import Family, Moments
 from cumulant.numerics.divergences import count_divergence
-from cumulant.numerics.elementwise import Reals
+from cumulant.numerics.elementwise import Reals, padded
+from cumulant.numerics.inversion import logit_interval
 
 NEGATIVE = Range("below 0", upper=0.0)
 
@@ -19,10 +21,10 @@ NEGATIVE = Range("below 0", upper=0.0)
 class Chance(NaturalCounts):
     """Counts with a probability `p`.
 
-    A member keeps q = 1 − p and both logarithms, which p cannot give back where it rounds to 0 or 1.
+    A member keeps q = 1 − p and both logarithms, as p alone can round to 0 or 1.
     """
 
-    _kept = ("_q", "_log_p", "_log_q")
+    _kept: ClassVar[tuple[str, ...]] = ("_q", "_log_p", "_log_q")
     p: Reals
 
     @cached_property
@@ -52,6 +54,18 @@ class Chance(NaturalCounts):
             raise cls._lacking()
         return cls._unchecked(p=np.asarray(p)[()], _q=q, _log_p=log_p, _log_q=log_q)
 
+    def _jacobian(self, function: Callable[[Self], Reals]) -> Reals:
+        """The complex step moves all that the member keeps."""
+        p, q, step = self.p, self._q, 1e-20j * self.p * self._q
+        logs = self._log_p + step / p, self._log_q - step / q
+        moved = self.family._made(p + step, q - step, *logs)
+        return padded(function(moved).imag / padded(step.imag))
+
+    def _interval(self, name: str, value: Reals, error: Reals, level: float) -> Moments | None:
+        if name != "p":
+            return None
+        return logit_interval(self._log_p - self._log_q, error / (self.p * self._q), level)
+
     def _apart(self, other: Self) -> Reals:
         """p less the other's p."""
         return np.where((self.p < 0.5) | (other.p < 0.5), self.p - other.p, other._q - self._q)
@@ -72,7 +86,7 @@ class FixedChance(Chance):
     """A family whose structural parameter is fixed at 1, where h(x) = 1 and no spread is needed."""
 
     domains = frozendict(p=UNIT)
-    structural: tuple[str, ...] = ()
+    structural: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, p: ArrayLike) -> None:
         Family.__init__(self, p=p)

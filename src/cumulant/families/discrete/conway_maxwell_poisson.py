@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from scipy import special
 
+from cumulant import text
+from cumulant.errors import InputError
 from cumulant.families.discrete.counts import Counts
 from cumulant.families.domains import POSITIVE, Range
 from cumulant.families.failures import insist
@@ -31,7 +33,7 @@ class ConwayMaxwellPoisson(Counts):
     nu = 1 is Poisson; a smaller nu gives a variance above the mean, and a larger one below.
 
     >>> ConwayMaxwellPoisson.fit([2, 3, 3, 4, 5, 3]).distribution
-    ConwayMaxwellPoisson(rate=3, nu=4)
+    ConwayMaxwellPoisson(rate=296.676, nu=4.3253)
     """
 
     domains = frozendict(rate=POSITIVE, nu=POSITIVE)
@@ -155,7 +157,13 @@ class ConwayMaxwellPoisson(Counts):
         nu = np.minimum(0.5 / spread, 1 + y)
         start = nu * np.log((y + 0.5) / (k + 1)) - np.log1p(0.5 / y), -nu
         rise, bend = match_moments(_trial_curve, _centred, start, k, y - k, spread)
-        return cls._from_natural(columns(rise - bend * np.log1p(k), bend))
+        log_rate = rise - bend * np.log1p(k)
+        if np.any(log_rate > 709):
+            raise InputError(
+                "x varies so little for its size that the ConwayMaxwellPoisson rate, "
+                f"exp({text.number(np.max(log_rate))}), is beyond float64"
+            )
+        return cls._from_natural(columns(log_rate, bend))
 
     def _tails(self, x: Reals) -> tuple[Reals, Reals]:
         return self._curve().tails(x)

@@ -1,21 +1,19 @@
 """What the multinomial and negative multinomial families share."""
 
 from abc import abstractmethod
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 lazy from scipy import special
 
-from cumulant.families.discrete.counts import as_whole
+from cumulant.families import summary
+from cumulant.families.discrete.counts import TABLED, as_whole, plain_summary, small_counts
 from cumulant.families.discrete.shares import Shares
 from cumulant.families.domains import first_false, numbered
 from cumulant.families.failures import Degenerate
-from cumulant.families.family import Moments
-from cumulant.families.summary import BLOCK
+from cumulant.families.family import Filler, Moments
 from cumulant.numerics.elementwise import Reals
-
-_TABLED = 1024
-"""With totals below this, plain sums of log factorials lose no more than 1e-11."""
 
 
 class CountVectors(Shares):
@@ -39,13 +37,11 @@ class CountVectors(Shares):
     @classmethod
     def _tabled_log_base(cls, x: Reals) -> Reals:
         """`_log_base` through tables, or None unless x is many rows of small and valid counts."""
-        if x.ndim != 2 or x.size < BLOCK / 4:
+        if x.ndim != 2 or (whole := small_counts(x)) is None:
             return None
-        whole, ones = x.astype(np.int64), np.ones(x.shape[1])
+        ones = np.ones(x.shape[1])
         totals = x @ ones
-        if not (0 <= whole.min() <= (most := totals.max()) < _TABLED):
-            return None
-        if not (np.array_equal(whole, x) and cls._allows(totals)):
+        if (most := totals.max()) >= TABLED or not cls._allows(totals):
             return None
         counts = np.arange(most + 1)
         denominators = special.gammaln(counts + 1).take(whole) @ ones
@@ -53,18 +49,38 @@ class CountVectors(Shares):
 
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
-        """The likelihood has only spread less offset, so the offset can hold both."""
         if (log_base := cls._tabled_log_base(x)) is None:
             return None
-        mean = np.ones(len(x)) @ x / len(x)
-        return mean, 0.0, 0.0, log_base.mean() + (cls._offset(mean) - cls._log_base(mean))
+        return plain_summary(cls, np.ones(len(x)) @ x / len(x), log_base.mean())
 
-    def _logpdf_anywhere(self, x: Reals) -> Reals:
-        x = x.astype(np.float64, copy=False)
-        if self.batch_shape or (log_base := self.family._tabled_log_base(x)) is None:
-            return super()._logpdf_anywhere(x)
-        plain = self._unchecked(**self.parameters, _log_p=self._log_p)
+    def _logpdf(self, x: Reals) -> Reals:
+        tabled = None if self.batch_shape else self._tabled_logpdf(x)
+        return super()._logpdf(x) if tabled is None else tabled
+
+    def _filler(self) -> Filler:
+        """The tables check x themselves, and sooner than the support does."""
+
+        def fill(x: Reals, out: Reals) -> bool:
+            parts = min(x.size // summary.BLOCK + 1, len(x))
+            for rows, place in zip(
+                np.array_split(x, parts), np.array_split(out, parts), strict=True
+            ):
+                if (tabled := self._tabled_logpdf(rows)) is None:
+                    return False
+                place[:] = tabled
+            return True
+
+        return fill
+
+    def _tabled_logpdf(self, x: Reals) -> Reals:
+        if (log_base := self.family._tabled_log_base(x)) is None:
+            return None
+        plain = self._unshifted
         return log_base + (x @ plain._natural() - plain._log_partition())
+
+    @cached_property
+    def _unshifted(self) -> Self:
+        return self._unchecked(**self.parameters, _log_p=self._log_p)
 
     @classmethod
     def _statistics(cls, y: Reals, spread: Reals) -> Reals:

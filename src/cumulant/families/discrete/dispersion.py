@@ -1,7 +1,7 @@
 """The negative binomial's r by maximum likelihood, with the mean at the sample's mean.
 
 The score for r is the mean of ψ(r + x) − ψ(r) − ln(1 + mean / r). It is written here as the
-difference of two positive terms of order 1 / r², so that it keeps its digits near the Poisson limit.
+difference of two positive terms of order 1 / r², which keeps its digits near the Poisson limit.
 """
 
 import math

@@ -38,14 +38,34 @@ def as_array(labels: Labels) -> Any:
 
 def found(x: object) -> Labels:
     """The labels that occur in x."""
-    if (numbers := _numbers(x)) is not None and (window := Window.over(numbers.reshape(-1), REAL)):
-        with np.errstate(all="ignore"):
-            values = window.tally(None)[0]
-        if np.all(abs(values) < 2**53):
-            x = values.astype(numbers.dtype)
+    if short := condensed(x):
+        x = short[0]
     if not (labels := encode(x, "x")[0]):
         raise InputError("x is empty")
     return labels
+
+
+def condensed(x: object) -> tuple[Any, Floats] | None:
+    """The distinct values of a long vector and their counts, in one pass with little memory."""
+    if (numbers := _numbers(x)) is not None:
+        if (window := Window.over(numbers, REAL)) is None:
+            return None
+        with np.errstate(all="ignore"):
+            values, counts, _ = window.tally()
+        return (values.astype(numbers.dtype), counts) if np.all(abs(values) < 2**53) else None
+    if not (isinstance(x, list) or getattr(x, "ndim", 0) == 1) or isinstance(x, np.ma.MaskedArray):
+        return None
+    items: Any = x
+    seen: Counter[Any] = Counter()
+    try:
+        for start in range(0, len(items), KERNEL_BLOCK):
+            part = items[start : start + KERNEL_BLOCK]
+            seen.update(part if isinstance(part, list) else np.asarray(part).tolist())
+    except TypeError:  # rows of a batch
+        return None
+    if not seen or not all(isinstance(label, str) for label in seen):
+        return None
+    return [*seen], np.array([*seen.values()], dtype=np.float64)
 
 
 def places(x: object, labels: Labels) -> Reals:
@@ -89,7 +109,7 @@ def tally(sample: Sample, count: int) -> Floats:
         return np.bincount(index.ravel(), weights, cells).astype(np.float64)
 
     step = max(KERNEL_BLOCK, cells) // width + 1
-    return pool.fold(work, np.add, len(sample.rows), step).reshape(shape)
+    return pool.fold(work, lambda a, b: a + b, len(sample.rows), step).reshape(shape)
 
 
 def _numbers(x: object) -> Any:

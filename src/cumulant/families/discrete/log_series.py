@@ -25,7 +25,7 @@ class LogSeries(Chance):
     The coordinate is x − 1, whose mean keeps its digits at a small p.
 
     >>> LogSeries.fit([1, 1, 1, 2, 1, 7, 1, 3]).distribution
-    LogSeries(p=0.740899)
+    LogSeries(p=0.742437)
     """
 
     domains = frozendict(p=UNIT)

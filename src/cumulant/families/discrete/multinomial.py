@@ -95,7 +95,7 @@ class Multinomial(CountVectors):
         return count_divergence(y, centre, balanced(difference, centre)).sum(-1)
 
     def _entropy(self) -> Reals:
-        """The commonest outcome against the rest, and then the rest as Poisson counts given their sum."""
+        """The commonest outcome against the rest; then the rest, as Poisson counts given a sum."""
 
         def describe(masses: Masses, mode: Reals, mean: Reals, log_mean: Reals) -> list[Reals]:
             x, excess = mode + masses.offsets, masses.offsets + (mode - mean)
@@ -130,4 +130,4 @@ class Multinomial(CountVectors):
         return padded(self.n) * self._trial_variance()
 
     def _scipy(self) -> Any:
-        return stats.multinomial(np.int64(self.n), self.p)
+        return stats.multinomial(self.n.astype(np.int64), self.p)

@@ -1,7 +1,7 @@
 """The negative binomial family."""
 
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +20,7 @@ from cumulant.numerics.masses import Curve
 
 
 class NegativeBinomial(Chance):
-    """Failures before success number `r`, which may be any positive real; the mean is r (1 − p) / p.
+    """Failures before success number `r`, which need not be whole; the mean is r (1 − p) / p.
 
     s(x) = x, h(x) = Γ(r + x) / (Γ(r) x!), θ = ln(1 − p), A(θ) = −r ln(1 − exp θ).
     `fit` estimates r unless it is given.
@@ -30,7 +30,7 @@ class NegativeBinomial(Chance):
     """
 
     domains = frozendict(r=POSITIVE, p=UNIT)
-    structural: tuple[str, ...] = ("r",)
+    structural: ClassVar[tuple[str, ...]] = ("r",)
     r: Reals
 
     def __init__(self, r: ArrayLike, p: ArrayLike) -> None:

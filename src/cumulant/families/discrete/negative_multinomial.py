@@ -27,7 +27,7 @@ class NegativeMultinomial(CountVectors):
     """How often each other outcome occurs before the first outcome has occurred `r` times.
 
     `p` covers all outcomes, so it has one entry more than x. s(x) = x, θ = ln p[1:],
-    h(x) = Γ(r + Σ x) / (Γ(r) Π x!), A(θ) = −r ln(1 − Σ exp θ). `fit` estimates r unless it is given.
+    h(x) = Γ(r + Σ x) / (Γ(r) Π x!), A(θ) = −r ln(1 − Σ exp θ). `fit` estimates r if not given.
 
     >>> NegativeMultinomial.fit([[1, 4], [5, 6]], r=2).distribution
     NegativeMultinomial(r=2, p=[0.2, 0.3, 0.5])
@@ -54,7 +54,7 @@ class NegativeMultinomial(CountVectors):
     @classmethod
     def _from_natural(cls, theta: Reals) -> Self:
         shares, largest = np.exp(theta), is_largest(theta)
-        stop = -np.where(largest, np.expm1(theta), shares).sum(-1, keepdims=True)
+        stop = -np.sum(np.where(largest, np.expm1(theta), shares), -1, keepdims=True)
         go = shares.sum(-1, keepdims=True)
         NEGATIVE.require(-stop[..., 0], "Σ exp θ − 1")
         return cls._made(joined(stop, shares), _log_p=joined(log_chance(stop, go), theta))

@@ -1,7 +1,7 @@
 """What the families with a vector of probabilities share."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class Shares(Family):
     overcomplete natural parameters exceed those.
     """
 
-    _kept: tuple[str, ...] = ("_log_p", "_shift")
+    _kept: ClassVar[tuple[str, ...]] = ("_log_p", "_shift")
     p: Reals
     _shift: Reals = 0.0
 

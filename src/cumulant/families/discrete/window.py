@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from cumulant.numerics.elementwise import Reals
 lazy from cumulant.families.discrete import kernels
 
 _PROBES = 512
-_WIDEST = 2**20
+_WIDEST = 2**18
 
-type _Tally = tuple[Floats, list[Integers]]
+type Tally = tuple[Floats, Floats, Integers | None]
+type _Part = tuple[Floats, list[Integers]]
 
 
 @dataclass(frozen=True)
@@ -29,40 +30,48 @@ class Window:
     size: int
 
     @classmethod
-    def over(cls, x: Reals, support: Range) -> Self | None:
-        """A window within `support`, if one is much shorter than x."""
+    def over(cls, x: Reals, support: Range, groups: int = 1) -> Self | None:
+        """A window within `support`, if one is much shorter than each of the `groups` of x."""
         if x.ndim != 1 or len(x) < _PROBES:
             return None
         probes = x[:: len(x) // _PROBES].astype(np.float64)
         least, most = probes.min(), probes.max()
         if not -(2**52) < least <= most < math.inf or least > 2**52:
             return None
-        size = min(8 * (most - least) + 64, len(x) // 4, _WIDEST)
+        size = min(8 * (most - least) + 64, len(x) // (4 * groups), _WIDEST, 16 * _WIDEST // groups)
         low = math.floor(max(least - max(size - (most - least), 0) / 2, support.lower))
         size = int(min(size, support.upper - low + 1))
         return cls(x, low, size) if size > 0 and np.mean(probes >= low + size) < 0.01 else None
 
-    def tally(self, weights: Reals) -> tuple[Floats, Floats]:
-        """Values and weights that stand for x. Those outside the window stay as they are."""
+    def tally(self, weights: Reals = None, codes: Any = None, groups: int = 1) -> Tally:
+        """Values, weights and group codes that stand for x. Those outside the window stay."""
+        compiled = weights is None and codes is None and self._is_large
+        width = self.size + 1
 
-        def work(block: slice) -> _Tally:
-            if weights is None and self._is_large:
-                lanes, misses = np.zeros((self.size, 4)), np.empty(len(self.x[block]), np.intp)
-                missed = kernels.count(self.x[block], self.low, lanes, misses)
+        def work(block: slice) -> _Part:
+            if compiled:
+                lanes, misses = np.zeros((width, 4)), np.empty(len(self.x[block]), np.intp)
+                missed = kernels.count(self.x[block], self.low, lanes[:-1], misses)
                 return lanes @ np.ones(4), [misses[:missed] + block.start]
             places, outside = self._places(block)
+            if codes is not None:
+                places += codes[block].astype(np.int64) * width
             shares = None if weights is None else weights[block]
-            counts = np.bincount(places, shares, self.size + 1)[:-1].astype(np.float64)
+            counts = np.bincount(places, shares, groups * width).astype(np.float64)
             return counts, [outside + block.start]
 
-        def merge(first: _Tally, second: _Tally) -> _Tally:
+        def merge(first: _Part, second: _Part) -> _Part:
             return first[0] + second[0], first[1] + second[1]
 
-        step = max(self._block if weights is None else summary.BLOCK, 4 * self.size)
+        step = max(self._block if compiled else summary.BLOCK, 4 * groups * width)
         counts, misses = pool.fold(work, merge, len(self.x), step)
-        seen, rest = np.flatnonzero(counts), np.concatenate(misses)
-        rest_weights = np.ones(len(rest)) if weights is None else weights[rest]
-        return np.r_[seen + float(self.low), self.x[rest]], np.r_[counts[seen], rest_weights]
+        table, rest = counts.reshape(groups, width)[:, :-1], np.concatenate(misses)
+        group, place = np.nonzero(table)
+        return (
+            np.r_[place + float(self.low), self.x[rest]],
+            np.r_[table[group, place], np.ones(len(rest)) if weights is None else weights[rest]],
+            None if codes is None else np.r_[group, codes[rest]],
+        )
 
     def apply(self, function: Callable[[Reals], Reals]) -> Floats:
         """`function(x)`, through a table of its values."""
@@ -70,7 +79,7 @@ class Window:
 
         def fill(block: slice) -> None:
             if self._is_large:
-                misses = np.empty(len(self.x[block]), np.intp)
+                misses: Integers = np.empty(len(self.x[block]), np.intp)
                 missed = kernels.look_up(self.x[block], self.low, table, result[block], misses)
                 outside = misses[:missed]
             else:

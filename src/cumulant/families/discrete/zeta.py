@@ -21,7 +21,7 @@ class Zeta(Counts):
     """Zipf's law on 1, 2, ...: s(x) = ln x, h(x) = 1, θ = −exponent, A(θ) = ln ζ(−θ).
 
     >>> Zeta.fit([1, 1, 1, 2, 1, 7, 1, 3]).distribution
-    Zeta(exponent=2.13968)
+    Zeta(exponent=2.13345)
     """
 
     domains = frozendict(exponent=Range("finite and above 1", 1.0))
