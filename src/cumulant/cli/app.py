@@ -12,7 +12,7 @@ lazy import cyclopts
 from cumulant.cli import output
 from cumulant.errors import InputError
 
-COMMANDS = ("maxent", "fit", "weight")
+COMMANDS = ("maxent", "fit", "weight", "balance", "train", "predict")
 
 # What a shell reports for a process that SIGINT or SIGPIPE ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141
@@ -37,7 +37,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _run(tokens: list[str]) -> int:
     as_json = "--json" in tokens
     try:
-        command, bound, _ = _app().parse_args(tokens, print_error=False, exit_on_error=False)
+        command, bound, _ = _app(tokens).parse_args(tokens, print_error=False, exit_on_error=False)
         command(*bound.args, **bound.kwargs)
     except tuple(output.EXIT_CODES) as error:
         return output.fail(error, as_json)
@@ -49,7 +49,7 @@ def _run(tokens: list[str]) -> int:
     return 0
 
 
-def _app() -> cyclopts.App:
+def _app(tokens: list[str]) -> cyclopts.App:
     app = cyclopts.App(
         name="cumulant",
         help="Exponential families and maximum entropy.",
@@ -57,6 +57,7 @@ def _app() -> cyclopts.App:
         version=lambda: version("cumulant"),
         default_parameter=cyclopts.Parameter(negative=(), show_default=False),
     )
-    for name in COMMANDS:
+    # A command starts sooner if the others are not imported.
+    for name in [token for token in tokens[:1] if token in COMMANDS] or COMMANDS:
         app.command(import_module(f"cumulant.cli.commands.{name}").run, name=name)
     return app

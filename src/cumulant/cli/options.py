@@ -1,5 +1,6 @@
 """Options that mean the same in every command."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
@@ -12,4 +13,23 @@ Decimal = Annotated[
         metavar="MARK",
         show_choices=False,
     ),
+]
+Several = Annotated[tuple[str, ...], Parameter(allow_repeating=True)]
+Missing = Annotated[
+    Literal["error", "keep", "exclude"],
+    Parameter(
+        help="For rows that lack a value: stop (the default), keep them with their share of the "
+        "weight, or exclude them with a weight of 0."
+    ),
+]
+Output = Annotated[
+    Path | None,
+    Parameter(
+        help="Where to write the file with its weights: .csv, .tsv, .xlsx, .parquet, .sav or .dta. "
+        "Without it, only the summary is printed."
+    ),
+]
+Report = Annotated[Path | None, Parameter(help="Where to write a report, as one HTML page.")]
+Overwrite = Annotated[
+    bool, Parameter(help="Allow the output to replace an input file, or a column of that name.")
 ]

@@ -136,7 +136,9 @@ class Delimited(Table):
         places = pl.repeat(None, self._records.height, dtype=pl.UInt32, eager=True)
         places.scatter(self._rows, pl.int_range(len(self), eager=True))
         places.scatter(header.index, len(self))
-        frame = self._records.with_columns(place=places)
+        rows = places.clip(0, len(self) - 1)
+        cells = {f"new{number}": one.values.gather(rows) for number, one in enumerate(new)}
+        frame = self._records.with_columns(place=places, **cells)
 
         record = changed = pl.col("record")
         if self._widths is not None:
@@ -147,9 +149,6 @@ class Delimited(Table):
             record, changed = (records.separated(one, old, separator) for one in (record, changed))
         added = []
         for number, column in enumerate(new):
-            frame = frame.with_columns(
-                column.values.gather(places.clip(0, len(self) - 1)).alias(f"new{number}")
-            )
             cell = pl.col(f"new{number}").cast(pl.String)
             if column.values.dtype.is_float() and mark == ",":
                 cell = cell.str.replace(".", ",", literal=True)

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
@@ -17,12 +18,15 @@ class Wanted:
     """A column that a command needs. `origin` says who asked for it, such as `--column`.
 
     A `crossable` name `a:b` stands for the columns `a` and `b`, unless one column has that name.
-    A file need not have an `optional` one.
+    A `listed` name `a,b` does the same. A `pattern` such as `rep*` stands for all columns that fit
+    it. A file need not have an `optional` column.
     """
 
     name: str
     origin: str = ""
     crossable: bool = False
+    listed: bool = False
+    pattern: bool = False
     optional: bool = False
 
 
@@ -46,8 +50,13 @@ class Row[Layout]:
 
     def parts(self, wanted: Wanted) -> list[str]:
         """The names of the single columns that `wanted` stands for."""
-        if wanted.crossable and not self.positions(wanted.name):
-            return [part.strip() for part in wanted.name.split(":")]
+        if self.positions(wanted.name):
+            return [wanted.name]
+        if wanted.crossable or wanted.listed:
+            return [part.strip() for part in wanted.name.split("," if wanted.listed else ":")]
+        if wanted.pattern:
+            fitting = [cell for cell in self.cells if fnmatchcase(_fold(cell), _fold(wanted.name))]
+            return fitting or [wanted.name]
         return [wanted.name]
 
     def lacks(self, wanted: Iterable[Wanted]) -> list[Wanted]:

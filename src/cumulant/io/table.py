@@ -89,7 +89,7 @@ class Table(ABC):
 
     def column(self, name: str) -> str:
         """The file's own spelling of a column's name."""
-        return name if name in self._columns else self.names[name][0]
+        return name if name in self._columns else self._header.cells[self._position(name)]
 
     def labels(self, name: str, like: Collection[str] = ()) -> pl.Series:
         """A column as text; an empty cell is null, and `NA` is a label like any other.
@@ -118,6 +118,10 @@ class Table(ABC):
             levels = pl.Series([shown.get(code) for code in levels], dtype=pl.String)
         levels = levels.str.normalize("NFC")
         return levels.cast(pl.Enum(levels.drop_nulls().unique(maintain_order=True))).gather(codes)
+
+    def has_value_labels(self, name: str) -> bool:
+        """Whether a column holds codes that the file has labels for."""
+        return bool(self._columns[self.column(name)].value_labels)
 
     def labelled(self, name: str, levels: Collection[str]) -> dict[str, str]:
         """The value labels of those `levels` that are codes of a column."""
@@ -154,6 +158,16 @@ class Table(ABC):
             valid |= blank
         self.require(name, valid, "a number")
         return values.to_numpy()
+
+    def weights(self, name: str) -> Floats:
+        """A column of numbers that are not negative."""
+        values = self.numbers(name)
+        self.require(name, pl.Series(values >= 0), "0 or more")
+        return values
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether a column holds quantities. One word among numbers is a slip, not a label."""
+        return self.share_of_numbers(name) >= 0.5
 
     def require(self, name: str, valid: pl.Series, rule: str) -> None:
         """Raise at the first row that is not `valid`: "column `name` must be `rule`, but ..."."""
