@@ -71,7 +71,9 @@ lazy from cumulant.families.vector import (
 lazy from cumulant.io.saved import load
 lazy from cumulant.numerics.pool import threads
 lazy from cumulant.report.page import write_report
-lazy from cumulant.supports.finite import maxent
+lazy from cumulant.supports.entry import maxent
+lazy from cumulant.supports.restating import Variance
+lazy from cumulant.supports.spaces import Circle, Integers, Interval, Product
 lazy from cumulant.views import Correlation, Quantile, Ranking, Volatility
 lazy from cumulant.weights.balancing import balance
 lazy from cumulant.weights.bounds import TightBounds
@@ -86,6 +88,7 @@ __all__ = [
     "Categorical",
     "Chi",
     "ChiSquared",
+    "Circle",
     "ComplexNormal",
     "ContinuousBernoulli",
     "ConwayMaxwellPoisson",
@@ -103,6 +106,8 @@ __all__ = [
     "HalfNormal",
     "Infeasible",
     "InputError",
+    "Integers",
+    "Interval",
     "InverseGamma",
     "InverseGaussian",
     "InverseWishart",
@@ -130,6 +135,7 @@ __all__ = [
     "P",
     "Pareto",
     "Poisson",
+    "Product",
     "Quantile",
     "Ranking",
     "Rayleigh",
@@ -137,6 +143,7 @@ __all__ = [
     "Total",
     "TruncatedExponential",
     "TruncatedNormal",
+    "Variance",
     "Volatility",
     "VonMises",
     "VonMisesFisher",

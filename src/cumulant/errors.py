@@ -45,7 +45,14 @@ class Infeasible(ValueError):
 
 
 class NoMaximum(ValueError):
-    """The optimum is approached but no finite parameters attain it."""
+    """The optimum is approached, but nothing attains it.
+
+    For `maxent`, `supremum` is the entropy that is approached, relative to the prior if any.
+    """
+
+    def __init__(self, message: str, supremum: float | None = None) -> None:
+        super().__init__(message)
+        self.supremum = supremum
 
 
 class NotConverged(RuntimeError):

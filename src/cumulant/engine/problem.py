@@ -16,6 +16,8 @@ from cumulant.numerics.arrays import EPSILON, Floats, Integers, Mask
 from cumulant.numerics.pool import serial_blas
 lazy from cumulant.engine.clash import find_clash
 
+type Reach = tuple[float, float] | None
+
 
 def solve(
     features: Features,
@@ -29,14 +31,23 @@ def solve(
     Columns marked as `implied` follow from the others, so their multipliers are 0. `setting` is a
     sentence for the end of an `Infeasible` message.
     """
+    with np.errstate(divide="ignore"):
+        log_prior = None if prior is None else np.log(prior)
+    return solve_from_logs(features, terms, log_prior, implied, setting)
+
+
+def solve_from_logs(
+    features: Features, terms: Terms, log_prior: Floats | None, implied: Mask | None, setting: str
+) -> Solution:
+    """`solve`, given the logarithm of the prior."""
     with serial_blas, np.errstate(all="ignore"):
-        problem = Problem(features, terms, None if prior is None else np.log(prior), implied)
+        problem = Problem(features, terms, log_prior, implied)
         try:
             return problem.solution(problem.minimum())
         except NotFinite:
             raise problem.bad_value() from None
         except Impossible as impossible:
-            raise problem.infeasible(impossible.direction, setting) from None
+            raise infeasible(terms, *problem.clash(impossible.direction), setting) from None
 
 
 class Problem:
@@ -124,25 +135,33 @@ class Problem:
             (row if self.allowed is None else int(self.allowed[row]),),
         )
 
-    def infeasible(self, proof: Floats, setting: str) -> Infeasible:
-        terms = self.terms
+    def clash(self, proof: Floats) -> tuple[Integers, Reach]:
+        """A smallest set of columns that clash, and the last one's range in the user's units."""
         columns, reach = find_clash(
             self.features, self.targets, self.rounding, self._all_columns(proof)
         )
+        if reach is None:
+            return columns, None
         last = columns[-1]
-        statements = [terms.statement(column) for column in columns]
-        sentences = [f"{text.listing(statements)} cannot hold together."]
-        if len(columns) == 1:
-            sentences = [f"{statements[0]} cannot hold."]
-        if reach is not None:
-            ends = (np.array(reach) * self.unit[last] + self.origin[last]) * terms.factors[last]
-            reach = float(ends[0]), float(ends[1])
-            least, most = (text.number(end, 12) for end in reach)
-            values = f"be {least}" if least == most else f"range from {least} to {most}"
-            others = statements[0] if len(columns) == 2 else "the others"
-            given = f"Given {others}, " if len(columns) > 1 else ""
-            sentences.append(f"{given}{terms.subject(last)} can only {values}.")
-        return Infeasible(" ".join([*sentences, setting]).strip(), statements, reach)
+        ends = (np.array(reach) * self.unit[last] + self.origin[last]) * self.terms.factors[last]
+        return columns, (float(ends[0]), float(ends[1]))
+
+
+def infeasible(
+    terms: Terms, columns: Integers, reach: Reach, setting: str, digits: int = 12
+) -> Infeasible:
+    """The error for `columns` that clash."""
+    statements = [terms.statement(column) for column in columns]
+    sentences = [f"{text.listing(statements)} cannot hold together."]
+    if len(columns) == 1:
+        sentences = [f"{statements[0]} cannot hold."]
+    if reach is not None:
+        least, most = (text.number(end, digits) for end in reach)
+        values = f"be {least}" if least == most else f"range from {least} to {most}"
+        others = statements[0] if len(columns) == 2 else "the others"
+        given = f"Given {others}, " if len(columns) > 1 else ""
+        sentences.append(f"{given}{terms.subject(columns[-1])} can only {values}.")
+    return Infeasible(" ".join([*sentences, setting]).strip(), statements, reach)
 
 
 def _scattered(values: Floats, places: Integers | None, size: int, fill: float) -> Floats:

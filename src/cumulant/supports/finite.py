@@ -1,4 +1,4 @@
-"""`maxent`: the distribution of most entropy on a finite support."""
+"""Maximum entropy on a list of points."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from cumulant import text
-from cumulant.constraints import Constraint, E, assemble, joined
-from cumulant.engine.problem import solve
+from cumulant.constraints import E, assemble, joined
+from cumulant.engine.problem import solve_from_logs
 from cumulant.engine.solution import ConstrainedFit
 from cumulant.errors import BadValue, InputError
 from cumulant.inputs import numbers
@@ -17,6 +17,8 @@ from cumulant.numerics.arrays import Floats
 from cumulant.storage.kinds import saved
 from cumulant.supports.distribution import FiniteDistribution
 from cumulant.supports.points import Points
+from cumulant.supports.priors import Prior, log_function
+from cumulant.supports.restating import restated
 
 
 @saved("maxent", solution="_solution", distribution="distribution")
@@ -51,29 +53,9 @@ class MaxentFit(ConstrainedFit):
         } | super()._details()
 
 
-def maxent(
-    support: Iterable[Any],
-    constraints: Constraint | E | Iterable[Constraint | E] = (),
-    prior: object = None,
-    *,
-    sample: Iterable[Any] | None = None,
+def fit_finite(
+    support: Iterable[Any], constraints: Any, prior: Prior, sample: Iterable[Any] | None
 ) -> MaxentFit:
-    """The distribution on `support` that meets the `constraints` and has the most entropy.
-
-    Args:
-        support: Distinct numbers or labels.
-        constraints: Such as `E(f) == 4.5`, `E(f) <= 2`, `E(f).between(2, 3)` or
-            `E(f).near(7, sd=0.5)`. A bare `E(f)` takes its target from `sample`.
-        prior: A prior or base measure to stay near: a weight for each point, a mapping from
-            points to weights, or a function. It may have zeros and need not add up to 1.
-        sample: Observed points of the support.
-
-    >>> fit = maxent(range(1, 7), [E(lambda x: x, name="x") == 4.5])
-    >>> fit.distribution.probabilities.round(4)
-    array([0.0544, 0.0788, 0.1142, 0.1654, 0.2398, 0.3475])
-    >>> round(fit.multipliers["x"], 6)
-    0.371049
-    """
     points = Points(support)
 
     def evaluate(measure: E, subject: str) -> object:
@@ -83,15 +65,17 @@ def maxent(
             return points.evaluate(measure.feature, f"the feature of {subject}")
         return measure.feature
 
+    constraints = restated(constraints, lambda feature: evaluate(E(feature), "a variance"))
     observed = None
     if sample is not None:
         index = points.index(sample, "sample")
         observed = np.bincount(index, minlength=points.size) / len(index)
     parts, terms = assemble(constraints, points.size, evaluate, observed=observed)
-    base = None if prior is None else _prior(prior, points)
-    setting = "" if base is None or base.all() else "Points with a prior of 0 cannot be used."
+    log_base = None if prior.flat else _log_prior(prior, points)
+    everywhere = log_base is None or log_base.min() > -np.inf
+    setting = "" if everywhere else "Points with a prior of 0 cannot be used."
     try:
-        solution = solve(joined(parts, points.size), terms, base, setting=setting)
+        solution = solve_from_logs(joined(parts, points.size), terms, log_base, None, setting)
     except BadValue as error:
         place = f" at the point {points.name(error.index[0])}"
         raise InputError(error.describe(error.name, place)) from None
@@ -99,13 +83,23 @@ def maxent(
     return MaxentFit(solution, distribution)
 
 
-def _prior(prior: object, points: Points) -> Floats:
+def _log_prior(prior: Prior, points: Points) -> Floats:
+    if prior.may_underflow:
+        weights = numbers.weights(_listed(prior.given, points), "the prior", points.size)
+        return np.log(weights, out=np.full(points.size, -np.inf), where=weights > 0)
+    given = log_function(prior.given, True) if prior.is_distribution else prior.logarithm
+    logs = numbers.vector(_listed(given, points), "the log prior", points.size)
+    numbers.require(logs, logs < np.inf, "the log prior", "finite or -inf")
+    if logs.max() == -np.inf:
+        raise InputError("the prior is 0 on all of the support")
+    return logs
+
+
+def _listed(prior: object, points: Points) -> object:
     if isinstance(prior, Mapping):
         index = points.index(prior, "each key of the prior")
         if (left := np.setdiff1d(np.arange(points.size), index)).size:
             names = [points.name(point) for point in left[:9]]
             raise InputError(f"the prior has no weight for {text.listing(names, len(names))}")
-        prior = np.array(list(prior.values()), dtype=object)[np.argsort(index)]
-    elif callable(prior):
-        prior = points.evaluate(prior, "the prior")
-    return numbers.weights(prior, "the prior", points.size)
+        return np.array(list(prior.values()), dtype=object)[np.argsort(index)]
+    return points.evaluate(prior, "the prior") if callable(prior) else prior

@@ -15,7 +15,7 @@ lazy from cumulant.cli.support import Labels, Numbers, parse_prior, parse_suppor
 lazy from cumulant.constraints import Constraint, E, P
 lazy from cumulant.io.header import Wanted
 lazy from cumulant.io.reader import read_table
-lazy from cumulant.supports.finite import maxent
+lazy from cumulant.supports.entry import maxent
 
 MOST_VALUES = 100_000_000
 

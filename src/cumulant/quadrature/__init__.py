@@ -1,0 +1,1 @@
+"""Sums and integrals over lines and boxes, on meshes that adapt to an integrand."""

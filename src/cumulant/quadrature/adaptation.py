@@ -1,0 +1,160 @@
+"""A mesh that grows and refines until it resolves an integrand, which may change meanwhile."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cumulant.numerics.arrays import Floats
+from cumulant.quadrature import rules
+from cumulant.quadrature.axis import ARM, RANK, Axis
+from cumulant.quadrature.integrand import NEGLIGIBLE, Integrand, ceilings
+from cumulant.quadrature.mesh import Functions, Grid, sample, summed
+from cumulant.quadrature.refinement import Check, Precision, by_panel
+
+MOST_PANELS = 100_000
+
+
+class Endless(Exception):
+    """An integral has not settled where the functions stop being known, at or beyond `point`.
+
+    `lost` says that they stop there, and otherwise the axis at `position` does.
+    """
+
+    def __init__(self, position: int, point: Floats, lost: bool, mass: float) -> None:
+        self.position, self.point, self.lost, self.mass = position, point, lost, mass
+
+
+class Unresolved(Exception):
+    """Panels near `x` on the axis at `position` are too coarse, and cannot be cut."""
+
+    def __init__(self, position: int, x: float) -> None:
+        self.position, self.x = position, x
+
+
+class Tail(NamedTuple):
+    """An arm that matters for so many more `ranks`. It is `rising` if no end of that is in sight.
+
+    `mass` is the probability of the last active panel, and `edge` is where that ends.
+    """
+
+    position: int
+    arm: float
+    ranks: float
+    rising: bool
+    mass: float
+    edge: float
+
+
+class Mesh:
+    """The panels of every axis, for `count` functions."""
+
+    def __init__(
+        self, axes: Sequence[Axis], functions: Functions, count: int, precision: Precision
+    ) -> None:
+        self.axes, self.functions, self.count = list(axes), functions, count
+        self.precision = precision
+        self._scouts: Grid | None = None
+
+    @property
+    def active(self) -> list[Axis]:
+        return [axis.active for axis in self.axes]
+
+    def grid(self, rule: rules.Rule | None = None) -> Grid:
+        """The functions at the nodes of the active panels."""
+        chosen = [rule or rules.gauss(self.precision.order)] * len(self.axes)
+        return sample(self.functions, self.count, self.active, chosen)
+
+    def checks(self, integrand: Integrand) -> list[Check]:
+        active = self.active
+        return [Check(integrand, active, p, self.precision) for p in range(len(active))]
+
+    @property
+    def asleep(self) -> bool:
+        """Whether any panel is."""
+        return any(axis.active is not axis for axis in self.axes)
+
+    def scouts(self) -> Grid:
+        """The functions on the sleeping panels. With several axes that takes a coarser rule."""
+        if len(self.axes) > 1:
+            return sample(self.functions, self.count, self.axes, [rules.gauss(1)] * len(self.axes))
+        if self._scouts is None:
+            sleeping = self.axes[0].only(~self.axes[0].awake)
+            self._scouts = sample(self.functions, self.count, [sleeping], [rules.lobatto(17)])
+        return self._scouts
+
+    def beyond(self, heights: Callable[[Grid], Floats]) -> list[Floats]:
+        """For each axis, how high `heights` may be on each panel that sleeps."""
+        scouts = self.scouts()
+        found = np.nan_to_num(heights(scouts), nan=-np.inf, posinf=1e300, neginf=-np.inf)
+        tops = [by_panel(found, scouts, p).max(axis=0) for p in range(len(self.axes))]
+        if len(tops) > 1:
+            return [top[~axis.awake, 0] for top, axis in zip(tops, self.axes, strict=True)]
+        listed = self.axes[0].listed[~self.axes[0].awake]
+        return [np.where(listed, tops[0].max(axis=1), ceilings(tops[0], rules.lobatto(17).nodes, False))]
+
+    def tails(self, integrand: Integrand, checks: Sequence[Check]) -> list[Tail]:
+        """The arms that have to reach further."""
+        if not self.asleep:
+            return []
+
+        def importance(grid: Grid) -> Floats:
+            return integrand.weighed(grid).importance() + summed([n.log_scale for n in grid.nodes])
+
+        found = []
+        for position, heights in enumerate(self.beyond(importance)):
+            axis, check = self.axes[position], checks[position]
+            sleeping = np.flatnonzero(~axis.awake)
+            arms, ranks = axis.panels[[ARM, RANK]][:, sleeping]
+            for arm in set(arms.tolist()):
+                own = arms == arm
+                first, last = sleeping[own][[0, -1]]
+                rightward = bool(axis.panels[RANK, first] == 1 and first and axis.awake[first - 1])
+                panel = int(axis.awake[: first if rightward else last].sum()) - rightward
+                at_edge = check.profile[panel, -rightward] > NEGLIGIBLE
+                needed = ranks[own & (heights > NEGLIGIBLE)].max(initial=at_edge)
+                if needed:
+                    masses = by_panel(integrand.mass, integrand.grid, position)
+                    edge = float(check.grid.nodes[position].x[panel, -rightward])
+                    mass, rising = float(masses[:, panel].sum()), heights[own].max() > 5
+                    found.append(Tail(position, arm, needed, bool(rising), mass, edge))
+        return found
+
+    def wake(self, position: int, arm: float, ranks: float) -> bool:
+        """Let an arm reach further. Its last rank always sleeps, as a witness."""
+        axis = self.axes[position]
+        ranks = min(ranks, axis.panels[RANK, axis.panels[ARM] == arm].max() - 1)
+        self.axes[position], self._scouts = axis.woken({arm: ranks}), None
+        return ranks > 0
+
+    def cut(self, position: int, cuts: Mapping[int, Sequence[float] | Floats]) -> bool:
+        """Cut some active panels, and say whether any could be."""
+        axis = self.axes[position]
+        index = np.flatnonzero(axis.awake).tolist()
+        self.axes[position] = axis.split({index[panel]: at for panel, at in cuts.items()})
+        return len(axis) < len(self.axes[position]) <= MOST_PANELS
+
+    def adapt(self, integrand: Integrand, checks: Sequence[Check], tails: Sequence[Tail]) -> bool:
+        """Change the panels that fail their checks, and say whether there were any."""
+        tolerance = self.precision.tolerance + min(integrand.noise, 1e-4)
+        # Until the tails are in, the integrand is still far from its final shape.
+        loose = max(tolerance, 1e-3) if any(tail.rising for tail in tails) else tolerance
+        stuck, changed = None, bool(tails)
+        for position, check in enumerate(checks):
+            if cuts := check.cuts(loose):
+                if self.cut(position, cuts):
+                    changed = True
+                elif check.errors.sum() > 25 * tolerance or len(self.axes[position]) > MOST_PANELS:
+                    x = check.grid.nodes[position].x[check.errors.argmax()]
+                    stuck = Unresolved(position, float(np.median(x)))
+        for tail in tails:
+            ranks = min(tail.ranks, 1 + (abs(tail.edge) > 1e4)) if tail.rising else tail.ranks
+            if not self.wake(tail.position, tail.arm, ranks):
+                raise Endless(tail.position, np.full(len(checks), tail.edge), False, tail.mass)
+        if not changed:
+            for position, check in enumerate(checks):
+                if known := check.last_known():
+                    raise Endless(position, known[0], True, float(np.exp(min(known[1], 0))))
+            if stuck:
+                raise stuck
+        return changed

@@ -1,0 +1,111 @@
+"""Functions on the product of some axes."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cumulant.numerics.arrays import Floats
+from cumulant.quadrature.axis import ANCHOR, ARM, REMOTE, SIGN, Axis, Nodes
+from cumulant.quadrature.rules import Rule
+
+type Functions = Callable[[Floats], Floats]
+"""From points, with a row for each axis, to values with a row for each function."""
+
+MOST_VALUES = 1e8
+# The step in u between the last floats of an arm, from which functions are extrapolated.
+STEP = np.log(8)
+
+
+class TooFine(Exception):
+    """A grid would hold more than `MOST_VALUES`."""
+
+
+class Grid(NamedTuple):
+    """`values[j]` is function j at every combination of nodes, flattened like `log_weight`."""
+
+    nodes: Sequence[Nodes]
+    values: Floats
+    log_weight: Floats
+
+    @property
+    def shape(self) -> list[int]:
+        return [nodes.x.size for nodes in self.nodes]
+
+    def point(self, index: int) -> Floats:
+        places = np.unravel_index(index, self.shape)
+        return np.array([n.x.flat[place] for n, place in zip(self.nodes, places, strict=True)])
+
+
+def crossed(coordinates: Sequence[Floats]) -> Floats:
+    """Every combination of the `coordinates`, as points."""
+    if len(coordinates) == 1:
+        return coordinates[0].reshape(1, -1)
+    grids = np.meshgrid(*(x.ravel() for x in coordinates), indexing="ij", copy=False)
+    return np.array(grids).reshape(len(grids), -1)
+
+
+def summed(terms: Sequence[Floats]) -> Floats:
+    """The sum of one term for each axis, at every combination."""
+    total = terms[0].ravel()
+    for term in terms[1:]:
+        total = np.add.outer(total, term).ravel()
+    return total
+
+
+def sample(functions: Functions, count: int, axes: Sequence[Axis], rules: Sequence[Rule]) -> Grid:
+    """The `count` functions at the nodes of one rule for each axis."""
+    nodes = [axis.nodes(rule) for axis, rule in zip(axes, rules, strict=True)]
+    if count * np.prod([n.x.size for n in nodes], dtype=np.float64) > MOST_VALUES:
+        raise TooFine
+    log_weight = summed([n.log_weight for n in nodes])
+    if not any(axis.panels[REMOTE].any() for axis in axes):
+        return Grid(nodes, functions(crossed([n.x for n in nodes])), log_weight)
+
+    arms = [_remote_arms(axis, n) for axis, n in zip(axes, nodes, strict=True)]
+    coordinates = []
+    for n, remote in zip(nodes, arms, strict=True):
+        coordinates.append(x := np.concat([n.x.ravel(), *(arm.last for arm in remote)]))
+        for arm in remote:
+            x[arm.places] = arm.last[0]
+    values = functions(crossed(coordinates)).reshape(-1, *map(len, coordinates))
+    for position, (n, remote) in enumerate(zip(nodes, arms, strict=True), 1):
+        lines = values.swapaxes(position, -1)
+        for index, arm in enumerate(remote):
+            first = n.x.size + 4 * index
+            lines[..., arm.places] = _extrapolated(lines[..., first : first + 4], arm.steps)
+        values = lines[..., : n.x.size].swapaxes(position, -1)
+    return Grid(nodes, values.reshape(len(values), -1), log_weight)
+
+
+class _Remote(NamedTuple):
+    """The nodes at `places` lie so many `steps` beyond the first of the four `last` floats."""
+
+    places: slice
+    steps: Floats
+    last: Floats
+
+
+def _remote_arms(axis: Axis, nodes: Nodes) -> list[_Remote]:
+    found, order = [], nodes.x.shape[1]
+    arms = np.where(axis.panels[REMOTE], axis.panels[ARM], 0)
+    for arm in set(arms.tolist()) - {0}:
+        first, last = np.flatnonzero(arms == arm)[[0, -1]]
+        anchor, sign, end = axis.panels[[ANCHOR, SIGN, REMOTE], first]
+        heading = 1 if abs(arm) == 1 else -1
+        distance = np.exp(end) if heading > 0 else max(abs(np.spacing(anchor)), np.exp(end) / 2**17)
+        steps = (nodes.u[first : last + 1].ravel() - np.log(distance)) * heading / STEP
+        floats = anchor + sign * distance * 8.0 ** (-heading * np.arange(4))
+        found.append(_Remote(slice(first * order, (last + 1) * order), steps, floats))
+    return found
+
+
+def _extrapolated(last: Floats, steps: Floats) -> Floats:
+    """Functions that settle, or go as a quadratic in u, continued. NaN for any others."""
+    final = last[..., :1]
+    first, second, third = (last[..., k : k + 1] - last[..., k + 1 : k + 2] for k in range(3))
+    bend = first - second
+    regular = abs(bend - (second - third)) <= 1e-8 * abs(first)
+    bend[abs(bend) <= 1e-9 * abs(first)] = 0
+    curve = np.where(regular, final + steps * (first + (steps + 1) / 2 * bend), np.nan)
+    return np.where((final == last[..., 1:2]) | (abs(first) <= abs(second) / 2), final, curve)

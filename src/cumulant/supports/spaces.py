@@ -1,0 +1,123 @@
+"""Supports that are too large to list."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from cumulant import text
+from cumulant.errors import InputError
+from cumulant.inputs.numbers import as_floats, require
+from cumulant.numerics.arrays import Floats, Mask
+
+MOST_AXES = 3
+LARGEST_END = 1e100
+
+
+@dataclass(frozen=True, repr=False)
+class Line:
+    """The numbers from `lower` to `upper`, either of which may be infinite."""
+
+    lower: float = -math.inf
+    upper: float = math.inf
+    discrete: ClassVar[bool]
+
+    def __post_init__(self) -> None:
+        name = type(self).__name__
+        ends = as_floats([self.lower, self.upper], f"the ends of {name}")
+        if ends.shape != (2,) or not ends[0] < ends[1]:
+            raise InputError(
+                f"{name} needs a lower end below its upper end, not {self.lower} and {self.upper}"
+            )
+        largest = 2.0**52 if self.discrete else LARGEST_END
+        for field, end in zip(("lower", "upper"), ends.tolist(), strict=True):
+            if math.isfinite(end) and (abs(end) > largest or (self.discrete and end % 1)):
+                kind = "whole numbers" if self.discrete else "numbers"
+                raise InputError(
+                    f"the ends of {name} must be infinite or {kind} within ±{largest:.2g}, "
+                    f"but one is {text.number(end, 17)}"
+                )
+            object.__setattr__(self, field, end)
+
+    def __repr__(self) -> str:
+        ends = (text.number(end, 15) for end in (self.lower, self.upper))
+        return f"{type(self).__name__}({', '.join(ends)})"
+
+    def __mul__(self, other: Line | Product) -> Product:
+        return Product(self, other)
+
+
+class Interval(Line):
+    """The real numbers from `lower` to `upper`. The default is the whole line."""
+
+    discrete = False
+
+
+class Integers(Line):
+    """The whole numbers from `lower` to `upper`, both included. The default is all of them."""
+
+    discrete = True
+
+
+class Circle(Interval):
+    """Angles in radians. Features see them from −π to π, and results take any angle."""
+
+    def __init__(self) -> None:
+        super().__init__(-math.pi, math.pi)
+
+    def __repr__(self) -> str:
+        return "Circle()"
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Product:
+    """Up to three supports side by side, also written `a * b`. Features read `x[0]`, `x[1]`, ...
+
+    >>> Interval(0, 1) * Integers(0, math.inf)
+    Interval(0, 1) * Integers(0, inf)
+    """
+
+    axes: tuple[Line, ...]
+
+    def __init__(self, *supports: Line | Product) -> None:
+        if not all(isinstance(support, Line | Product) for support in supports):
+            raise InputError("each factor of a product must be an Interval, Integers or a Circle")
+        axes = tuple(axis for support in supports for axis in axes_of(support))
+        if not 2 <= len(axes) <= MOST_AXES:
+            raise InputError(
+                f"a product has 2 to {MOST_AXES} factors, not {len(axes)}. In more dimensions, "
+                "use draws from a prior as the support: `Draws(points)`"
+            )
+        object.__setattr__(self, "axes", axes)
+
+    def __repr__(self) -> str:
+        return " * ".join(map(repr, self.axes))
+
+    def __mul__(self, other: Line | Product) -> Product:
+        return Product(self, other)
+
+
+def axes_of(space: Line | Product) -> tuple[Line, ...]:
+    return space.axes if isinstance(space, Product) else (space,)
+
+
+def points_of(space: Line | Product, x: object, name: str) -> tuple[Floats, tuple[int, ...], Mask]:
+    """`x` with a row for each axis, the shape of its points, and which lie in the `space`."""
+    array, lines = as_floats(x, name), axes_of(space)
+    require(array, ~np.isnan(array), name, "a number")
+    if len(lines) > 1 and array.shape[-1:] != (len(lines),):
+        raise InputError(
+            f"{name} must have the {len(lines)} coordinates of a point along its last axis, "
+            f"but has shape {array.shape}"
+        )
+    points = array.reshape(-1, len(lines)).T.copy()
+    inside = np.isfinite(points).all(axis=0)
+    for row, line in zip(points, lines, strict=True):
+        if isinstance(line, Circle):
+            row -= 2 * math.pi * np.round(row / (2 * math.pi))
+        else:
+            inside &= (line.lower <= row) & (row <= line.upper)
+        if line.discrete:
+            inside &= row == np.floor(row)
+    return points, array.shape[: array.ndim - (len(lines) > 1)], inside
