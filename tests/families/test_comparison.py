@@ -107,6 +107,10 @@ def test_labels_are_categorical():
     assert_matches(cm.compare(["a", "b", "b", "b"]).best.distribution.p, [0.25, 0.75], 1e-15)
 
 
+def test_floats_too_large_for_a_fraction_are_not_counts():
+    assert next(iter(cm.compare(X * 1e20, families=[*FEW, "poisson"]))) == "Gamma"
+
+
 def test_fixed_and_curved_families_take_part():
     curves = [cm.curved(cm.Normal, lambda m, cv=cv: cm.Normal(m, cv * m), 1) for cv in (0.5, 2)]
     ranking = cm.compare(X, families=[*curves, cm.Gamma.fixed(shape=3)])
@@ -118,6 +122,7 @@ def test_fixed_and_curved_families_take_part():
     [
         ({"x": [1.5, np.nan]}, "x must be finite, but is missing .* at index 1"),
         ({"x": [1.5, "n/a"]}, "x must be a number"),
+        ({"x": ["1.5", "n/a"]}, "x must be a number"),
         ({"x": []}, "empty"),
         ({"x": [1, 2], "weights": [1, -1]}, "weights must be"),
         ({"x": [1, 2], "by": [1]}, "by must have 2 labels"),

@@ -72,6 +72,22 @@ def test_rows_beyond_the_limit_are_counted_in_the_title():
     assert "the first 12 of 13 plots" in figure.get_suptitle()
 
 
+@pytest.mark.parametrize(
+    ("member", "rows"),
+    [(cm.Wishart(4, np.eye(2)), 3), (cm.NormalInverseWishart([0], 1, 4, [[1]]), 2)],
+)
+def test_each_distinct_entry_of_a_matrix_gets_a_row(member, rows):
+    x = member.sample(30, rng=0)
+    figure = type(member).fit(x).plot()
+    assert len(figure.axes) == 2 * rows
+    assert_matches(figure.axes[-1].lines[1].get_ydata(), np.sort(x[:, -1, -1]), 1e-15)
+
+
+def test_a_sample_at_the_limit_of_float64_is_not_taken_for_a_changed_one():
+    observed = cm.Normal.fit(1e15 + X).plot().axes[1].lines[1].get_ydata()
+    assert_matches(observed, np.sort(1e15 + X), 0)
+
+
 def test_angles_are_drawn_within_the_turn_of_the_fit():
     angles = cm.VonMises(3.1, 20).sample(300, rng=0) + 2 * np.pi * (np.arange(300) % 3)
     fitted, observed = cm.VonMises.fit(angles).plot().axes[1].lines[1].get_data()

@@ -1,5 +1,6 @@
 """Rank the families that suit a sample."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -145,7 +146,8 @@ def compare(
         raise InputError(f"criterion must be 'aic' or 'bic', not {criterion!r}")
     x = list(x) if isinstance(x, Iterator) else x
     named = None if families is None else _by_title(families)
-    values = _numbers(x)
+    for_labels = named and all("labels" in family.structural for family in named.values())
+    values = None if for_labels else _numbers(x)
     if values is None:
         measure, left_out = MASSES, dict[str, str]()
         candidates = named or {"Categorical": discrete.Categorical}
@@ -201,13 +203,20 @@ def _numbers(x: object) -> Floats | None:
     try:
         values = numbers.as_floats(x, "x")
     except BadValue:
-        if all(isinstance(label, str) for label in encode(x, "x")[0]):
+        labels = encode(x, "x")[0]
+        # Numbers that were read as text are a slip, and must not be ranked as labels.
+        if all(isinstance(each, str) for each in labels) and not any(map(is_numeral, labels)):
             return None
         raise
     if not values.ndim or not values.size:
         raise InputError("x must hold a list of observations, but is empty or a single number")
     numbers.require_finite(values, "x")
     return values[:, 0] if values.shape[1:] == (1,) else values
+
+
+def is_numeral(label: str) -> bool:
+    """Whether a text is a number, under either decimal mark."""
+    return re.fullmatch(r"\s*[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?\s*", label) is not None
 
 
 def _measure(family: type[Family]) -> str:
@@ -224,7 +233,8 @@ def _measure_for(x: Floats, kind: Kind | None, named: Mapping[str, type[Family]]
     if kind == "discrete":
         return MASSES
     suggested = []
-    if kind is None and x.ndim < 3 and COUNT.contains(x).all():
+    # From 2^53 on, every float is whole.
+    if kind is None and x.ndim < 3 and COUNT.contains(x).all() and x.max() < 2**53:
         suggested.append(MASSES)
     if x.ndim == 2:
         if SHARES.condition(x)[0].all():

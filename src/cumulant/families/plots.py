@@ -17,9 +17,8 @@ lazy from matplotlib.ticker import MaxNLocator
 
 from cumulant import text
 from cumulant.errors import InputError
-from cumulant.families import density
 from cumulant.families.derived import Subfamily
-from cumulant.families.domains import Range
+from cumulant.families.domains import REAL_VECTOR, Domain, PositiveDefinite, Range
 from cumulant.families.summary import Sample
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.elementwise import Reals
@@ -65,6 +64,12 @@ class _Row:
         if self.draws is None:
             return np.diff(self.member.cdf(edges))
         return np.histogram(self.draws, edges)[0] / len(self.draws)
+
+    @property
+    def discrete(self) -> bool:
+        if self.draws is None:
+            return bool(self.member.support.discrete)
+        return bool(np.all(self.draws == np.floor(self.draws)))
 
     @property
     def size(self) -> float:
@@ -130,10 +135,10 @@ def _own_sample(fit: FamilyFit, weights: object, by: object) -> Sample:
     if fit.sample is None:
         raise InputError("this fit has only a summary of its sample: give the data, as in plot(x)")
     # The fit holds the caller's array, not a copy.
-    likelihood = 0.0
-    for _, member, rows, shares in _samples(fit, fit.sample):
-        densities = density.log_density(member, rows, rows)
-        likelihood += densities.sum() if shares is None else densities @ shares
+    likelihood = sum(
+        Sample(member.family, rows, shares).summarise().log_likelihood(member)
+        for _, member, rows, shares in _samples(fit, fit.sample)
+    )
     expected = np.ravel(fit.log_likelihood)[:MOST_ROWS].sum()
     if not abs(likelihood - expected) <= 1e-6 * (abs(expected) + fit.sample.count):
         raise InputError("the data have changed since the fit: give them anew, as in plot(x)")
@@ -177,7 +182,7 @@ def _rows(fit: FamilyFit, sample: Sample, names: Sequence[str]) -> tuple[list[_R
     """The rows of the figure, and how many there would be without a limit."""
     support, rows = sample.family.support, list[_Row]()
     for title, member, values, weights in _samples(fit, sample):
-        labels = [_short(name, 60) for name in names] or support.names("x", values)
+        labels = [_short(name, 60) for name in names] or _entries(support, values)[0]
         if isinstance(support, Range):
             if isinstance(_full(member), VonMises):
                 low = member.quantile(0.0)
@@ -185,10 +190,17 @@ def _rows(fit: FamilyFit, sample: Sample, names: Sequence[str]) -> tuple[list[_R
             rows.append(_Row(_short(title, 70), labels[0], values, weights, member))
             continue
         count = max(min(_DRAWS, 10**7 // values[0].size), 200)
-        draws = support.flatten(member._draw(np.random.default_rng(0), (count,))).T
-        for name, own, drawn in zip(labels, support.flatten(values).T, draws, strict=True):
+        draws = _entries(support, member._draw(np.random.default_rng(0), (count,)))[1]
+        for name, own, drawn in zip(labels, _entries(support, values)[1], draws, strict=True):
             rows.append(_Row(_short(title, 70), name, own, weights, member, drawn))
     return rows[:MOST_ROWS], len(labels) * math.prod(fit.distribution.batch_shape)
+
+
+def _entries(support: Domain, values: Floats) -> tuple[list[str], Floats]:
+    """The names of an observation's distinct entries, and a row of values for each."""
+    if support.ndim == 2 and not isinstance(support, PositiveDefinite):
+        support, values = REAL_VECTOR, values.reshape(len(values), -1)
+    return support.names("x", values), support.flatten(values).T
 
 
 def _full(member: Any) -> Any:
@@ -216,7 +228,7 @@ def _edges(row: _Row, logarithmic: bool) -> Reals:
     else:
         margin = 0.0 if high > low else abs(low) or 0.5
         edges = np.linspace(low - margin, high + margin, count + 1)
-    if not row.member.support.discrete:
+    if not row.discrete:
         return np.unique(edges)
     if logarithmic:
         return np.unique(np.round(np.r_[edges[:-1], edges[-1] + 1])) - 0.5
@@ -226,7 +238,7 @@ def _edges(row: _Row, logarithmic: bool) -> Reals:
 
 
 def _histogram(axes: Any, row: _Row, logarithmic: bool) -> None:
-    edges, discrete = _edges(row, logarithmic), row.member.support.discrete
+    edges, discrete = _edges(row, logarithmic), row.discrete
     shares, unit = row.shares(edges), "probability" if discrete else "density"
     widths = np.diff(np.log10(edges) if logarithmic else edges)
     heights = shares / widths
@@ -276,7 +288,7 @@ def _quantile_plot(axes: Any, row: _Row, logarithmic: bool) -> None:
 
 
 def _ticks(row: _Row) -> MaxNLocator:
-    return MaxNLocator(7, steps=[1, 2, 5, 10], integer=row.member.support.discrete, min_n_ticks=1)
+    return MaxNLocator(7, steps=[1, 2, 5, 10], integer=row.discrete, min_n_ticks=1)
 
 
 def _categories(axes: Any, row: _Row) -> None:

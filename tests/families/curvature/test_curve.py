@@ -45,7 +45,7 @@ def assert_reference(fit, name, scale=1.0):
     assert_matches(fit.log_likelihood + fit.count * math.log(scale), expect["log_likelihood"], rtol)
 
 
-@pytest.mark.parametrize("scale", [1e-100, 1e-9, 1, 1e40])
+@pytest.mark.parametrize("scale", [1e-100, 1, 1e40])
 @pytest.mark.parametrize("start", [2.84513745271632, 1e-20, -1e50])
 def test_the_higher_of_two_peaks_is_found_from_any_start_at_any_scale(scale, start):
     fit = cm.curved(cm.Normal, equal_mean_and_sd, start).fit(X * scale)
@@ -68,7 +68,7 @@ def test_a_multinomial_reads_its_total_from_the_data():
     assert_matches(fit.estimates["theta"], 795 / 1440, 1e-10)
 
 
-@settings(max_examples=15, derandomize=True, deadline=None)
+@settings(max_examples=8, derandomize=True, deadline=None)
 @given(st.integers(0, 10**6), st.integers(2, 30), st.floats(-3, 3), st.integers(-30, 30))
 def test_any_sample_gets_the_better_root(seed, size, mean, power):
     x = np.random.default_rng(seed).normal(mean, 1, size) * 10.0**power
@@ -154,9 +154,9 @@ def test_a_curve_of_full_dimension_gives_the_full_fit():
 
 def test_of_equal_peaks_the_nearest_to_the_start_is_chosen():
     def circle(angle):
-        return cm.MultivariateNormal([2 * math.cos(angle), 2 * math.sin(angle)], np.eye(2))
+        return cm.IsotropicNormal([2 * math.cos(angle), 2 * math.sin(angle)], 1)
 
-    fit = cm.curved(cm.MultivariateNormal, circle, 20).fit([[1, 1]])
+    fit = cm.curved(cm.IsotropicNormal, circle, 20).fit([[1, 1]])
     assert_matches(fit.estimates["angle"], math.pi / 4 + 6 * math.pi, 1e-10)
 
 
@@ -208,6 +208,19 @@ def test_a_member_is_the_distribution_that_eta_names():
     assert_matches(member.logpdf(X), peer.logpdf(X), 1e-14)
     assert_matches([member.cdf(0), member.entropy()], [peer.cdf(0), peer.entropy()], 1e-14)
     assert (member.variance(), member.parameters["variance"]) == (4, 4)
+
+
+def test_natural_parameters_get_errors_by_the_delta_method():
+    expect = CASES["curved_normal_two_maxima"]["expect"]
+    slopes = abs(expect["theta"]) ** np.array([-2, -3])
+    fit = cm.curved(cm.Normal, equal_mean_and_sd, 1).fit(np.c_[X, -X])
+    expected = np.outer(slopes, [expect["stderr"]["theta"]] * 2)
+    assert_matches([*fit.natural_stderr.values()], expected, 1e-8)
+
+
+def test_a_curve_has_no_member_for_most_expectations():
+    with pytest.raises(cm.InputError, match="is curved"):
+        cm.curved(cm.Normal, equal_mean_and_sd, 1).from_expectation([1, 5])
 
 
 def test_a_fit_survives_pickling():

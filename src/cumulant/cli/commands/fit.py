@@ -12,7 +12,7 @@ from cumulant.cli.options import Decimal, Json
 from cumulant.errors import BadValue, InputError
 lazy from cumulant.families import plots
 lazy from cumulant.families.catalogue import by_name
-lazy from cumulant.families.comparison import compare
+lazy from cumulant.families.comparison import compare, is_numeral
 lazy from cumulant.families.family import Family
 lazy from cumulant.io.files import is_same_file
 lazy from cumulant.io.header import Wanted
@@ -142,7 +142,7 @@ def _observations(table: Table, columns: Sequence[str], families: Sequence[type[
         are_labels = all("labels" in family.structural for family in families)
     else:
         # One word among numbers is a slip to report, and must not turn the numbers into labels.
-        are_labels = not labels.str.contains(r"^[^\pL\d]*\d").any()
+        are_labels = not any(map(is_numeral, labels.drop_nulls().unique(maintain_order=True)))
     return labels.to_list() if are_labels else table.numbers(columns[0])
 
 

@@ -34,6 +34,7 @@ class Peak:
     """A strict local maximum, the inverse of minus its Hessian, and the gain of the last step."""
 
     point: Floats
+    axes: Floats
     covariance: Floats
     gain: float
 
@@ -88,11 +89,25 @@ def polish(height: Height, top: Top) -> Peak | None:
         upright = np.linalg.eigvalsh(curvature / np.outer(bends, bends))[0] > 0.1
         movement = np.max((abs(step @ axes) - np.spacing(abs(point))) / abs(axes).max(0))
         if upright and movement < 1e-3:
-            peak = Peak(point, axes.T @ np.linalg.solve(curvature, axes), float(slope @ step) / 2)
+            peak = Peak(
+                point, axes, axes.T @ np.linalg.solve(curvature, axes), float(slope @ step) / 2
+            )
             if movement < 1e-9:
                 break
         axes = axes if upright else turn.T @ axes
     return peak
+
+
+def jacobian(function: Callable[[Floats], Floats], point: Floats, axes: Floats) -> Floats:
+    """The derivatives of a vector at a batch of peaks, by differences along their `axes`."""
+    slopes = [
+        sum(
+            weight * (function(point + j * axis) - function(point - j * axis))
+            for j, weight in enumerate(_SLOPE[4], 1)
+        )
+        for axis in np.moveaxis(axes, -2, 0)
+    ]
+    return np.linalg.solve(axes, np.stack(slopes, axis=-2)).mT
 
 
 def _rises(height: Height, point: Floats, step: Floats, reach: int) -> tuple[Floats, Floats]:

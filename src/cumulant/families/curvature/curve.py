@@ -13,12 +13,12 @@ from numpy.typing import ArrayLike
 
 from cumulant import text
 from cumulant.errors import InputError
-from cumulant.families.curvature.climbing import Peak
+from cumulant.families.curvature.climbing import Peak, jacobian
 from cumulant.families.curvature.search import highest
 from cumulant.families.derived import Subfamily
 from cumulant.families.domains import REAL, Domain, Range, Vectors
 from cumulant.families.failures import Degenerate
-from cumulant.families.family import Family, make
+from cumulant.families.family import Family, Moments, make
 from cumulant.inputs.numbers import as_floats, require_finite
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.elementwise import Reals
@@ -110,7 +110,8 @@ class Curved(Subfamily):
     """A point of a curve."""
 
     _curve: ClassVar[Curve]
-    _kept = (*Subfamily._kept, "_peak_covariance", "_gain")  # type: ignore[assignment]
+    _kept = (*Subfamily._kept, "_axes", "_peak_covariance", "_gain")  # type: ignore[assignment]
+    _axes: Reals = None
     _peak_covariance: Reals = None
     _gain: Reals = 0.0
 
@@ -177,11 +178,14 @@ class Curved(Subfamily):
         raise InputError(f"{cls.__name__} is curved: give its own parameters, not natural ones")
 
     @classmethod
+    def _moments(cls, statistics: Reals) -> Moments:
+        raise InputError(f"{cls.__name__} is curved: give its own parameters, not an expectation")
+
+    @classmethod
     def _estimate(cls, y: Reals, spread: Reals) -> Self:
         curve = cls._curve
         one = _first_member(curve.family, curve.eta, curve.start)
-        axes = np.ndim(one._population()[0])
-        batch = np.shape(y)[: np.ndim(y) - axes]
+        batch = np.shape(y)[: np.ndim(y) - np.ndim(one._population()[0])]
         if np.shape(y)[len(batch) :] != np.shape(one._population()[0]):
             raise InputError(f"x has another number of dimensions than {one!r}, which eta gives")
         # The first scan visits the same points for every sample of a batch.
@@ -205,12 +209,12 @@ class Curved(Subfamily):
                     index,
                 )
             peaks.append(best)
-        points, covariance, gain = (
+        points, axes, covariance, gain = (
             _batched([getattr(peak, field) for peak in peaks], batch)
-            for field in ("point", "covariance", "gain")
+            for field in ("point", "axes", "covariance", "gain")
         )
         fitted = cls._unchecked(**curve.split(points))
-        return fitted._keeping(_peak_covariance=covariance, _gain=gain)
+        return fitted._keeping(_axes=axes, _peak_covariance=covariance, _gain=gain)
 
     def _observed_covariance(self, y: Reals, spread: Reals) -> Reals:
         return self._peak_covariance
@@ -218,6 +222,14 @@ class Curved(Subfamily):
     def _gap(self, y: Reals, spread: Reals) -> Reals:
         """A curve has no dual problem, so this is the gain that Newton's last step predicted."""
         return self._gain
+
+    def _jacobian(self, function: Callable[[Self], Reals]) -> Reals:
+        """By real differences, since `eta` need not accept complex numbers."""
+
+        def at(points: Floats) -> Reals:
+            return function(self._unchecked(**self._curve.split(points)))
+
+        return jacobian(at, self._entries([*self.domains]), self._axes)
 
     def _dimension(self) -> int:
         return len(self._curve.first)
