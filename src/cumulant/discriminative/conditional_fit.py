@@ -55,7 +55,7 @@ class Outcome(NamedTuple):
         return self.rows if self.single else self.rows[np.diff(self.owners, prepend=-1) > 0]
 
 
-@saved("penalty", "alpha", "l1_ratio")
+@saved("conditional_penalty", "alpha", "l1_ratio")
 class Penalty(NamedTuple):
     """`alpha · (l1_ratio · Σ|θ| + (1 − l1_ratio) · Σθ²/2)`."""
 
@@ -75,8 +75,9 @@ class Penalty(NamedTuple):
 
 
 @saved(
-    "estimate", "likelihood", "penalty", "cases", "observations", "coefficients", "observed",
-    "expected", "residuals", "gap", "entropy", "log_likelihood", "null_log_likelihood", "inference",
+    "conditional_estimate", "likelihood", "penalty", "cases", "observations", "coefficients",
+    "observed", "expected", "residuals", "gap", "entropy", "log_likelihood", "null_log_likelihood",
+    "inference",
 )  # fmt: skip
 @dataclass(frozen=True, eq=False)
 class Estimate:

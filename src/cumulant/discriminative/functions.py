@@ -18,7 +18,6 @@ from cumulant.discriminative.conditional_fit import ConditionalFit, Outcome, Pen
 from cumulant.errors import BadValue, InputError
 from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats, Integers
-from cumulant.storage.kinds import saved
 
 type Feature = Callable[[Any, Any], Any]
 type Labels = Iterable[Hashable] | Callable[[Any], Iterable[Hashable]]
@@ -84,8 +83,6 @@ class _Functions:
         return [name if counts[name] == 1 else repr(key) for name, key in pairs]
 
 
-# Registered so that `save` comes to the function, and names it as the reason for refusing.
-@saved("conditional_functions", features="_functions.features")
 @dataclass(frozen=True, eq=False, repr=False)
 class FunctionFit(ConditionalFit):
     """A conditional model with feature functions. Each method takes a list of new cases."""

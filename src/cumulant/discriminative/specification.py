@@ -23,7 +23,7 @@ from cumulant.storage.kinds import saved
 MOST_FEATURES = 20_000_000
 
 
-@saved("levels", "column", "levels", "others", "closed")
+@saved("conditional_levels", "column", "levels", "others", "closed")
 @dataclass(frozen=True)
 class Levels:
     """An indicator for each of the `levels` of a column. The `others` that are known have none.
@@ -38,7 +38,7 @@ class Levels:
 
     def codes(self, cases: LongTable) -> Integers:
         """For each row of the table, the position of its level, or −1 if it has no indicator."""
-        codes, labels = cases.table.factor(self.column)
+        codes, labels = cases.factor(self.column)
         known = [*self.levels, *self.others]
         found = np.array(match(labels, known, f"column {self.column!r}"))
         if self.closed and (found < 0).any():
@@ -63,7 +63,7 @@ class Entries(NamedTuple):
     width: int
 
 
-@saved("term", "column", "factors")
+@saved("conditional_term", "column", "factors")
 @dataclass(frozen=True)
 class Term:
     """A column of numbers, if there is one, times every combination of the `factors`' levels."""
@@ -95,7 +95,7 @@ class Term:
         return Entries(values, codes, self.width)
 
 
-@saved("specification", "case", "terms", "offset", "available")
+@saved("conditional_specification", "case", "terms", "offset", "available")
 @dataclass(frozen=True)
 class Specification:
     """The columns that a table of cases needs."""
@@ -130,7 +130,7 @@ class Vocabulary:
     penalised: bool
 
     def _seen(self, column: Hashable) -> list[Any]:
-        codes, labels = self.cases.table.factor(column)
+        codes, labels = self.cases.factor(column)
         seen: list[Any] = [
             labels[c] for c in np.flatnonzero(np.bincount(self.cases.gathered(codes)))
         ]

@@ -13,7 +13,17 @@ lazy from cumulant.families.products.repeated import repeated
 
 # The file's name for each attribute that holds more than a member's parameters can.
 _EXACT = frozendict(
-    _inner="inner", _q="q", _log_p="log_p", _log_q="log_q", _shift="shift", labels="labels"
+    _centre="centre",
+    _excess="excess",
+    _inner="inner",
+    _log_p="log_p",
+    _log_q="log_q",
+    _log_rate="log_rate",
+    _q="q",
+    _rounded="rounded",
+    _shift="shift",
+    labels="labels",
+    rate="rate",
 )
 
 

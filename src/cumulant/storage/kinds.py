@@ -37,6 +37,9 @@ def register(
 
     A subclass may hold or do more, so it is refused unless the kind is `inherited`.
     """
+    for other, kind in _kinds.items():
+        if kind.name == name and other.__name__ != cls.__name__ and _builders[name] is not build:
+            raise TypeError(f"{cls.__name__} and {other.__name__} cannot both be saved as {name!r}")
     _kinds[cls], _builders[name] = _Kind(name, dump, inherited), build
 
 
@@ -100,9 +103,9 @@ def _encoded(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
         if (kind := _kinds.get(cls)) and (kind.inherited or cls is type(value)):
             fields = {field: _encoded(item, arrays) for field, item in kind.dump(value).items()}
             return {"kind": kind.name, "fields": fields}
-    if callable(value):
-        name = getattr(value, "__qualname__", type(value).__name__)
-        raise InputError(f"a file cannot hold Python code, and this fit depends on {name}")
+    if callable(value) or isinstance(value, Saveable):
+        name = getattr(value, "__qualname__", f"this {type(value).__name__}")
+        raise InputError(f"a file cannot hold Python code, which {name} needs")
     raise InputError(f"a file cannot hold a value of type {type(value).__name__}")
 
 
