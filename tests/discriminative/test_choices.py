@@ -180,6 +180,19 @@ def test_a_huge_offset_only_moves_its_coefficient(travel):
     assert_same(other, fit, ["stderr", "log_likelihood", "entropy"])
 
 
+@pytest.mark.parametrize("cost", [1e6, 1e15, 1e30])
+def test_rows_with_an_enormous_cost_are_as_if_dropped(travel, cost):
+    barred = (travel.choice == "no") & (travel.index % 11 == 0)
+    costly = travel.assign(gcost=np.where(barred, cost, travel.gcost))
+    assert_same(cm.conditional(costly, **CONSTANTS), cm.conditional(travel[~barred], **CONSTANTS))
+
+
+def test_a_weak_l1_penalty_bounds_a_separating_feature():
+    table = {"case": [1, 1], "x": [1e4, 0], "y": [1, 0]}
+    fit = cm.conditional(table, "case", "y", "x", alpha=1e-8, l1_ratio=1)
+    assert fit.coefficients["x"] == pytest.approx(math.log(1e12 - 1) / 1e4, rel=1e-6)
+
+
 def test_weights_are_repeats(travel):
     travel["w"] -= 1
     repeated = travel.loc[travel.index.repeat(travel.w)]
@@ -215,7 +228,7 @@ def test_shares_have_the_sandwich_of_one_observation_per_case(travel):
 
 def test_unavailable_rows_are_as_if_dropped_and_may_be_blank(travel):
     travel["open"] = (travel.choice == "yes") | (travel.index % 5 > 0)
-    blank = travel.assign(gcost=travel.gcost.where(travel.open))
+    blank = travel.assign(**{name: travel[name].where(travel.open) for name in ("gcost", "mode")})
     fit = cm.conditional(blank, **CONSTANTS, available="open")
     other = cm.conditional(travel[travel.open], **CONSTANTS)
     assert_same(fit, other)
@@ -339,6 +352,7 @@ def at(row, column, value):
         (at(0, "income", np.nan), {"alternative_features": "income"}, "'income' must be finite"),
         (at(7, "gcost", "n/a"), {}, "'gcost' looks like numbers but holds text, such as 'n/a'"),
         (at(2, "individual", np.nan), {}, "'individual' must be filled in.* at index 2"),
+        (at(9, "mode", None), {}, "'mode' must be filled in.* at index 9"),
         (at(4, "w", -1), {"weights": "w"}, "'w' must be 0 or more"),
         (at(4, "w", 9), {"weights": "w"}, "individual 2 has more than one value of 'w'"),
         (at(4, "group", 9), {"cluster": "group"}, "within one cluster"),
@@ -362,6 +376,8 @@ def at(row, column, value):
             "gcost and wait cannot be told apart",
         ),
         (lambda t: t.assign(wait=pd.Timestamp(0)), {}, "'wait' holds dates"),
+        (lambda t: t.assign(o=1e308 * (-1.0) ** t.index), {"offset": "o"}, "offsets or weights"),
+        (None, {"features": ["income"]}, "income does not vary.* can go in case_features"),
         (None, {"features": ["gcots"]}, "Did you mean 'gcost'"),
         (None, {"features": ["mode=aire"]}, "no level 'aire'. Did you mean 'air'"),
         (None, {"features": ["mode=bus"]}, "feature mode=bus twice"),

@@ -96,6 +96,16 @@ def test_more_features_than_a_matrix_can_take_reach_the_optimum():
         cm.conditional_from(*call)
 
 
+def test_l1_on_many_redundant_features_meets_the_conditions_for_a_minimum():
+    rng = np.random.default_rng(0)
+    texts, topics = rng.zipf(1.3, size=(200, 10)).tolist(), rng.integers(5, size=200)
+    call = texts, topics, lambda words, topic: {(word, topic): 1 for word in words}
+    fit = cm.conditional_from(*call, alpha=0.1, l1_ratio=1)
+    missed, signs = np.subtract(fit.observed, fit.expected), np.sign(fit.coefficients)
+    np.testing.assert_allclose(missed[signs != 0], 0.1 * signs[signs != 0], atol=1e-6)
+    assert abs(missed).max() < 0.1 + 1e-6
+
+
 def test_separation_names_the_function():
     with pytest.raises(cm.NoMaximum, match="f1 separates the outcomes in part"):
         cm.conditional_from(WORDS, TAGS, [plural, lambda word, tag: (word, tag) == ("go", "verb")])

@@ -12,8 +12,8 @@ from cumulant.discriminative.design import Design
 from cumulant.discriminative.long_table import LongTable, identifiers
 from cumulant.discriminative.outcomes import Response
 from cumulant.discriminative.specification import Specification, Term, Vocabulary
+from cumulant.engine.estimability import Unidentified
 from cumulant.errors import InputError
-from cumulant.inputs.table import Table
 from cumulant.numerics.arrays import Floats, Mask
 from cumulant.storage.kinds import saved
 
@@ -29,7 +29,7 @@ class ChoiceFit(ConditionalFit):
 
     def _read(self, table: object) -> tuple[LongTable, Candidates]:
         specification = self._specification
-        cases = LongTable.of(Table(table), specification.case).available(specification.available)
+        cases = LongTable.of(table, specification.case).available(specification.available)
         return cases, Design(specification, cases, [*self.coefficients]).anchored(cases.edges[:-1])
 
     def log_probabilities(self, table: object) -> Floats:
@@ -103,7 +103,7 @@ def conditional(
         _require_name(name, role)
     if not (case_columns := _listed(case, "case")):
         raise InputError("case must name the column whose value the rows of one case share")
-    whole = LongTable.of(Table(table), case_columns)
+    whole = LongTable.of(table, case_columns)
     cases, outcome = response.read(whole, whole.available(available), weights)
 
     vocabulary = Vocabulary(cases, _references(reference, alternative), penalty.alpha > 0)
@@ -134,7 +134,12 @@ def conditional(
     candidates = design.anchored(outcome.anchors)
     observed = design.totals(outcome.rows, outcome.amounts)
     penalised = np.arange(len(design.names)) >= free
-    found = estimate(candidates, outcome, observed, penalty, penalised, clusters)
+    try:
+        found = estimate(candidates, outcome, observed, penalty, penalised, clusters)
+    except Unidentified as error:
+        if not candidates.features.all_extremes()[:, error.columns].any(axis=0).all():
+            error.reworded(f"{error} A column that describes the case can go in case_features.")
+        raise
     return ChoiceFit(found, specification)
 
 

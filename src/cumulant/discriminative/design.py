@@ -65,7 +65,9 @@ class Design:
         if offset is None:
             return candidates
         offsets = cases.numbers(offset)
-        return candidates._replace(offsets=offsets - np.repeat(offsets[anchors], cases.sizes))
+        with np.errstate(over="ignore"):
+            offsets = offsets - np.repeat(offsets[anchors], cases.sizes)
+        return candidates._replace(offsets=offsets)
 
     def _dense(self, anchors: Integers) -> Candidates:
         cases, columns = self.cases, len(self.names)

@@ -12,10 +12,23 @@ from cumulant import text
 from cumulant.errors import BadValue, InputError
 from cumulant.inputs import numbers
 from cumulant.inputs.labels import match, plain
-from cumulant.inputs.table import Table
+from cumulant.inputs.table import Factor, Table
 from cumulant.numerics.arrays import Floats, Integers, Mask
 
 _YES, _NO = ("yes", "y", "true", "t", 1), ("no", "n", "false", "f", 0)
+
+
+class _Columns(Table):
+    """Codes each column of labels once, however many terms use it."""
+
+    def __init__(self, table: object) -> None:
+        super().__init__(table)
+        self._factors: dict[Hashable, Factor] = {}
+
+    def codes(self, name: Hashable) -> Factor:
+        if name not in self._factors:
+            self._factors[name] = super().codes(name)
+        return self._factors[name]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +44,8 @@ class LongTable:
     edges: Integers
 
     @classmethod
-    def of(cls, table: Table, case: Sequence[Hashable]) -> Self:
+    def of(cls, given: object, case: Sequence[Hashable]) -> Self:
+        table = _Columns(given)
         ids = identifiers(table, case)
         starts = _starts(ids)
         heads = ids[starts]
@@ -98,6 +112,14 @@ class LongTable:
             column = self.table.values(name)
             numbers.require(column, self.scattered(valid, True), f"column {name!r}", rule)
 
+    def factor(self, name: Hashable) -> Factor:
+        """A column of labels, by row of the table. Only rows that are left out may lack one."""
+        factor = self.table.codes(name)
+        if (missing := self.gathered(factor.codes) < 0).any():
+            rows = np.flatnonzero(self.scattered(missing, False))
+            raise BadValue(f"column {name!r}", "filled in", "missing", (int(rows[0]),), len(rows))
+        return factor
+
     def numbers(self, name: Hashable) -> Floats:
         """A column's finite values, by position."""
         values: Floats = self.gathered(self.table.values(name)).astype(np.float64, copy=False)
@@ -140,7 +162,7 @@ def level_named(table: Table, name: Hashable) -> tuple[str, Hashable] | None:
         return None
     for column in table.names:
         if isinstance(column, str) and name.startswith(f"{column}="):
-            return column, find_level(name[len(column) + 1 :], table.factor(column).labels, column)
+            return column, find_level(name[len(column) + 1 :], table.codes(column).labels, column)
     return None
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+lazy from scipy import linalg
 
 from cumulant import text
 from cumulant.engine.cases import ManyCases
@@ -118,13 +119,9 @@ def _constant(cases: ManyCases, columns: Integers, rounding: Floats) -> Floats:
 
 
 def _smallest_groups(flat: Floats) -> list[Integers]:
-    """The columns in each row of the reduced echelon form, taken from the last column back."""
-    flat = flat.copy()
-    for index, row in enumerate(flat):
-        pivot = np.flatnonzero(abs(row) > 0.1 * abs(row).max())[-1]
-        row /= row[pivot]
-        others = (np.arange(len(flat)) != index) & (flat[:, pivot] != 0)
-        flat[others] -= np.outer(flat[others, pivot], row)
+    """The columns in each row of a reduced echelon form, none of which can be left out."""
+    pivots = linalg.qr(flat, mode="r", pivoting=True)[1][: len(flat)]
+    flat = np.linalg.solve(flat[:, pivots], flat)
     groups = [np.flatnonzero(abs(row) > 1e-6 * abs(row).max()) for row in flat]
     return sorted(groups, key=lambda group: group[-1])
 

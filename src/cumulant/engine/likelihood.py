@@ -9,20 +9,22 @@ import numpy as np
 
 from cumulant.engine.cases import ManyCases
 from cumulant.engine.estimability import require_identified, separated
-from cumulant.engine.minimum import minimise
+from cumulant.engine.minimum import TOLERANCE, NotFinite, minimise
 from cumulant.engine.newton import descend
 from cumulant.engine.partition import Tilt
 from cumulant.engine.targets import Targets
-from cumulant.errors import NotConverged
+from cumulant.errors import InputError, NotConverged
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import serial_blas
 from cumulant.numerics.segments import rows_of
 
 _TRACE = 1e-300
+# Up to this many coefficients, the active set finds an L1 solution unaided.
+_FEW = 200
 STUCK = (
     "the likelihood could be neither maximised nor proved to have no maximum in double precision. "
-    "Features that are nearly combinations of each other are the usual cause: centre or drop some, "
-    "or add a penalty"
+    "The usual causes are features that are nearly combinations of each other, and values that "
+    "dwarf the rest of their column: mend those, or add a penalty"
 )
 
 
@@ -98,13 +100,62 @@ def most_likely(
         start = (
             _warm_start(cases, targets, sample.cases, sample.targets(l1, l2)) if sample else None
         )
+        if not targets.smooth and len(zeros) > _FEW:
+            start = _eased(cases, targets, start or cases.at(zeros))
         try:
             minimum = minimise(cases, targets, zeros, start)
+        except NotFinite:
+            raise InputError(
+                "the offsets or weights differ by more than a float can hold"
+            ) from None
         except NotConverged:
             raise NotConverged(STUCK) from None
         if minimum.rows is not None:
             raise separated(cases, minimum.rows, minimum.directions, free, choices.names)
-        return minimum.point
+        point = minimum.point
+        return point if point.least > 1e-14 else _past_outliers(choices, targets, point)
+
+
+def _eased(cases: ManyCases, targets: Targets, point: Tilt) -> Tilt:
+    """A start near an L1 solution, by proximal steps with an ever weaker pull to the last one.
+
+    Far from it, so many coefficients are free that the Hessian is singular, and Newton's step
+    crosses 0 in some of them almost at once.
+    """
+    sizes, zeros = abs(cases.features.all_extremes()).max(axis=0), np.zeros(len(point.theta))
+    for strength in np.geomspace(10, 1e-6, 11):
+        pull = strength * sizes * (targets.upper - targets.lower) / 2
+        if (pull <= targets.softness).all():
+            break
+        centre = pull * point.theta
+        near = Targets(targets.lower + centre, targets.upper + centre, targets.softness + pull)
+        for iterate in islice(descend(cases, near, zeros, point), 20):
+            point = iterate.point
+            if iterate.decrement < 1e-3 * min(strength, 0.1) ** 0.5:
+                break
+    return point
+
+
+def _past_outliers(choices: Choices, targets: Targets, point: Tilt) -> Tilt:
+    """Go on while a step still moves some row by much.
+
+    A row with an enormous feature dominates the curvature until its mass is all but gone. The
+    decrement is tiny then, however far away the minimum is.
+    """
+    cases = choices.cases
+    trail: list[Floats] = []
+    for iterate in descend(cases, targets, np.zeros(len(point.theta)), point):
+        trail = [*trail[-4:], iterate.point.theta]
+        # Steps that come back on themselves are rounding, in a direction that is all but flat.
+        way = iterate.move.step if len(trail) < 5 else (trail[-1] - trail[0]) / 10
+        near = iterate.point is point or iterate.decrement <= TOLERANCE
+        if near and cases.summit(way)[1][iterate.point.mass > 0].max() < 0.1:
+            return iterate.point
+    column = int(np.argmax(abs(way) * np.ptp(cases.features.all_extremes(), axis=0)))
+    raise NotConverged(
+        f"{choices.names[column]} all but separates the outcomes: only probabilities that are too "
+        "small for double precision limit its coefficient. Add a penalty, such as alpha=1."
+    )
 
 
 def gap(point: Tilt, targets: Targets) -> float:
