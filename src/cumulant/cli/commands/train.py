@@ -1,0 +1,229 @@
+"""`cumulant train`."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, NamedTuple
+lazy from json import dumps
+
+lazy import numpy as np
+lazy from sklearn.base import clone
+
+from cumulant import text
+from cumulant.cli.options import Decimal, Json
+from cumulant.errors import InputError, NoMaximum
+lazy from cumulant.cli.classification import Scores, counted, frame, read_labels, scores
+lazy from cumulant.cli.progress import fitting
+lazy from cumulant.discriminative.classifier import MaxentClassifier
+lazy from cumulant.discriminative.conditional_fit import Penalty
+lazy from cumulant.discriminative.training import turns
+lazy from cumulant.discriminative.validation import MaxentClassifierCV
+lazy from cumulant.io import files
+lazy from cumulant.io.header import Wanted
+lazy from cumulant.io.reader import read_table
+lazy from cumulant.io.svmlight import read_svmlight
+lazy from cumulant.io.table import Table
+lazy from cumulant.numerics.arrays import Floats
+
+_STRONGEST = 5
+
+
+class _Data(NamedTuple):
+    rows: Any
+    labels: Any
+    weights: Floats | None = None
+    words: Sequence[str] = ()
+
+
+def run(
+    file: Path,
+    /,
+    *,
+    label: str | None = None,
+    features: list[str] | None = None,
+    ignore: list[str] | None = None,
+    words: list[str] | None = None,
+    categories: list[str] | None = None,
+    weights: str | None = None,
+    alpha: str = "1",
+    l1_ratio: float = 0.0,
+    balanced: bool = False,
+    holdout: float = 0.2,
+    output: Path | None = None,
+    decimal: Decimal = None,
+    json: Json = False,
+) -> None:
+    """Fit a maximum entropy classifier to a table or an svmlight file.
+
+    Example: cumulant train reviews.csv --label stars --words text --output stars.model
+
+    Parameters
+    ----------
+    file
+        A table with one example a row, or without --label an svmlight file.
+    label
+        The column to predict.
+    features
+        A column to predict from. Repeat the flag for more. The default is all the other columns.
+    ignore
+        A column to leave out, such as an identifier. Repeat the flag for more.
+    words
+        A column of text to use as a bag of words. Repeat the flag for more.
+    categories
+        A column of numbers to use as categories. Repeat the flag for more.
+    weights
+        The column that says how many times each row counts.
+    alpha
+        The strength of the penalty: 1 unless given, 0 for none, or auto to cross-validate it.
+    l1_ratio
+        The share of the penalty that is L1, from 0 (the default) to 1.
+    balanced
+        Give every class the same total weight.
+    holdout
+        The share of the rows that a second fit is tested on: 0.2 unless given, or 0 for no test.
+    output
+        Where to save the model, which is fitted to all the rows.
+    """
+    if not 0 <= holdout < 1:
+        raise InputError(f"--holdout must be at least 0 and below 1, but is {holdout}")
+    if output and files.is_same_file(output, files.split_sheet(file)[0]):
+        raise InputError(f"{output} is the input. Choose another --output.")
+    if output:
+        files.check_destination(output, "--output", [], overwrite=False)
+    model = _model(alpha, l1_ratio)
+    roles = {
+        "--label": [label] if label is not None else [],
+        "--weights": [weights] if weights is not None else [],
+        "--ignore": ignore or [],
+        "--words": words or [],
+        "--categories": categories or [],
+        "--features": features or [],
+    }
+    if label is None:
+        if flags := [flag for flag, names in roles.items() if names]:
+            raise InputError(
+                f"{flags[0]} is for tables, so --label must name the column to predict"
+            )
+        data = _Data(*read_svmlight(file, "If it is a table, name the column to predict: --label."))
+        located: Any = nullcontext()
+    else:
+        wanted = [Wanted(name, flag) for flag, names in roles.items() for name in names]
+        table = read_table(file, wanted, decimal, everything=not features)
+        data = _from_table(table, {flag: [*map(table.column, roles[flag])] for flag in roles})
+        located = table.naming_lines({"sample_weight": weights})
+
+    model.set_params(class_weight="balanced" if balanced else None, words=[*data.words] or None)
+    with located, fitting("Fitting"):
+        model.fit(data.rows, data.labels, data.weights)
+    with fitting("Testing"):
+        tested = _test(clone(model), data, holdout) if holdout else None
+    if output:
+        model.save(output)
+    report = _report(model, len(data.labels), tested)
+    if json:
+        print(dumps(report))
+    else:
+        saved = (
+            f"Saved the model to {output}." if output else "Add --output FILE to save the model."
+        )
+        print("\n\n".join([*_paragraphs(model, report, tested), saved]))
+
+
+def _model(alpha: str, l1_ratio: float) -> Any:
+    if alpha == "auto":
+        return MaxentClassifierCV(l1_ratio=Penalty.of(1, l1_ratio).l1_ratio)
+    try:
+        strength = float(alpha)
+    except ValueError:
+        raise InputError(f"--alpha must be a number or auto, not {alpha!r}") from None
+    return MaxentClassifier(**Penalty.of(strength, l1_ratio)._asdict())
+
+
+def _from_table(table: Table, roles: dict[str, list[str]]) -> _Data:
+    """The examples, given the columns that each flag names."""
+    flags: dict[str, str] = {}
+    for flag, names in roles.items():
+        for name in names:
+            first = flags.setdefault(name, flag)
+            if first != flag and not (
+                flag == "--features" and first in ("--words", "--categories")
+            ):
+                raise InputError(f"both {first} and {flag} name the column {name!r}")
+    kinds = {name: flags.get(name, "--features") for name in table.columns}
+    levels = {
+        name: None if flag == "--features" and table.share_of_numbers(name) >= 0.5 else ()
+        for name, flag in kinds.items()
+        if flag in ("--features", "--words", "--categories")
+    }
+    if not levels:
+        raise InputError(f"{table.path} has no column to predict from")
+    labels = read_labels(table, roles["--label"][0])
+    weights = table.numbers(roles["--weights"][0]) if roles["--weights"] else None
+    try:
+        return _Data(frame(table, levels), labels, weights, roles["--words"])
+    except InputError as error:
+        advice = "Name a column in --categories if it is no quantity, or in --ignore to drop it."
+        raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
+
+
+def _test(model: Any, data: _Data, share: float) -> Scores | str:
+    """Scores on a share of each class's rows from a fit to the others, or why there are none."""
+    weights = np.ones(len(data.labels)) if data.weights is None else data.weights
+    used = np.flatnonzero(weights)
+    strata = np.unique(data.labels[used], return_inverse=True)[1]
+    places = turns(strata)
+    held = np.floor((places + 1) * share) > np.floor(places * share)
+    # The first row of each class stays, so that the fit knows them all.
+    held[np.isin(places, np.cumsum(np.bincount(strata)) - np.bincount(strata))] = False
+    train, test = used[~held], used[held]
+    if not len(test):
+        return "there are too few rows"
+    try:
+        model.fit(data.rows[train], data.labels[train], weights[train])
+        logs = model.predict_log_proba(data.rows[test])
+    except InputError, NoMaximum:
+        return "the other rows are too few to fit the model on their own"
+    return scores(model, logs, data.labels[test], weights[test])
+
+
+def _report(model: Any, rows: int, tested: Scores | str | None) -> dict[str, Any]:
+    strongest = model.strongest_features(_STRONGEST)
+    report = {
+        "rows": rows,
+        "features": model.coef_.shape[1],
+        "classes": model.classes_.tolist(),
+        "alpha": getattr(model, "alpha_", None) or model.alpha,
+        "l1_ratio": model.l1_ratio,
+        "log_likelihood": model.log_likelihood_,
+        "objective": model.objective_,
+        "gap": model.gap_,
+        "held_out": tested._asdict() if isinstance(tested, tuple) else None,
+        "strongest_features": {str(label): dict(named) for label, named in strongest.items()},
+    }
+    if inference := getattr(model, "inference_", None):
+        report |= {"coefficients": dict(inference.coefficients), "stderr": dict(model.stderr())}
+    return report
+
+
+def _paragraphs(model: Any, report: dict[str, Any], tested: Scores | str | None) -> list[str]:
+    size = (
+        f"{counted(report['rows'], 'row')}, {counted(report['features'], 'feature')}, "
+        f"{len(report['classes']):,} classes, alpha {text.number(report['alpha'])}"
+    )
+    if "stderr" in report:
+        paragraphs = [size, model.summary()]
+    else:
+        lines = [
+            f"  {label}: {', '.join(names) or 'none'}"
+            for label, names in report["strongest_features"].items()
+        ]
+        if (hidden := len(lines) - text.MOST_ROWS) > 0:
+            lines[text.MOST_ROWS :] = [f"  ... {hidden:,} more"]
+        figures = (
+            f"log-likelihood {text.number(model.log_likelihood_)}, objective "
+            f"{text.number(model.objective_)}, duality gap {text.number(model.gap_, 2)}"
+        )
+        paragraphs = [size, "\n".join(["Strongest features", *lines]), figures]
+    if tested:
+        paragraphs.append(f"{'No test' if isinstance(tested, str) else 'Held out'}: {tested}")
+    return paragraphs

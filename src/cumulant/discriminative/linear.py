@@ -1,0 +1,226 @@
+"""What a fitted classifier can do, however its penalty was chosen."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from cumulant import text
+from cumulant.discriminative import training
+from cumulant.discriminative.encoders import Columns, Encoder
+from cumulant.engine.classes.problem import Answer
+from cumulant.engine.fit import Named
+from cumulant.errors import InputError
+from cumulant.features.base import BLOCK_ENTRIES
+from cumulant.inputs.labels import match
+from cumulant.numerics.arrays import Floats
+from cumulant.numerics.pool import each, serial_blas
+from cumulant.storage.kinds import Saveable
+
+# Below this many multiplications BLAS starts no threads, so it need not be held back.
+_TINY = 2**13
+
+
+class Totals(NamedTuple):
+    """Each feature's total in one class: over its rows, and as the model expects it."""
+
+    observed: Named
+    expected: Named
+
+
+class LinearClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: ignore[misc]
+    """`P(class k | x) ∝ exp(intercept_[k] + coef_[k]·x)`."""
+
+    classes_: NDArray[Any]
+    coef_: Floats
+    intercept_: Floats
+    _encoder: Encoder
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _adopt(self, encoder: Encoder, classes: NDArray[Any], answer: Answer) -> None:
+        self._describe_input(encoder)
+        self.classes_, (self.coef_, self.intercept_) = classes, answer.linear
+        self.log_likelihood_, self.objective_ = answer.log_likelihood, answer.objective
+        self.gap_, self.rounds_ = answer.gap, answer.rounds
+
+    def _describe_input(self, encoder: Encoder) -> None:
+        self._encoder, self.n_features_in_ = encoder, encoder.count
+        vars(self).pop("feature_names_in_", None)
+        if isinstance(encoder, Columns) and all(type(t.column) is str for t in encoder.terms):
+            self.feature_names_in_ = np.array([term.column for term in encoder.terms], object)
+
+    @property
+    def encoder_(self) -> Encoder:
+        """How X becomes features. Its `names` are those of the columns of `coef_`."""
+        if "_encoder" not in vars(self):
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet: call fit first")
+        return self._encoder
+
+    def _by_blocks(self, matrix: Any, form: Callable[[Floats], Any]) -> Any:
+        """`form` of the scores of all classes, a block of rows at a time."""
+        count, classes = matrix.shape[0], len(self.classes_)
+        dense = isinstance(matrix, np.ndarray)
+        if count * (matrix.shape[1] if dense else 1) * classes <= _TINY:
+            return form(self._scores(matrix, matrix))
+        width = matrix.shape[1] if dense else matrix.nnz / count
+        step = max(int(BLOCK_ENTRIES / (width + 2 * classes)), 64)
+        with serial_blas:
+            first = form(self._scores(matrix[:1], matrix))
+            out = np.empty((count, *first.shape[1:]), first.dtype)
+
+            def work(rows: slice) -> None:
+                out[rows] = form(self._scores(matrix[rows], matrix))
+
+            each(work, count, step)
+        return out
+
+    def _scores(self, block: Any, whole: Any) -> Floats:
+        """A row per row and a column per class, laid out so that sums over classes are quick."""
+        classes, free = len(self.classes_), len(self.coef_)
+        scores = np.zeros((block.shape[0], classes), order="F" if classes < 24 else "C")
+        with np.errstate(all="ignore"):
+            np.add(block @ self.coef_.T, self.intercept_, out=scores[:, classes - free :])
+            finite = abs(scores.sum()) < np.inf
+        if not finite:
+            training.require_values(training.as_features(whole), self._encoder, None)
+        return scores
+
+    def _matrix(self, x: Any) -> Any:
+        return self.encoder_.encode(x, type(self).__name__)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Each class's score, or for two classes the log-odds of the second."""
+        matrix = self._matrix(X)
+        pick = 1 if len(self.classes_) == 2 else slice(None)
+        return np.asarray(self._by_blocks(matrix, lambda scores: scores[:, pick]))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class of each row."""
+        best = self._by_blocks(self._matrix(X), lambda scores: scores.argmax(axis=1))
+        return np.asarray(self.classes_[best])
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probabilities, in the order of `classes_`."""
+        return np.asarray(self._by_blocks(self._matrix(X), _softmax))
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`, exact even where that is too small for a float."""
+        return np.asarray(self._by_blocks(self._matrix(X), log_softmax))
+
+    def entropy(self, X: Any, sample_weight: Any = None) -> float:
+        """The conditional entropy in nats: the mean entropy of the rows' probabilities."""
+
+        def of_rows(scores: Floats) -> Floats:
+            logs = log_softmax(scores)
+            return np.asarray(-(np.exp(logs) * logs).sum(axis=1))
+
+        entropies = self._by_blocks(self._matrix(X), of_rows)
+        weights = training.read_weights(sample_weight, len(entropies))
+        return float(np.average(entropies, weights=weights))
+
+    def log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Σ weight · ln P(label | row). A label that the fit never saw makes it −inf."""
+        logs = self.predict_log_proba(X)
+        observed, unknown = self._observed(y, sample_weight, len(logs))
+        return -np.inf if unknown else float(observed.multiply(logs).sum())
+
+    def feature_totals(self, X: Any, y: Any, sample_weight: Any = None) -> dict[Any, Totals]:
+        """For each class, the observed and the expected total of each feature."""
+        matrix = self._matrix(X)
+        expected = self._by_blocks(matrix, _softmax)
+        observed, unknown = self._observed(y, sample_weight, len(expected))
+        if unknown:
+            raise InputError(f"y has the label {unknown[0]!r}, which the fit never saw")
+        expected *= observed.sum(axis=1)[:, None]
+        with serial_blas:
+            pairs = zip(observed.toarray().T @ matrix, expected.T @ matrix, strict=True)
+        names = self._encoder.names
+        return {
+            label: Totals(Named(names, seen), Named(names, due))
+            for label, (seen, due) in zip(self.classes_.tolist(), pairs, strict=True)
+        }
+
+    def _observed(self, y: Any, weights: Any, count: int) -> tuple[Any, list[Hashable]]:
+        """The weight of each row in each class, and the labels with weight that are no class."""
+        labels, classes = training.read_outcomes(y)
+        training.require_rows(count, len(labels))
+        weights, names = training.read_weights(weights, count), classes.tolist()
+        if labels.ndim == 2:
+            rows, columns = np.nonzero(labels * weights[:, None])
+            masses = labels[rows, columns] * weights[rows]
+        else:
+            columns, masses = labels[rows := np.flatnonzero(weights)], weights[weights > 0]
+        places = np.array(match(names, self.classes_.tolist(), "y"))[columns]
+        known, shape = places >= 0, (count, len(self.classes_))
+        observed = sparse.csr_array((masses[known], (rows[known], places[known])), shape=shape)
+        return observed, [names[column] for column in np.unique(columns[~known])]
+
+    def coefficients(self, label: Hashable) -> Named:
+        """One class's weight for each feature. Of two classes, the first has weights of 0."""
+        names, classes = self.encoder_.names, self.classes_.tolist()
+        if label not in classes:
+            raise InputError(f"there is no class {label!r}. {text.suggestion(label, classes)}")
+        row = classes.index(label) - (len(classes) == 2)
+        return Named(names, self.coef_[row] if row >= 0 else np.zeros(len(names)))
+
+    def strongest_features(self, count: int = 10) -> dict[Any, Named]:
+        """For each class, up to `count` features that speak most for it against the average class.
+
+        The figure is the class's weight less the mean weight of the other classes.
+        """
+        names, classes = self.encoder_.names, len(self.classes_)
+        if not isinstance(count, int | np.integer) or count < 0:
+            raise InputError(f"count must be a whole number, 0 or more, not {count!r}")
+        total, strongest = self.coef_.sum(axis=0), {}
+        for k, label in enumerate(self.classes_.tolist()):
+            own = self.coef_[k] if classes > 2 else k * total
+            lead = own - (total - own) / (classes - 1)
+            best = np.flatnonzero(lead > 0)
+            best = best[np.argsort(-lead[best], kind="stable")[:count]]
+            strongest[label] = Named([names[column] for column in best], lead[best])
+        return strongest
+
+    def _fitted_fields(self) -> dict[str, Any]:
+        fields = {"encoder": self.encoder_}
+        return fields | {field: getattr(self, name) for field, name in _FIELDS.items()}
+
+    def _restore(self, encoder: Encoder, **fields: Any) -> None:
+        self._describe_input(encoder)
+        for field, name in _FIELDS.items():
+            setattr(self, name, fields[field])
+        free = len(self.classes_) - (len(self.classes_) == 2)
+        if self.coef_.shape != (free, len(encoder.names)) or self.intercept_.shape != (free,):
+            raise InputError("its coefficients do not match its classes and features")
+
+
+_FIELDS = frozendict(
+    classes="classes_",
+    coefficients="coef_",
+    intercepts="intercept_",
+    log_likelihood="log_likelihood_",
+    objective="objective_",
+    gap="gap_",
+    rounds="rounds_",
+)
+
+
+def _softmax(scores: Floats) -> Floats:
+    scores -= scores.max(axis=1, keepdims=True)
+    np.exp(scores, out=scores)
+    scores /= scores.sum(axis=1, keepdims=True)
+    return scores
+
+
+def log_softmax(scores: Floats) -> Floats:
+    """The scores, overwritten with the logarithms of their probabilities."""
+    scores -= scores.max(axis=1, keepdims=True)
+    scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
+    return scores

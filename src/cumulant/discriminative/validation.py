@@ -1,0 +1,188 @@
+"""`MaxentClassifierCV`: the penalty with the best cross-validated score."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+lazy from sklearn.model_selection import check_cv
+
+from cumulant import text
+from cumulant.discriminative import training
+from cumulant.discriminative.classifier import ClassWeight
+from cumulant.discriminative.conditional_fit import Penalty
+from cumulant.discriminative.linear import LinearClassifier, log_softmax
+from cumulant.discriminative.training import Training
+from cumulant.engine.classes.problem import Classification
+from cumulant.errors import InputError
+from cumulant.features.base import Features
+from cumulant.inputs import numbers
+from cumulant.numerics.arrays import Floats, Integers
+from cumulant.numerics.pool import serial_blas
+from cumulant.storage.kinds import register
+
+type Scoring = Literal["log_loss", "accuracy"]
+
+STEPS_PER_DECADE = 2
+# The path ends this many steps after its last gain, and at most this far below the features' say.
+PATIENCE = 2
+DEPTH = 1e-6
+# A gain is a fall of the held-out log loss by at least this share.
+GAIN = 1e-4
+
+
+class MaxentClassifierCV(LinearClassifier):
+    """A `MaxentClassifier` whose `alpha_` is chosen by cross-validation.
+
+    Each fold goes from strong penalties to weak ones, and each fit starts from the last.
+
+    Args:
+        alphas: The penalties to try. The default goes down from one that silences the features, by
+            factors of √10, until the held-out log loss has stopped falling.
+        l1_ratio: The share of the penalty that is L1, the rest being L2.
+        cv: The number of stratified folds, or a scikit-learn splitter, or a list of splits.
+        scoring: "log_loss" or "accuracy".
+        fit_intercept: As in `MaxentClassifier`.
+        class_weight: As in `MaxentClassifier`.
+        words: As in `MaxentClassifier`.
+    """
+
+    def __init__(
+        self,
+        alphas: Sequence[float] | None = None,
+        *,
+        l1_ratio: float = 0.0,
+        cv: Any = 5,
+        scoring: Scoring = "log_loss",
+        fit_intercept: bool = True,
+        class_weight: ClassWeight = None,
+        words: Sequence[str] | str | None = None,
+    ) -> None:
+        self.alphas = alphas
+        self.l1_ratio = l1_ratio
+        self.cv = cv
+        self.scoring = scoring
+        self.fit_intercept = fit_intercept
+        self.class_weight = class_weight
+        self.words = words
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose `alpha_`, and fit all rows with it. `groups` is for a splitter that needs them."""
+        l1_ratio = Penalty.of(1, self.l1_ratio).l1_ratio
+        intercept = training.truth(self.fit_intercept, "fit_intercept")
+        if self.scoring not in (known := ("log_loss", "accuracy")):
+            hint = text.suggestion(self.scoring, known)
+            raise InputError(f"there is no scoring {self.scoring!r}. {hint}")
+        data = Training.read(X, y, sample_weight, self.class_weight, self.words, penalised=True)
+        labels, classes = data.outcomes
+        whole = Classification(data.features, labels, data.weights, len(classes), intercept)
+        folds = [_Fold(data, *split, intercept) for split in self._splits(data, groups)]
+        held_out = np.array([fold.weight for fold in folds])
+        if not held_out.any():
+            raise InputError("no fold holds out a row of a class that it is trained on")
+        folds, held_out = [fold for fold in folds if fold.weight], held_out[held_out > 0]
+
+        alphas, scores = [], []
+        with serial_blas:
+            path, floor = self._path(whole, l1_ratio)
+            best, waited = np.inf, 0
+            for alpha in path:
+                alphas.append(alpha)
+                scores.append([fold.score(alpha, l1_ratio) for fold in folds])
+                loss = np.average([score[0] for score in scores[-1]], weights=held_out)
+                best, waited = (loss, 0) if loss < best * (1 - GAIN) else (best, waited + 1)
+                if waited >= PATIENCE and alpha <= floor:
+                    break
+        del folds
+        self.alphas_ = np.array(alphas)
+        self.log_losses_, self.accuracies_ = np.moveaxis(scores, -1, 0)
+        costs = self.log_losses_ if self.scoring == "log_loss" else -self.accuracies_
+        # Of penalties that tie up to rounding, the strongest is taken.
+        means = np.average(costs, axis=1, weights=held_out)
+        self.alpha_ = alphas[np.argmax(means <= means.min() + 1e-12)]
+        self._adopt(data.encoder, classes, whole.fit(self.alpha_, l1_ratio))
+        return self
+
+    def _path(self, whole: Classification, l1_ratio: float) -> tuple[list[float], float]:
+        """The penalties from the strongest down, and the one from which the path may end early."""
+        if self.alphas is not None:
+            alphas = numbers.vector(self.alphas, "alphas")
+            numbers.require(alphas, (alphas > 0) & (alphas < np.inf), "alphas", "above 0")
+            return np.unique(alphas)[::-1].tolist(), 0.0
+        strong, weak = whole.telling_alphas(l1_ratio)
+        ends = np.log10([strong, min(strong, weak) * DEPTH]) * STEPS_PER_DECADE
+        steps = np.arange(np.ceil(ends[0]), ends[1], -1)
+        return (10 ** (steps / STEPS_PER_DECADE)).tolist(), weak
+
+    def _splits(self, data: Training, groups: Any) -> Iterator[tuple[Integers, Integers]]:
+        """The rows to train on and to hold out, counted among those that have weight."""
+        labels = data.outcomes.labels
+        strata = labels if labels.ndim == 1 else labels.argmax(axis=1)
+        if isinstance(self.cv, int | np.integer):
+            if not 2 <= self.cv <= len(strata):
+                raise InputError(
+                    f"cv must be from 2 to the number of rows, {len(strata):,}, but is {self.cv}"
+                )
+            if groups is not None:
+                raise InputError("groups needs a splitter that uses them, such as cv=GroupKFold()")
+            turns = training.turns(strata) % self.cv
+            for fold in range(self.cv):
+                yield np.flatnonzero(turns != fold), np.flatnonzero(turns == fold)
+            return
+        places, given = np.full(data.given, -1), np.zeros(data.given, dtype=np.intp)
+        places[data.rows], given[data.rows] = np.arange(len(strata)), strata
+        splitter = check_cv(self.cv, given, classifier=True)
+        for train, test in splitter.split(given[:, None], given, groups):
+            train, test = places[train], places[test]
+            yield train[train >= 0], test[test >= 0]
+
+
+class _Fold:
+    """One split, and where its path has got to."""
+
+    def __init__(self, data: Training, train: Integers, test: Integers, intercept: bool) -> None:
+        numbered = data.outcomes._replace(classes=np.arange(len(data.outcomes.classes)))
+        labels, present = numbered.take(train, data.weights[train])
+        if len(present) < 2:
+            raise InputError("a fold has only one class to train on: use other folds or more rows")
+        rows = data.features.take(train), labels, data.weights[train]
+        self.problem = Classification(*rows, len(present), intercept)
+        self.features, self.theta = data.features.take(test), None
+        # A class that the fold never saw costs the same under every penalty, so it is left out.
+        labels = numbered.labels[test]
+        table = labels[:, present] if labels.ndim == 2 else labels[:, None] == present
+        self.masses = table * data.weights[test, None]
+        self.weight = float(self.masses.sum())
+
+    def score(self, alpha: float, l1_ratio: float) -> tuple[float, float]:
+        """The held-out log loss and accuracy of the next fit."""
+        answer = self.problem.fit(alpha, l1_ratio, self.theta)
+        self.theta, (coefficients, intercepts) = answer.theta, answer.linear
+
+        def work(block: Features, rows: slice) -> Floats:
+            masses = self.masses[rows]
+            scores = np.zeros(masses.shape)
+            scores[:, -len(intercepts) :] = block.scores(coefficients.T) + intercepts
+            hits = masses[np.arange(len(masses)), scores.argmax(axis=1)].sum()
+            return np.array([-np.vdot(masses, log_softmax(scores)), hits])
+
+        loss, hits = self.features.summed(work) / self.weight
+        return loss, hits
+
+
+_PATH = ("alpha", "alphas", "log_losses", "accuracies")
+
+
+def _dump(model: MaxentClassifierCV) -> dict[str, Any]:
+    fields, parameters = model._fitted_fields(), model.get_params(deep=False)
+    parameters["cv"] = model.log_losses_.shape[1]  # a splitter is code
+    return {"parameters": parameters, **fields} | {key: getattr(model, f"{key}_") for key in _PATH}
+
+
+def _build(parameters: dict[str, Any], **fields: Any) -> Any:
+    model = MaxentClassifierCV(**parameters)
+    vars(model).update({f"{key}_": fields.pop(key) for key in _PATH})
+    model._restore(**fields)
+    return model
+
+
+register("classifier_cv", MaxentClassifierCV, _dump, _build)

@@ -1,0 +1,1 @@
+"""Conditional models in which every row chooses among the same classes."""

@@ -1,0 +1,172 @@
+"""Newton's steps by coordinate descent, for an L1 penalty on many weights.
+
+Each step minimises the quadratic model plus the penalty over the weights that are in use or would
+most like to be (Yuan, Ho and Lin, 2012), with Anderson's extrapolation between sweeps (Bertrand
+and Massias, 2021). The model has the exact Hessian, the terms between classes included.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+lazy from scipy import sparse
+
+from cumulant.engine.classes.duality import Candidate, Penalty, candidate
+from cumulant.engine.classes.loss import LogLoss, Prediction
+from cumulant.numerics.arrays import Floats, Integers
+lazy from cumulant.engine.classes import coordinate_kernels as kernels
+
+FIRST_WEIGHTS = 2000
+SWEEPS_PER_LEAP = 5
+MOST_LEAPS = 40
+# A step ends when the worst slope has fallen to this share.
+FORCING = 0.05
+# The model holds only nearby, so no weight moves a score by more than this in one step.
+STRIDE = 2
+
+type Columns = tuple[Integers, Integers, Floats]
+
+
+def descend_coordinates(loss: LogLoss, penalty: Penalty, theta: Floats) -> Iterator[Candidate]:
+    """One candidate per Newton step."""
+    matrix = sparse.csc_array(loss.features.matrix())
+    # Unsigned indices spare the kernels a test for negative ones.
+    columns = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data
+    sizes = abs(matrix).max(axis=0).toarray()
+    point = loss.at(theta)
+    while True:
+        yield candidate(point, penalty)
+        model = _Model(point, penalty, columns, sizes)
+        step = np.zeros(loss.size)
+        step[model.places] = model.minimum() - model.start
+        before = penalty.value(loss, point.theta)
+        promise = float(point.mean @ step) + penalty.value(loss, point.theta + step) - before
+        for length in 0.5 ** np.arange(30):
+            after = loss.at(point.theta + length * step)
+            rise = after.value - point.value + penalty.value(loss, after.theta) - before
+            if rise <= 0.01 * length * promise + 1e-14 * (point.value + before):
+                break
+        else:
+            return
+        point = after
+
+
+class _Model:
+    """The quadratic model over some `places` in θ: each class's weights, then the intercepts."""
+
+    def __init__(
+        self, point: Prediction, penalty: Penalty, columns: Columns, sizes: Floats
+    ) -> None:
+        loss = point.loss
+        self.penalty, self.columns, self.intercept = penalty, columns, loss.intercept
+        free, count = loss.shape[1], loss.features.columns * loss.shape[1]
+        weights, gradient = point.theta[:count], point.mean[:count]
+        wishes = abs(gradient) - penalty.l1
+        used = np.flatnonzero(weights)
+        wishes[used] = 0
+        new = np.flatnonzero(wishes > 0)
+        if len(new) > (most := max(FIRST_WEIGHTS, len(used))):
+            new = new[np.argpartition(wishes[new], -most)[-most:]]
+        places = np.sort(np.concat([used, new]))
+        places = places[np.argsort(places % free, kind="stable")]
+        edges = np.searchsorted(places % free, np.arange(free + 1))
+        self.runs = [*map(slice, edges[:-1], edges[1:], strict=True)]
+        self.chosen = places // free
+        self.places = np.concat([places, np.arange(count, loss.size)])
+        self.start, self.gradient = point.theta[self.places], point.mean[self.places]
+
+        self.shares = loss.shares
+        self.probabilities = np.ascontiguousarray(point.probabilities.T[-free:])
+        self.masses = np.ascontiguousarray(point.variances(slice(None)).T)
+        self.sums = self.masses.sum(axis=1) + 1e-300
+        self.totals, squares = moments = np.empty((2, len(places)))
+        for mass, run in zip(self.masses, self.runs, strict=True):
+            kernels.moments(*columns, self.chosen[run], mass, moments[:, run])
+        self.means = self.totals / self.sums[places % free] * loss.intercept
+        self.bends = np.maximum(squares - self.totals * self.means, 1e-12 * squares) + 1e-300
+        reach = STRIDE / sizes[self.chosen]
+        self.lowest, self.highest = weights[places] - reach, weights[places] + reach
+        self.generator = np.random.default_rng(0)
+
+    def minimum(self) -> Floats:
+        """A point at which the worst slope is a small part of what it was."""
+        position = self.start.copy()
+        scores, enough = np.zeros(self.masses.shape), None
+        for _ in range(MOST_LEAPS):
+            trail = [position.copy()]
+            orders = [self.generator.permutation(run.stop - run.start) for run in self.runs]
+            expected = np.einsum("ki,ki->i", self.probabilities, scores)
+            for _ in range(SWEEPS_PER_LEAP):
+                worst = self._sweep(position, scores, expected, orders)
+                enough = FORCING * worst if enough is None else enough
+                if worst <= enough:
+                    return position
+                trail.append(position.copy())
+            leap = self._extrapolated(np.array(trail))
+            leap_scores = self._scores(leap)
+            if self._value(leap, leap_scores) < self._value(position, scores):
+                position, scores = leap, leap_scores
+        return position
+
+    def _sweep(
+        self, position: Floats, scores: Floats, expected: Floats, orders: list[Integers]
+    ) -> float:
+        """Update `position`, its `scores` and each row's `expected` score, class by class."""
+        worst, count = 0.0, len(self.chosen)
+        for k, run in enumerate(self.runs):
+            chosen, before = self.chosen[run], position[run].copy()
+            pulls = (scores[k] - expected) * self.probabilities[k] * self.shares
+            slope = float(self.gradient[count + k] + pulls.sum()) if self.intercept else 0.0
+            shift, steepest = kernels.sweep(
+                *self.columns,
+                chosen,
+                orders[k],
+                self.masses[k],
+                pulls,
+                self.gradient[run],
+                self.totals[run],
+                self.means[run],
+                self.bends[run],
+                position[run],
+                self.lowest[run],
+                self.highest[run],
+                -slope / self.sums[k],
+                *self.penalty,
+            )
+            if self.intercept:
+                position[count + k] += shift
+            change = np.full(len(pulls), shift)
+            kernels.add_scores(*self.columns, chosen, position[run] - before, change)
+            scores[k] += change
+            change *= self.probabilities[k]
+            expected += change
+            worst = max(worst, steepest, abs(slope))
+        return worst
+
+    def _extrapolated(self, trail: Floats) -> Floats:
+        """The mix of the sweeps' results whose moves cancel best, with no weight's sign changed."""
+        moves = np.diff(trail, axis=0)
+        moves *= np.sqrt(np.concat([self.bends, self.sums])[: trail.shape[1]])
+        gram = moves @ moves.T
+        gram += (1e-12 * gram.trace() + 1e-300) * np.eye(len(gram))
+        mix = np.linalg.solve(gram / gram.trace(), np.ones(len(gram)))
+        leap: Floats = trail[-1] + mix / mix.sum() @ (trail[1:] - trail[-1])
+        weights = leap[: len(self.chosen)]
+        weights[weights * trail[-1, : len(weights)] <= 0] = 0
+        np.clip(weights, self.lowest, self.highest, out=weights)
+        return leap
+
+    def _scores(self, position: Floats) -> Floats:
+        step, scores = position - self.start, np.zeros(self.masses.shape)
+        for row, run in zip(scores, self.runs, strict=True):
+            kernels.add_scores(*self.columns, self.chosen[run], step[run], row)
+        if self.intercept:
+            scores += step[len(self.chosen) :, None]
+        return scores
+
+    def _value(self, position: Floats, scores: Floats) -> float:
+        tilted = self.probabilities * scores
+        variances = np.einsum("ki,ki->i", tilted, scores) - tilted.sum(axis=0) ** 2
+        new, old = position[: len(self.chosen)], self.start[: len(self.chosen)]
+        l1, l2 = self.penalty
+        cost = l1 * (abs(new) - abs(old)).sum() + l2 * (new - old) @ (new + old) / 2
+        return float(self.gradient @ (position - self.start) + self.shares @ variances / 2 + cost)

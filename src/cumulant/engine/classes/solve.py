@@ -1,0 +1,139 @@
+"""Penalised classification: choose solvers from the problem's shape, and run them to a proof."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from cumulant.engine.classes.ascent import ascend, stiffness
+from cumulant.engine.classes.coordinates import descend_coordinates
+from cumulant.engine.classes.duality import Candidate, Penalty, Proof, candidate
+from cumulant.engine.classes.loss import LogLoss
+from cumulant.engine.classes.quasi_newton import quasi_newton
+from cumulant.engine.classes.samples import is_tall, miniature, rough_minimum
+from cumulant.engine.newton import descend
+from cumulant.errors import NotConverged
+from cumulant.features.sparse import Sparse
+from cumulant.numerics.arrays import Floats
+from cumulant.numerics.pool import serial_blas
+
+# The relative duality gap at which a point is the answer.
+TOLERANCE = 1e-6
+# Up to this many multiplications a Newton step, a problem is solved to the last digits.
+SMALL_WORK = 3e7
+# Beyond this, the rows' probabilities need more digits than float32 has.
+MOST_STIFFNESS = 1e5
+
+type Solver = Callable[[LogLoss, Penalty, Floats], Iterator[Candidate]]
+
+_watcher: ContextVar[Callable[[float], None] | None] = ContextVar("watcher", default=None)
+
+
+class Method(NamedTuple):
+    """A solver, which has stalled once `patience` rounds have not halved the gap."""
+
+    name: str
+    solver: Solver
+    patience: int
+
+
+class Solved(NamedTuple):
+    """The answer, and how many rounds each method took on the way."""
+
+    proof: Proof
+    rounds: dict[str, int]
+
+
+@contextmanager
+def watching(watcher: Callable[[float], None]) -> Iterator[None]:
+    """Tell `watcher` about the relative gap after each round of any fit in the `with` block."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+def solve(
+    loss: LogLoss, penalty: Penalty, start: Floats | None = None, tolerance: float = TOLERANCE
+) -> Solved:
+    """The minimum of `loss + penalty`."""
+    if not loss.pinned:
+        loss = replace(loss, level_rows=int(loss.intercept) if penalty.l1 else loss.shape[0])
+    with serial_blas, np.errstate(all="ignore"):
+        theta = loss.start() if start is None else start
+        return run(methods_for(loss, penalty), loss, penalty, theta, tolerance)
+
+
+def methods_for(loss: LogLoss, penalty: Penalty) -> list[Method]:
+    """The solvers to try, in order. The last is always Newton's."""
+    if _newton_work(loss) <= SMALL_WORK:
+        return [NEWTON]
+    few = _newton_work(loss) <= 100 * loss.entries
+    many_sparse = isinstance(loss.features, Sparse) and loss.classes > 2
+    if many_sparse and penalty.l2 and stiffness(loss, penalty.l2) <= MOST_STIFFNESS:
+        return [ASCENT, COORDINATES, NEWTON] if penalty.l1 else [ASCENT, NEWTON]
+    if few and (penalty.l1 or not is_tall(loss)):
+        return [NEWTON]
+    if penalty.l1:
+        return [COORDINATES, NEWTON]
+    return [NEWTON] if isinstance(loss.features, Sparse) else [QUASI_NEWTON, NEWTON]
+
+
+def run(
+    methods: Iterable[Method], loss: LogLoss, penalty: Penalty, theta: Floats, tolerance: float
+) -> Solved:
+    """Run each method from the best point so far, until one proves its answer."""
+    rounds, watcher, first = {}, _watcher.get(), theta
+    for method in methods:
+        mark, waited, trigger, offer = math.inf, 0, tolerance, None
+        for number, offer in enumerate(method.solver(loss, penalty, theta), 1):
+            rounds[method.name] = number
+            if watcher:
+                watcher(offer.guess)
+            if offer.guess <= trigger:
+                proof = offer.prove()
+                if proof.relative_gap <= tolerance:
+                    return Solved(proof, rounds)
+                trigger = offer.guess * min(max(tolerance / proof.relative_gap, 0.1), 0.7)
+            mark, waited = (offer.guess, 0) if offer.guess < mark / 2 else (mark, waited + 1)
+            if waited > method.patience:
+                break
+        if offer is not None:
+            proof = offer.prove()
+            if proof.relative_gap <= tolerance:
+                return Solved(proof, rounds)
+            if proof.loss + proof.penalty < loss.value(first) + penalty.value(loss, first):
+                theta = first = proof.theta
+    raise NotConverged(
+        "the fit could not be proved in double precision, because the penalty is too faint for "
+        "features of this size. Raise alpha, or set it to 0"
+    )
+
+
+def newton(loss: LogLoss, penalty: Penalty, theta: Floats) -> Iterator[Candidate]:
+    """The engine's own steps. A small problem offers nothing until its last digits are right."""
+    targets, small = penalty.targets(loss), _newton_work(loss) <= SMALL_WORK
+    if not small and is_tall(loss) and loss.is_cold(theta):
+        theta = rough_minimum(miniature(loss), penalty, theta)
+    last = math.inf
+    for iterate in descend(loss, targets, np.zeros(loss.size), loss.at(theta)):
+        distance = iterate.decrement / math.sqrt(iterate.point.value)
+        if not small or distance <= 1e-10 or last / 2 <= distance <= 1e-6:
+            yield candidate(iterate.point, penalty, iterate.curvature.slack)
+        last = distance
+    yield candidate(iterate.point, penalty, iterate.curvature.slack)
+
+
+def _newton_work(loss: LogLoss) -> float:
+    return loss.hessian_work + float(loss.size) ** 3
+
+
+NEWTON = Method("Newton", newton, 200)
+ASCENT = Method("coordinate ascent", ascend, 60)
+QUASI_NEWTON = Method("L-BFGS", quasi_newton, 60)
+COORDINATES = Method("coordinate descent", descend_coordinates, 25)

@@ -1,0 +1,119 @@
+"""Classification without a penalty, as a conditional model in which each row is a case."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+lazy from scipy import sparse
+
+from cumulant import text
+from cumulant.engine.cases import ManyCases
+from cumulant.engine.classes.problem import Answer, Linear, centred
+from cumulant.engine.estimability import Separated, Unidentified
+from cumulant.engine.inference import Inference, infer
+from cumulant.engine.likelihood import Choices, most_likely
+from cumulant.features.base import Features
+from cumulant.features.crossed import Crossed
+from cumulant.features.dense import Dense
+from cumulant.features.sparse import Sparse
+from cumulant.numerics.arrays import EPSILON, Floats, Integers
+
+_REMEDY = "a penalty, such as alpha=1"
+
+
+class _RowsAsCases(ManyCases):
+    def case_sums(self, block: Features, edges: Integers, weights: Floats) -> Any:
+        if isinstance(block, Crossed):
+            return block.row_sums(weights)
+        return super().case_sums(block, edges, weights)
+
+
+def most_likely_classes(
+    features: Features,
+    labels: NDArray[Any],
+    weights: Floats,
+    intercept: bool,
+    names: Sequence[str],
+    classes: Sequence[str],
+    clusters: Integers | None,
+) -> tuple[Answer, Inference]:
+    """The maximum-likelihood fit in which the first class scores 0, and its standard errors."""
+    count, total = len(classes), float(weights.sum())
+    features, origin = centred(features) if intercept else (features, None)
+    origin = np.zeros(features.columns) if origin is None else origin
+    if intercept:
+        features, origin, names = _with_ones(features), np.append(0, origin), ["intercept", *names]
+    full_names = names if count == 2 else [f"{k}: {name}" for k in classes[1:] for name in names]
+
+    shares = weights / total
+    table = labels if labels.ndim == 2 else labels[:, None] == np.arange(count)
+    cases = _RowsAsCases(Crossed(features, count), np.arange(len(shares) + 1) * count, shares)
+    choices = Choices(cases, (table * shares[:, None]).ravel(), total, full_names)
+    rounding = np.tile(8 * EPSILON * abs(origin), count - 1)
+    try:
+        point = most_likely(choices, rounding=rounding)
+    except Separated as error:
+        raise error.reworded(_separation(error, names, intercept, classes)) from None
+    except Unidentified as error:
+        raise error.reworded(_redundancy(error, names, intercept)) from None
+
+    back = sparse.lil_array((len(names), len(names)))
+    back[0] = -origin
+    back.setdiag(1)
+    inference = infer(choices, point, clusters, pooled=labels.ndim == 2)
+    inference = inference.transformed(sparse.block_diag([back] * (count - 1), "csr"))
+    matrix = inference.estimates.reshape(count - 1, -1)
+    if count > 2:
+        matrix = np.vstack([np.zeros(len(names)), matrix])
+    linear = Linear(matrix[:, int(intercept) :].copy(), matrix[:, 0] * intercept + 0.0)
+    gap = total * choices.targets(0, 0).gap(point.theta, point.mean)
+    likelihood = choices.log_likelihood(point)
+    return Answer(linear, likelihood, -likelihood, gap, {}, point.theta), inference
+
+
+def _with_ones(features: Features) -> Features:
+    ones, values = np.ones((features.rows, 1)), features.matrix()
+    if isinstance(values, np.ndarray):
+        return Dense(np.hstack([ones, values]))
+    return Sparse(sparse.hstack([sparse.csr_array(ones), values], "csr"))
+
+
+def _blamed(columns: Integers, names: Sequence[str], intercept: bool) -> list[str]:
+    """The features behind the coefficients in `columns`, whichever class those belong to."""
+    own = dict.fromkeys((columns % len(names)).tolist())
+    return [names[column] for column in own if column or not intercept]
+
+
+def _separation(
+    error: Separated, names: Sequence[str], intercept: bool, classes: Sequence[str]
+) -> str:
+    possible = error.possible.reshape(-1, len(classes))
+    mixed = possible[possible.sum(axis=1) > 1].any(axis=0)
+    apart = [name for name, overlaps in zip(classes, mixed, strict=True) if not overlaps]
+    whom = f"{text.listing(apart)} from the other classes"
+    if not apart or len(apart) == len(classes):
+        whom = f"the classes {'completely' if apart else 'in part'}"
+    effect = f"{error.certain:,} of the {len(possible):,} rows can be predicted with certainty"
+    if not error.certain:
+        absent = [name for name, ok in zip(classes, possible.all(axis=0), strict=True) if not ok]
+        touched = np.count_nonzero(~possible.all(axis=1))
+        effect = f"{text.listing(absent)} can be ruled out in some rows ({touched:,} in all)"
+    blamed = _blamed(error.columns, names, intercept)
+    return (
+        f"the likelihood has no maximum: {text.listing(blamed)} "
+        f"{'separates' if len(blamed) == 1 else 'separate'} {whom}, so that {effect} as the "
+        f"coefficients grow without bound. Add {_REMEDY}."
+    )
+
+
+def _redundancy(error: Unidentified, names: Sequence[str], intercept: bool) -> str:
+    blamed = _blamed(error.columns, names, intercept)
+    if len(blamed) == 1:
+        cause = f"{blamed[0]} is {'the same' if intercept else '0'} in every row. Drop it"
+    else:
+        cause = (
+            f"each of {text.listing(blamed)} is constant or a combination of the others. "
+            "Drop those that add nothing"
+        )
+    return f"some coefficients are not identified: {cause}, or add {_REMEDY}."
