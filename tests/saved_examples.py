@@ -12,6 +12,7 @@ import polars as pl
 from families.test_properties import members
 
 import cumulant as cm
+from cumulant.discriminative.encoders import Indexed
 from cumulant.families import catalogue
 
 TRIPS = {
@@ -27,6 +28,7 @@ PEOPLE = {"sex": ["f", "f", "f", "m", "m"], "age": [30, 40, 50, 60, 20]}
 _choices = partial(cm.conditional, TRIPS, "trip", "took", ["cost"], alternative="mode")
 TABLE = pl.DataFrame(TRIPS).select("mode", "cost")
 MATRIX, RECORDS = TABLE.select("cost").to_numpy(), TABLE.to_dicts()
+INDEXED = Indexed(MATRIX.astype(float))
 
 
 def _trained(model, x):
@@ -44,6 +46,8 @@ EXAMPLES = {
     "classifier": lambda: _trained(cm.MaxentClassifier(), TABLE),
     "classifier_unpenalised": lambda: _trained(cm.MaxentClassifier(alpha=0), MATRIX),
     "classifier_keys": lambda: _trained(cm.MaxentClassifier(l1_ratio=0.5), RECORDS),
+    "classifier_words": lambda: _trained(cm.MaxentClassifier(words="mode"), TABLE),
+    "classifier_indices": lambda: _trained(cm.MaxentClassifier(), INDEXED),
     "classifier_cv": lambda: _trained(cm.MaxentClassifierCV(cv=2), MATRIX),
     "groups": lambda: cm.Gamma.fit([1, 2, 4, 3, 9, 5], [1, 2, 1, 1, 1, 3], by=[*"aaabbb"]),
     "fixed": lambda: cm.Gamma.fit([1, 2, 4], shape=2),
@@ -65,7 +69,8 @@ EXAMPLES |= {f"family_{name}": partial(_family_fit, name) for name in catalogue.
 def figures(name, fit):
     """What a user can get from the fit, as plain values."""
     if name.startswith("classifier"):
-        x = {"classifier": TABLE, "classifier_keys": RECORDS}.get(name, MATRIX)
+        inputs = {"": TABLE, "_words": TABLE, "_keys": RECORDS, "_indices": INDEXED}
+        x = inputs.get(name.removeprefix("classifier"), MATRIX)
         found = {"labels": fit.predict(x).tolist(), "probabilities": fit.predict_proba(x).tolist()}
         return found | ({"stderr": dict(fit.stderr())} if "unpenalised" in name else {})
     found = fit.to_dict()
