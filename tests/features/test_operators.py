@@ -56,3 +56,14 @@ def test_an_operator_acts_as_its_matrix(build, subset):
         (sparse.csr_array(block.matrix()).toarray(), matrix),
     ]:
         np.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("levels", [[30, 40, 2], [1100, 3, 4]])
+def test_tabulated_products_are_those_of_the_gram_matrix(levels):
+    rng = np.random.default_rng(0)
+    features = Coded.of([rng.integers(count, size=5000) for count in levels], levels)
+    features = features.select(np.arange(1, features.columns))
+    mass, vector = rng.random(5000), rng.normal(size=features.columns)
+    matrix = features.matrix()
+    expected = matrix.T @ (mass * (matrix @ vector))
+    np.testing.assert_allclose(features.gram_product(mass)(vector), expected, atol=1e-10)

@@ -71,7 +71,15 @@ class Tilt:
         squares = features.summed(lambda block, rows: block.squares(self.mass[rows]))
         return squares - self.mean * self.mean
 
+    @cached_property
+    def _gram_product(self) -> Callable[[Floats], Floats] | None:
+        one_case = isinstance(self.partition, OneCase)
+        return self.partition.features.gram_product(self.mass) if one_case else None
+
     def product(self, vector: Floats) -> Floats:
+        if self._gram_product is not None:
+            return self._gram_product(vector) - self.mean * float(self.mean @ vector)
+
         def work(block: Features, rows: slice) -> Floats:
             deviations = self.partition.deviations(self, vector, block, rows)
             deviations *= self.mass[rows]

@@ -72,6 +72,10 @@ class Features(ABC):
     def matrix(self) -> Any:
         """F as a NumPy array or a SciPy sparse array."""
 
+    def gram_product(self, mass: Floats) -> Callable[[Floats], Floats] | None:
+        """v ↦ Fᵀ diag(p) F v, if one pass over all rows can make it far cheaper than a pass."""
+        return None
+
     def block_rows(self, output: int = 0, scratch: int = 0) -> int:
         """Rows per block, for work that yields `output` numbers and uses `scratch` per row."""
         entries = max(BLOCK_ENTRIES, 4 * max(output, self.columns))

@@ -5,10 +5,11 @@ reads one number per bundle, and small tables spread the result over the columns
 """
 
 import math
-from collections.abc import Sequence
-from functools import cached_property
+import operator
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
 from itertools import accumulate, combinations
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 lazy from scipy import sparse
@@ -93,13 +94,22 @@ class Coded(Features):
     def standardised(self, targets: Floats) -> Frame:
         return Frame(self, np.zeros(self.columns), np.ones(self.columns))
 
-    def scores(self, theta: Floats) -> Floats:
+    def _by_cell(self, theta: Floats) -> list[Floats]:
+        """The score of each cell of each bundle."""
         padded = np.zeros((self.columns + 1, *theta.shape[1:]))
         padded[:-1] = theta
-        parts = (
-            padded.take(bundle.members, axis=0).sum(axis=0).take(codes, axis=0)
-            for codes, bundle in zip(self.codes, self.bundles, strict=True)
-        )
+        return [padded.take(bundle.members, axis=0).sum(axis=0) for bundle in self.bundles]
+
+    def _crossed(self, a: int, b: int, mass: Floats) -> Floats:
+        """The mass in each pair of cells of two bundles."""
+        shape = self.bundles[a].cells, self.bundles[b].cells
+        pairs = self.codes[a] * np.intp(shape[1])
+        pairs += self.codes[b]
+        return _tabulate(pairs, mass, shape[0] * shape[1]).reshape(shape)
+
+    def scores(self, theta: Floats) -> Floats:
+        pairs = zip(self._by_cell(theta), self.codes, strict=True)
+        parts = (by_cell.take(codes, axis=0) for by_cell, codes in pairs)
         scores: Floats = next(parts)
         for part in parts:
             scores += part
@@ -121,9 +131,7 @@ class Coded(Features):
         margins = {}
         for a, b in combinations(range(len(self.codes)), 2):
             first, second = self.bundles[a], self.bundles[b]
-            pairs = self.codes[a] * np.intp(second.cells)
-            pairs += self.codes[b]
-            table = _tabulate(pairs, mass, first.cells * second.cells).reshape(first.cells, -1)
+            table = self._crossed(a, b, mass)
             cross = first.spread(second.spread(table.T).T)
             gram += cross + cross.T
             margins[a], margins[b] = table.sum(axis=1), table.sum(axis=0)
@@ -132,6 +140,28 @@ class Coded(Features):
         for a, margin in margins.items():
             gram += self.bundles[a].gram(margin)
         return gram
+
+    def gram_product(self, mass: Floats) -> Callable[[Floats], Floats] | None:
+        pairs = [*combinations(range(len(self.bundles)), 2)]
+        cells = sum(self.bundles[a].cells * self.bundles[b].cells for a, b in pairs)
+        if not pairs or cells > 2 * self.rows * self.width:
+            return None
+        tables = self.fold(
+            lambda block, rows: [cast(Coded, block)._crossed(a, b, mass[rows]) for a, b in pairs],
+            lambda sums, more: [*map(operator.iadd, sums, more, strict=True)],
+            self.block_rows(cells),
+        )
+        margins = [tables[0].sum(axis=1), *(t.sum(axis=0) for t in tables[: len(self.bundles) - 1])]
+
+        def product(vector: Floats) -> Floats:
+            scores = self._by_cell(vector)
+            sums = [margin * score for margin, score in zip(margins, scores, strict=True)]
+            for (a, b), table in zip(pairs, tables, strict=True):
+                sums[a] += table @ scores[b]
+                sums[b] += scores[a] @ table
+            return reduce(np.add, map(_Bundle.spread, self.bundles, sums, strict=True))
+
+        return product
 
     def extremes(self) -> Floats:
         counts = self.totals(np.ones(self.rows))
