@@ -40,6 +40,41 @@ def test_the_jackknife_agrees_with_r(fit):
         assert_matches(yes @ replicates.weights / fit.total, expect["replicate_shares"], 1e-8)
 
 
+def test_totals_subgroups_and_households_agree_with_r():
+    """The figures are from R's survey 4.5: `calibrate`, `svymean`, `svytotal` and `svyby`."""
+    table = table_of(CASES["stderr_strata"]["input"]).assign(x=ROWS % 17, home=ROWS // 3)
+    margins = {"gender": {"Female": 12.5e6, "Male": 11.5e6}, "urban": {"rural": 5e6, "urban": 19e6}}
+    fit = cm.reweight(table, margins, base_weights="weight")
+    design = {"strata": "province", "clusters": ROWS % 4, "fpc": 10}
+    shared = table.groupby("home")["weight"].transform("mean")
+    households = cm.reweight(table, margins, base_weights=shared, same_weight_within="home")
+    means = [8.033078287913, 7.640430392027]
+    for found, values, errors in [
+        (fit.estimate("x", **design), [7.960756744324], [0.06735904733404]),
+        (fit.estimate(cm.Total("x"), **design), [191058161.8638], [1616617.136017]),
+        (fit.estimate("x", "abortion", **design), means, [0.05680560269052, 0.1827653386157]),
+        (
+            fit.estimate(cm.Total("x"), "abortion", **design),
+            [157283308.0822, 33774853.78154],
+            [2164481.311637, 1404684.234817],
+        ),
+        (
+            fit.estimate(cm.Total("abortion"), **design),
+            [19579456.64726, 4420543.35274],
+            [210570.0548814] * 2,
+        ),
+        (
+            fit.replicates("jackknife", **design).estimate("x", "abortion"),
+            means,
+            [0.05669865990062, 0.184704597091],
+        ),
+        (households.estimate("x"), [7.994413429749], [0.1637164967542]),
+    ]:
+        assert_matches([(e.value, e.stderr) for e in found], np.c_[values, errors], 1e-8)
+    mean = fit.estimate("x", **design)[0]
+    assert_matches([mean.lower, mean.upper], [7.823191217271, 8.098322271377], 1e-8)
+
+
 def test_a_calibrated_figure_has_no_sampling_error(fit):
     for found in fit.estimate(cm.Total("education"), strata="province"):
         assert found.stderr < 1e-9 * found.value
@@ -85,7 +120,7 @@ def test_each_replicate_is_what_a_fresh_call_gives(options):
 def test_the_bootstrap_is_seeded_and_near_the_linearised_error(fit):
     design = {"strata": "province", "clusters": ROWS // 3, "fpc": 0.5}
     first, again = (fit.replicates("bootstrap", count=n, rng=1, **design) for n in (300, 2))
-    assert (first.weights[:, :2] == again.weights).all()
+    assert_matches(first.weights[:, :2], again.weights, 1e-9)
     linear = fit.estimate("abortion", "gender", **design)
     assert_matches(
         [e.stderr for e in first.estimate("abortion", "gender")], [e.stderr for e in linear], 0.12

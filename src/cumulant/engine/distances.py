@@ -8,6 +8,7 @@ makes the masses add up.
 
 import math
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self
@@ -118,7 +119,18 @@ class Masses:
         squares = features.summed(lambda block, rows: block.squares(self.bend[rows]))
         return np.append(squares, self.bend.sum())
 
+    @cached_property
+    def _tabulated(self) -> tuple[Callable[[Floats], Floats], Floats] | None:
+        """The product without the intercept, and the Hessian's column for the intercept."""
+        features = self.partition.features
+        if (product := features.gram_product(self.bend)) is None:
+            return None
+        return product, features.summed(lambda block, rows: totals(block, self.bend[rows]))
+
     def product(self, vector: Floats) -> Floats:
+        if self._tabulated is not None:
+            product, border = self._tabulated
+            return np.append(product(vector[:-1]) + border[:-1] * vector[-1], border @ vector)
         return self.partition.features.summed(
             lambda block, rows: totals(block, scores(block, vector) * self.bend[rows])
         )
@@ -146,23 +158,28 @@ class RatioSum:
         lower, upper = map(self.distance.score, self.limits)
         return None if np.max(lower) == -np.min(upper) == -np.inf else Limits(lower, upper)
 
+    def row_terms(
+        self, rows: slice, base: Floats, score: Floats, mass: Floats, bend: Floats
+    ) -> float:
+        """Fill in the `mass` and `bend` of some rows, and return their part of A."""
+        limits = self._score_limits
+        held = score if limits is None else score.clip(*limits.of(rows))
+        conjugate, ratio, slope = self.distance.terms(held)
+        np.multiply(base, ratio, out=mass)
+        np.multiply(base, slope, out=bend)
+        value = np.vdot(base, conjugate)
+        if limits is not None:
+            beyond = np.subtract(score, held, out=held)
+            value += np.vdot(mass, beyond)
+            bend *= beyond == 0
+        return float(value)
+
     def at(self, theta: Floats) -> Masses:
         mass, bend = np.empty(self.features.rows), np.empty(self.features.rows)
-        limits = self._score_limits
 
         def work(block: Features, rows: slice) -> Floats:
-            score = held = scores(block, theta)
-            if limits is not None:
-                held = score.clip(*limits.of(rows))
-            base = self.base[rows]
-            conjugate, ratio, slope = self.distance.terms(held)
-            np.multiply(base, ratio, out=mass[rows])
-            np.multiply(base, slope, out=bend[rows])
-            value = base @ conjugate
-            if limits is not None:
-                score -= held
-                value += mass[rows] @ score
-                bend[rows] *= score == 0
+            score = scores(block, theta)
+            value = self.row_terms(rows, self.base[rows], score, mass[rows], bend[rows])
             return np.concat([totals(block, mass[rows]), [value]])
 
         sums = self.features.fold(work, operator.iadd, self.features.block_rows(scratch=4))

@@ -65,7 +65,7 @@ class Nearest:
                 miss = _miss(iterate)
                 if miss == 0 or (iterate.decrement <= TOLERANCE and miss <= RESIDUAL):
                     return iterate.point
-                if iterate.decrement > last / 3:
+                if iterate.decrement > min(last / 3, 10):
                     self._check_possible(iterate)
                 last = iterate.decrement
                 if best is None or miss < 0.8 * _miss(best):

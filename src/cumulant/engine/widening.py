@@ -18,7 +18,7 @@ from cumulant.errors import NotConverged
 from cumulant.numerics.arrays import Floats
 
 # How near the narrowest limits the answer is: on small problems, and where passes are dear.
-FINE, COARSE = 1e-9, 1e-3
+FINE, COARSE = 1e-9, 3e-3
 # Where both limits must give, the lower one gets this share of the most that it could ever be.
 ROOM = 0.8
 
@@ -43,7 +43,7 @@ class Widening(NamedTuple):
 
 def widen(problem: Nearest, partition: RatioSum, proof: TooTight) -> Widening:
     """The widening of limits that `proof` shows to be too tight for targets that are possible."""
-    search = _Search(problem, partition)
+    search = _Search(problem, partition, FINE if partition.entries < 1e5 else COARSE)
     limits = partition.limits
     upper = search.upper(limits, proof.upper) if np.max(limits.upper) < np.inf else None
     lower = search.lower(limits, proof.lower) if np.max(limits.lower) > 0 else None
@@ -51,17 +51,17 @@ def widen(problem: Nearest, partition: RatioSum, proof: TooTight) -> Widening:
         return Widening(upper, lower, (1.0, upper))
     if lower is not None:
         return Widening(upper, lower, (lower, 1.0))
-    lower = ROOM * (search.lower(Limits(limits.lower), 1.0) or 0.0)
+    lower = ROOM * (_Search(problem, partition, 0.1).lower(Limits(limits.lower), 1.0) or 0.0)
     if (both := search.upper(limits.scaled(lower, 1), 1.0)) is None:
         raise NotConverged("the bounds are too tight, and no wider ones were found to work")
     return Widening(None, None, (lower, both))
 
 
 class _Search:
-    def __init__(self, problem: Nearest, partition: RatioSum) -> None:
+    def __init__(self, problem: Nearest, partition: RatioSum, precision: float) -> None:
         # Whether limits can hold does not depend on the distance, and this one is the cheapest.
         self.problem, self.partition = problem, replace(partition, distance=Linear())
-        self.precision = FINE if partition.entries < 1e5 else COARSE
+        self.precision = precision
         self.start: Floats | None = None
 
     def _attempt(self, limits: Limits) -> Masses | TooTight | None:
@@ -83,7 +83,8 @@ class _Search:
         return self._edge(ruled_out, works, lambda s: limits.scaled(1, s), lambda p: p.upper)
 
     def lower(self, limits: Limits, ruled_out: float) -> float | None:
-        if ruled_out < 0 or not isinstance(self._attempt(limits.scaled(0, 1)), Masses):
+        capped = np.max(limits.upper) < np.inf
+        if ruled_out < 0 or (capped and not isinstance(self._attempt(limits.scaled(0, 1)), Masses)):
             return None
         return self._edge(min(ruled_out, 1), 0.0, lambda s: limits.scaled(s, 1), lambda p: p.lower)
 
@@ -103,7 +104,7 @@ class _Search:
                 case Masses():
                     works, hopeful = trial, False
                 case TooTight() as proof:
-                    fails = trial + side * max(side * (rules_out(proof) - trial), 0)
+                    fails = trial * rules_out(proof)
                     hopeful = not hopeful or side * (fails - trial) > width / 4
                 case None:
                     fails, hopeful = trial, False

@@ -62,7 +62,7 @@ def balance(
     >>> fit.weights.round(6), round(fit.effects.value, 6)
     (array([1. , 1. , 0.5, 1.5]), 3.0)
     """
-    estimand = choice(str(estimand).upper(), "estimand", get_args(Estimand.__value__))  # type: ignore[assignment]
+    choice(estimand, "estimand", get_args(Estimand.__value__))
     choice(missing, "missing", POLICIES)
     names, outcomes = (
         [*dict.fromkeys(listed(covariates))],

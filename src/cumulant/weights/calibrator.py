@@ -1,8 +1,8 @@
-"""Solves one group's problem: for its base weights, for replicates of them, and for residuals."""
+"""Solves one group's problem: for its base weights or others, and for residuals."""
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
@@ -23,7 +23,6 @@ from cumulant.weights.bounds import Rule
 from cumulant.weights.households import Households
 from cumulant.weights.margins import require_rows
 from cumulant.weights.part import Part
-from cumulant.weights.rows import compact
 
 # A ratio this small may be on its way to 0, which only the search for a boundary can tell.
 VANISHING = 1e-7
@@ -47,7 +46,7 @@ class Calibrator:
             self.features = self.homes.features(part.features)
             self.limits = self.homes.limits(self.limits)
 
-    def _on_units(self, base: Floats) -> Floats:
+    def on_units(self, base: Floats) -> Floats:
         return base if self.homes is None else self.homes.base(base)
 
     def _on_rows(self, mass: Floats) -> Floats:
@@ -62,7 +61,7 @@ class Calibrator:
                 found = solve(self.features, part.terms, None, part.implied, part.setting)
                 found = replace(found, log_partition=found.log_partition - math.log(len(part.rows)))
             else:
-                found = self._solution(self._on_units(part.base))
+                found = self._solution(self.on_units(part.base))
         self.emptied = found.probabilities == 0 if found.emptied else None
         self.solution = replace(
             found,
@@ -86,7 +85,7 @@ class Calibrator:
         part = self.part
         return solve(self.features, part.terms, base / base.sum(), part.implied, part.setting)
 
-    def _partition(self, problem: Nearest, base: Floats, limits: Limits) -> RatioSum:
+    def partition(self, problem: Nearest, base: Floats, limits: Limits) -> RatioSum:
         scale = (total := float(base.sum())) / self.size
         distance = self.rule.curve(scale)
         return RatioSum(problem.features, base / total, distance, limits.scaled(scale, scale))
@@ -107,7 +106,7 @@ class Calibrator:
         kept = slice(None) if everyone else np.flatnonzero(base)
         features = self.features if isinstance(kept, slice) else self.features.take(kept)
         problem = Nearest(features, part.terms, part.implied)
-        partition = self._partition(problem, base[kept], self.limits.of(kept))
+        partition = self.partition(problem, base[kept], self.limits.of(kept))
         try:
             found = problem.solution(problem.minimum(partition))
         except (TooTight, NotConverged) as failure:
@@ -128,46 +127,15 @@ class Calibrator:
             return ""
         return f"The targets add up to {text.number(ratio, 4)} times the base weights."
 
-    @cached_property
-    def _cells(self) -> tuple[Integers | None, Nearest]:
-        """The cell of each unit, if units with equal features are merged, and their problem."""
-        part, features, cells = self.part, self.features, None
-        same_limits = not any(isinstance(end, np.ndarray) for end in self.limits)
-        if part.cells and self.homes is None and same_limits:
-            cells, present = np.zeros(features.rows, dtype=np.intp), np.zeros(1)
-            for codes in part.cells:
-                count = int(codes.max()) + 1
-                present, cells = compact(cells * count + codes, len(present) * count)
-            members = np.empty(len(present), dtype=np.intp)
-            members[cells] = np.arange(len(cells))
-            features = features.take(members)
-        return cells, Nearest(features, part.terms, part.implied)
-
-    def recalibrate(self, replicate: Floats) -> Floats:
-        """The weights of the part's rows for other base weights, from the last solution on."""
-        base = self._on_units(replicate)
+    def resolve(self, replicate: Floats) -> Floats:
+        """The weights of the part's rows for other base weights."""
+        part = self.part
+        counts = part.features.all_totals(np.sign(replicate))[: len(part.ledger.levels)]
+        require_rows(part.terms, counts, "The replicate leaves out all rows that have it.")
+        if not replicate.any():
+            raise Infeasible("No row can have weight, since every base weight is 0.")
         with self._solving():
-            if self.emptied is None and base.any():
-                with suppress(TooTight, NotConverged):
-                    if (mass := self._warm(base)) is not None:
-                        return self._on_rows(mass)
-            part = self.part
-            counts = part.features.all_totals((replicate > 0) * 1.0)[: len(part.ledger.levels)]
-            require_rows(part.terms, counts, "The replicate leaves out all rows that have it.")
-            if not base.any():
-                raise Infeasible("No row can have weight, since every base weight is 0.")
-            return self._on_rows(self._solution(base).probabilities)
-
-    def _warm(self, base: Floats) -> Floats | None:
-        cells, problem = self._cells
-        merged = base if cells is None else np.bincount(cells, base)
-        partition = self._partition(problem, merged, self.limits)
-        point = problem.minimum(partition, problem.start(self.solution))
-        if self.rule.distance != "linear" and (point.mass < VANISHING * partition.base).any():
-            return None
-        if cells is None:
-            return point.mass
-        return base * (point.mass / (merged + (merged == 0)))[cells]
+            return self._on_rows(self._solution(self.on_units(replicate)).probabilities)
 
     @cached_property
     def _regression(self) -> Regression:
@@ -177,7 +145,7 @@ class Calibrator:
         if self.part.implied is not None:
             binding &= ~self.part.implied
         columns = np.flatnonzero(binding)
-        mass = self._on_units(self.part.base)
+        mass = self.on_units(self.part.base)
         if self.emptied is not None:
             mass = mass * ~self.emptied
         chosen: Features = features.select(columns)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -73,9 +73,10 @@ def terms(
         return values - (target * values).sum()
 
     for key, column in columns.items():
-        name, slack, power = joined(key), allowed[key], powers[key]
-        if not isinstance(slack, int | float | np.number) or not 0 <= slack < np.inf:
-            raise InputError(f"the tolerance of {name} must be a number from 0 up, not {slack!r}")
+        name, given, power = joined(key), allowed[key], powers[key]
+        if not isinstance(given, int | float | np.number) or not 0 <= given < np.inf:
+            raise InputError(f"the tolerance of {name} must be a number from 0 up, not {given!r}")
+        slack = float(given)
         if not isinstance(power, int | np.integer) or not 1 <= power <= MOST_POWER:
             raise InputError(
                 f"the moments of {name} must be an integer from 1 to {MOST_POWER}, not {power!r}"
@@ -108,17 +109,16 @@ def terms(
         )
     for a, b, first, second in pairs:
         slack = max(allowed[a], allowed[b])
-        if isinstance(second, Factor):
-            if isinstance(first, Factor):
-                found.append(Term(f"{a}:{b}", crossed([first, second]), slack))
-                continue
+        if isinstance(second, Factor) and not isinstance(first, Factor):
             a, b, first, second = b, a, second, first
-        about = centred(second)
-        if isinstance(first, Factor):
+        if isinstance(second, Factor):
+            found.append(Term(f"{a}:{b}", crossed([cast(Factor, first), second]), slack))
+        elif isinstance(first, Factor):
+            about = centred(second)
             for at, label in enumerate(first.labels):
                 found.append(Term(f"{a}={joined(label)}*{b}", about * (first.codes == at), slack))
         else:
-            found.append(Term(f"{a}*{b}", centred(first) * about, slack))
+            found.append(Term(f"{a}*{b}", centred(first) * centred(second), slack))
     return found
 
 

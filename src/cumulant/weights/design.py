@@ -85,7 +85,7 @@ class Design:
             return self._by_row(values)
 
         scale = self.unsampled[layers] * (counts - 1) / counts
-        return map(multiples, left_out, counts, strict=True), scale
+        return map(multiples, left_out.tolist(), counts.tolist(), strict=True), scale
 
     def bootstrap(self, count: int, rng: np.random.Generator) -> tuple[Iterator[Floats], Floats]:
         """The same for draws of all but one of each stratum's clusters (Rao and Wu, 1988)."""

@@ -26,7 +26,8 @@ def level_codes(rows: Rows, margin: Margin) -> Integers:
     levels = margin.levels
     if columns := rows.columns(margin.key):
         levels = [_parts(level, len(columns), margin.name) for level in levels]
-    blank = next((at for at, level in enumerate(levels) if is_missing(level)), -1)
+    others = (at for at, level in enumerate(levels) if not isinstance(level, str))
+    blank = next((at for at in others if is_missing(levels[at])), -1)
     if blank >= 0:
         levels = [*levels[:blank], MISSING, *levels[blank + 1 :]]
     positions = match(labels, levels, f"column {margin.name!r}")
@@ -44,7 +45,10 @@ def with_missing(margin: Margin, share: float) -> Margin:
 
 
 def level_names(margin: Margin) -> list[str]:
-    return [MISSING if is_missing(level) else joined(level) for level in margin.levels]
+    return [
+        level if isinstance(level, str) else MISSING if is_missing(level) else joined(level)
+        for level in margin.levels
+    ]
 
 
 def margin_terms(margins: Sequence[Margin], size: float) -> tuple[Terms, Mask]:
@@ -66,7 +70,7 @@ def require_rows(terms: Terms, counts: Floats, setting: str) -> None:
     """Raise if a level has a target and no rows. The first `counts` of `terms` are levels."""
     empty = np.flatnonzero((counts == 0) & (terms.targets.lower[: len(counts)] > 0))
     if len(empty):
-        statements = [terms.statement(column) for column in empty]
+        statements = [terms.statement(column) for column in empty.tolist()]
         which, its = ("those levels", "each") if len(empty) > 1 else ("that level", "it")
         raise Infeasible(
             f"{text.listing(statements)} cannot hold, since no row has {which}. Merge {its} with "

@@ -125,7 +125,7 @@ def blanks(constraint: Constraint, rows: Rows) -> Mask | None:
         raise BadValue(
             name_of(constraint, rows), "finite", "infinite", (rows.row(infinite.argmax()),)
         )
-    return np.isnan(values)
+    return np.asarray(np.isnan(values))
 
 
 def name_of(constraint: Constraint, rows: Rows) -> str:

@@ -88,7 +88,8 @@ class Outcome:
 
     def _sums(self, addends: Floats | None) -> Floats:
         shape = len(self.groups), len(self.levels)
-        return np.bincount(self.cells, addends, shape[0] * shape[1] + 1)[:-1].reshape(shape)
+        sums = np.bincount(self.cells, addends, shape[0] * shape[1] + 1)
+        return sums[:-1].reshape(shape).astype(np.float64, copy=False)
 
     def sizes(self, weights: Floats) -> Floats:
         """The weight of each group."""
@@ -117,7 +118,7 @@ class Outcome:
 
     def estimates(self, figures: Floats, variances: Floats, degrees: int) -> Estimates:
         names = [(self.name, level, group) for group in self.groups for level in self.levels]
-        counts = self._sums(None).ravel().tolist()
+        counts = map(int, self._sums(None).ravel())
         cells = zip(names, figures, variances, counts, strict=True)
         return Estimates(tuple(Estimate.of(n, f, v, degrees, rows) for n, f, v, rows in cells))
 

@@ -59,8 +59,9 @@ class Ledger(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """The `rows` that can have weight. `base` is theirs, and `cells` the codes of their margins.
+    """The `rows` that can have weight. `base` is theirs.
 
+    `codes` are those of the margins, where there is no other constraint.
     `closed` marks the levels whose rows were left out for a target of 0.
     """
 
@@ -72,7 +73,7 @@ class Part:
     terms: Terms
     implied: Mask | None
     closed: Mask
-    cells: Sequence[Integers]
+    codes: Sequence[Integers]
     ledger: Ledger
     setting: str
     notes: list[str]
@@ -176,6 +177,7 @@ def _name(margin: Margin) -> str:
 
 def _read(request: Request, rows: Rows) -> tuple[list[Integers], dict[str, Any]]:
     """The codes of each margin, and the rows that lack a value for each variable with any."""
+    rows.read_ahead(margin.key for margin in request.margins)
     codes = [level_codes(rows, margin) for margin in request.margins]
     pairs = zip(request.margins, codes, strict=True)
     blanks = {_name(margin): own < 0 for margin, own in pairs if own.min() < 0}

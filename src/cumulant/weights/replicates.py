@@ -1,21 +1,19 @@
 """Replicate weights, each calibrated as the full sample was."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from cumulant import text
 from cumulant.errors import InputError
 from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import serial_blas
-from cumulant.weights.calibrator import NeedsWidening
 from cumulant.weights.design import Design
 from cumulant.weights.estimates import Estimates
 from cumulant.weights.outcomes import Blanks
-from cumulant.weights.requests import naming
+from cumulant.weights.recalibration import Recalibration
 from cumulant.weights.survey import Survey
 
 MOST_WEIGHTS = 2_000_000_000
@@ -61,8 +59,10 @@ def drawn(survey: Survey, method: str, design: Design, count: int, rng: Any) -> 
     else:
         most = MOST_WEIGHTS // len(survey.base)
         raise InputError(f"count must be a whole number from 2 to {most:,}, but is {count!r}")
-    bases = (survey.base * multiple for multiple in multiples)
-    return _recalibrated(survey, bases, scale, design.degrees)
+    weights = _allocated(survey, len(scale))
+    for row, multiple in zip(weights, multiples, strict=True):
+        np.multiply(survey.base, multiple, out=row)
+    return _recalibrated(survey, [*weights], weights, scale, design.degrees)
 
 
 def supplied(survey: Survey, given: Any, scale: object) -> Replicates:
@@ -89,30 +89,30 @@ def supplied(survey: Survey, given: Any, scale: object) -> Replicates:
     factors = numbers.as_floats(scale, "scale")
     factors = np.full(len(columns), factors) if factors.ndim == 0 else factors
     factors = numbers.weights(factors, "scale", len(columns)).copy()
-    bases: Any = (
-        rows.weights(column if isinstance(column, str) else np.ascontiguousarray(column), name)
-        for column, name in zip(columns, names, strict=True)
-    )
-    return _recalibrated(survey, bases, factors, len(columns) - 1)
+    bases = [
+        numbers.weights(rows.table(name).values(c) if isinstance(c, str) else c, name, rows.length)
+        for c, name in zip(columns, names, strict=True)
+    ]
+    return _recalibrated(survey, bases, _allocated(survey, len(bases)), factors, len(bases) - 1)
+
+
+def _allocated(survey: Survey, count: int) -> Floats:
+    if count * len(survey.base) > MOST_WEIGHTS:
+        raise InputError(
+            f"{count:,} replicates of {len(survey.base):,} rows are past the limit of "
+            f"{MOST_WEIGHTS:,} weights. Use the bootstrap, or larger clusters"
+        )
+    return np.empty((count, len(survey.base)))
 
 
 def _recalibrated(
-    survey: Survey, bases: Iterable[Floats], scale: Floats, degrees: int
+    survey: Survey, bases: Sequence[Floats], weights: Floats, scale: Floats, degrees: int
 ) -> Replicates:
-    if len(scale) * len(survey.base) > MOST_WEIGHTS:
-        raise InputError(
-            f"{len(scale):,} replicates of {len(survey.base):,} rows are past the limit of "
-            f"{text.number(MOST_WEIGHTS)} weights. Use the bootstrap, or larger clusters"
-        )
-    weights = np.zeros((len(scale), len(survey.base)))
+    unused = np.ones(len(survey.base), dtype=np.bool_)
     with serial_blas:
-        for at, base in enumerate(bases):
-            for calibrator in survey.calibrators:
-                part = calibrator.part
-                with naming(", ".join(filter(None, [f"replicate {at}", part.place]))):
-                    try:
-                        weights[at, part.rows.places] = calibrator.recalibrate(part.rows.pick(base))
-                    except NeedsWidening as failure:
-                        raise calibrator.rule.too_tight(failure.widening, "") from None
+        for calibrator in survey.calibrators:
+            Recalibration(calibrator).run(bases, weights)
+            unused[calibrator.part.rows.places] = False
+    weights[:, np.flatnonzero(unused)] = 0
     weights.flags.writeable = False
     return Replicates(weights.T, scale, degrees, survey)

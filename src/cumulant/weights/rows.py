@@ -14,6 +14,7 @@ from cumulant.errors import BadValue, InputError
 from cumulant.inputs import numbers
 from cumulant.inputs.table import Factor, Table
 from cumulant.numerics.arrays import Floats, Integers, Mask
+from cumulant.numerics.pool import each
 
 type Missing = Literal["error", "keep", "exclude"]
 POLICIES = get_args(Missing.__value__)
@@ -54,7 +55,7 @@ class Rows:
         """Where these rows are in an array over the whole table."""
         return slice(None) if self.index is None else self.index
 
-    def pick[T: NDArray[Any]](self, column: T) -> T:
+    def pick[T: np.generic](self, column: NDArray[T]) -> NDArray[T]:
         """These rows of an array over the whole table."""
         return column if self.index is None else column.take(self.index, axis=0)
 
@@ -78,9 +79,23 @@ class Rows:
         if (columns := self.columns(key)) is not None:
             return crossed([self.labels(column) for column in columns])
         if key not in self._factors:
-            self._factors[key] = self.table(joined(key)).codes(key)
+            codes, labels = self.table(joined(key)).codes(key)
+            narrow = codes.astype(np.min_scalar_type(-len(labels) - 1), copy=False)
+            self._factors[key] = Factor(narrow, labels)
         codes, labels = self._factors[key]
         return Factor(self.pick(codes), labels)
+
+    def read_ahead(self, keys: Iterable[Hashable]) -> None:
+        """Code the columns of `keys` side by side, since hashing text is much of the work."""
+        if self.source is not None and self.length >= 100_000:
+            wanted = {name for key in keys for name in self.columns(key) or [key]}
+            names = [name for name in self.source.names if name in wanted - self._factors.keys()]
+
+            def work(span: slice) -> None:
+                for name in names[span]:
+                    replace(self, index=None).labels(name)
+
+            each(work, len(names), 1)
 
     def grouping(self, given: Any, role: str) -> Factor:
         """Labels from a column, a list of columns, or a list with a label for each row."""
@@ -88,11 +103,11 @@ class Rows:
             return self.labels(given)
         if isinstance(given, list | tuple) and 0 < len(given) != self.length:
             return self.labels(tuple(given)) if len(given) > 1 else self.labels(given[0])
-        if np.shape(given) != (self.length,):
+        column: Any = given if isinstance(given, list | tuple) else np.asarray(given)
+        if np.shape(column) != (self.length,):
             raise InputError(
                 f"{role} must name a column or have a label for each of the {self.length:,} rows"
             )
-        column = given if isinstance(given, list | tuple) else np.asarray(given)
         if isinstance(column, np.ndarray) and column.dtype == object:
             column = [None if numbers.is_missing(item) else item for item in column]
         codes, labels = Table({role: column}).codes(role)
@@ -149,7 +164,7 @@ def choice[T](value: T, name: str, choices: Sequence[str]) -> T:
 
 def crossed(factors: Sequence[Factor]) -> Factor:
     """The combinations of labels that occur. One with a part missing is missing."""
-    codes = np.zeros(len(factors[0].codes), dtype=np.int64)
+    codes: Integers = np.zeros(len(factors[0].codes), dtype=np.int64)
     labels: list[tuple[Hashable, ...]] = [()]
     for more, names in factors:
         count = len(names)

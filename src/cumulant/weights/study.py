@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -107,7 +107,8 @@ class Population:
         return self.mass * (scores - (self.mass * scores).sum())
 
 
-class Arm(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Arm:
     """One group's rows at `index`, and their shares of its weight. A focal one has no solution."""
 
     index: Integers
@@ -181,4 +182,4 @@ class Study:
             means = solution.means[columns]
             return columns, Regression(features, arm.mass, means, np.zeros(len(columns)))
 
-        return [arm.solution and regression(arm, arm.solution) for arm in self.arms]
+        return [regression(arm, arm.solution) if arm.solution else None for arm in self.arms]
