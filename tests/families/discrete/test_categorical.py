@@ -98,3 +98,11 @@ def test_overcomplete_bernoulli_puts_x_first():
     member = cm.Bernoulli(0.3).overcomplete()
     assert member.statistics([1, 0]).tolist() == [[1, 0], [0, 1]]
     assert_allclose(member.natural, np.log([0.3, 0.7]))
+
+
+def test_a_row_of_weight_zero_adds_no_label():
+    x, weights, expected = [*"cab"], [0, 1, 3], cm.Categorical([0.25, 0.75], [*"ab"])
+    assert cm.Categorical.fit(iter(x), weights).distribution == expected
+    assert cm.Categorical.summarise(x, weights).fit().distribution == expected
+    with pytest.raises(cm.NoMaximum, match="'c' never occurs"):
+        cm.Categorical.fit(x, weights, labels=x)

@@ -58,7 +58,7 @@ def test_a_bad_value_in_a_long_sample_is_named_by_its_own_index(bad):
     member = cm.Binomial(10, 0.4)
     x = member.sample(9000, rng=0).astype(float)
     x[7001] = bad
-    for weights in None, 1.0 * (x == np.clip(np.floor(x), 0, 10)):
+    for weights in None, np.full(len(x), 0.5):
         with pytest.raises(cm.InputError, match=r"from 0 to 10, but is .* at index 7001"):
             member.family.fit(x, weights)
     if np.isnan(bad):
@@ -160,7 +160,7 @@ def test_tabled_rows_agree_with_rows_taken_in_small_parts(member):
 def test_multinomial_rows_must_share_their_total():
     x = np.tile([1, 2, 3], (5000, 1))
     x[4000, 0] = 2
-    with pytest.raises(cm.InputError, match=r"sums to 6, but is \[2, 2, 3\] at index 4000"):
+    with pytest.raises(cm.InputError, match=r"sums to 6 .*Categorical.* \[2, 2, 3\] at index 4000"):
         cm.Multinomial.fit(x)
 
 
@@ -232,3 +232,24 @@ def test_a_p_that_rounds_to_one_keeps_its_errors():
     assert_allclose(fit.natural_stderr["natural_1"], (2 * fit.distribution.variance()) ** -0.5)
     member = cm.OvercompleteBernoulli.from_expectation([1, 1e-30])
     assert_allclose(member.natural, [-1e-30, np.log(1e-30)])
+
+
+@pytest.mark.parametrize("odds", [1e12, 1e25])
+@pytest.mark.parametrize(
+    ("family", "n"),
+    [(cm.Bernoulli, 1), (cm.Binomial.fixed(n=10), 10), (cm.Binomial.fixed(n=1e15), 10**15)],
+)
+@mp.workdps(80)
+def test_rare_failures_keep_their_digits(family, n, odds):
+    fit, q = family.fit([n - 1, n], [1, odds]), 1 / (n * (mp.mpf(odds) + 1))
+    assert_allclose(fit.distribution.natural, [float(mp.log(1 / q - 1))], rtol=1e-13)
+    expected = mp.log(n * q) + (1 / q - 1) * mp.log1p(-q)
+    assert_allclose(fit.log_likelihood, float(expected), rtol=1e-12)
+    merged = family.summarise([n - 1]) + family.summarise([n], [odds])
+    assert_allclose(merged.fit().distribution.natural, fit.distribution.natural, rtol=1e-13)
+    assert_allclose(merged.fit().log_likelihood, float(expected), rtol=1e-12)
+
+
+def test_different_numbers_of_trials_point_to_bernoulli():
+    with pytest.raises(cm.InputError, match=r"Bernoulli\.fit"):
+        cm.Binomial.fit([1, 2, 3], n=[5, 6, 7])

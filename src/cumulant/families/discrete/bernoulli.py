@@ -3,12 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 lazy from scipy import stats
 
-from cumulant.families.discrete.binomial import Binomial
+from cumulant.families.discrete.binomial import Binomial, unpacked
 from cumulant.families.discrete.chance import FixedChance
 from cumulant.families.domains import SHARES, Range
+from cumulant.families.family import Moments
 from cumulant.numerics.elementwise import Reals, columns, matrix
 
 
@@ -24,10 +24,11 @@ class _Trial(FixedChance, Binomial):
         return cls.support
 
     def _log_density(self, y: Reals, spread: Reals) -> Reals:
-        return y * self._log_p + (1 - y) * self._log_q
+        return y * self._log_p + unpacked(1.0, y, spread)[1] * self._log_q
 
-    def _entropy(self) -> Reals:
-        return -self.p * self._log_p - self._q * self._log_q
+    @classmethod
+    def _recentred(cls, spread: Reals, y: Reals, centre: Reals, difference: Reals) -> Reals:
+        return columns(0.0, unpacked(1.0, y, spread)[1])
 
     def _tails(self, x: Reals) -> tuple[Reals, Reals]:
         return self._q + 0 * x, self.p + 0 * x
@@ -87,17 +88,12 @@ class OvercompleteBernoulli(_Trial):
 
     @classmethod
     def _statistics(cls, y: Reals, spread: Reals) -> Reals:
-        return columns(y, 1 - y)
+        return columns(y, unpacked(1.0, y, spread)[1])
 
     @classmethod
-    def from_expectation(cls, expectation: ArrayLike) -> Self:
-        """The member with mean parameters (p, 1 − p), of which the smaller holds more digits."""
-
-        def convert(shares: Reals) -> Any:
-            SHARES.require(shares, "expectation")
-            return cls._from_odds(shares[..., 0], shares[..., 1])
-
-        return cls._converted(convert, expectation, "expectation")
+    def _moments(cls, statistics: Reals) -> Moments:
+        SHARES.require(statistics, "expectation")
+        return statistics[..., 0], columns(0.0, statistics[..., 1])
 
     def _dimension(self) -> int:
         return 1

@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from scipy import special, stats
 
+from cumulant.errors import InputError
 from cumulant.families.discrete.chance import Chance, split_divergence
 from cumulant.families.domains import COUNT, UNIT, Range, shown
 from cumulant.families.failures import insist
+from cumulant.families.family import Moments
 from cumulant.numerics.divergences import count_divergence
-from cumulant.numerics.elementwise import Reals, every, padded
+from cumulant.numerics.elementwise import Reals, columns, every, padded
 from cumulant.numerics.gammas import factorial_remainder
 from cumulant.numerics.masses import Curve
 
@@ -19,6 +21,9 @@ TRIALS = Range("a whole number from 1 to 2^53", 1.0, 2.0**53, closed=True, discr
 
 class Binomial(Chance):
     """Successes in `n` trials: s(x) = x, h(x) = C(n, x), θ = logit p, A(θ) = n ln(1 + exp θ).
+
+    A sample's spread is a pair: its mean divergence, and its mean number of failures. Where those
+    are rare, n less the mean would lose their digits.
 
     >>> Binomial.fit([2, 4, 3], n=10).distribution
     Binomial(n=10, p=0.3)
@@ -30,6 +35,16 @@ class Binomial(Chance):
 
     def __init__(self, n: ArrayLike, p: ArrayLike) -> None:
         super().__init__(n=n, p=p)
+
+    @classmethod
+    def fixed(cls, **values: Any) -> type[Any]:
+        """The subfamily in which the named parameters have these values."""
+        if np.ndim(values.get("n", 0)):
+            raise InputError(
+                "n must be one number; for different numbers of trials, use "
+                "Bernoulli.fit([1, 0], weights=[all successes, all failures])"
+            )
+        return super().fixed(**values)
 
     @classmethod
     def _support(cls) -> Range:
@@ -56,9 +71,9 @@ class Binomial(Chance):
         return cls._offset(x) - saturated
 
     def _log_density(self, y: Reals, spread: Reals) -> Reals:
-        rest = self.n - y
+        divergence, rest = unpacked(self.n, y, spread)
         excess = y * self._q - rest * self.p
-        return -split_divergence(y, rest, excess, self._log_p, self._log_q) - spread
+        return -split_divergence(y, rest, excess, self._log_p, self._log_q) - divergence
 
     @classmethod
     def _offset(cls, x: Reals) -> Reals:
@@ -66,10 +81,27 @@ class Binomial(Chance):
         return factorial_remainder(n) - (factorial_remainder(x) + factorial_remainder(n - x))
 
     @classmethod
-    def _divergence(cls, y: Reals, centre: Reals, difference: Reals) -> Reals:
+    def _recentred(cls, spread: Reals, y: Reals, centre: Reals, difference: Reals) -> Reals:
         n = cls._given("n")
-        failures = count_divergence(n - y, (n - y) + difference, -difference)
-        return count_divergence(y, centre, difference) + failures
+        own, rest = unpacked(n, y, spread)
+        common = count_divergence(rest, rest + difference, -difference)
+        failures = np.where(n - centre < 1, _lift(n, centre, rest), common)
+        return columns(own + count_divergence(y, centre, difference) + failures, rest)
+
+    @classmethod
+    def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
+        if (plain := super()._shortcut(x, large)) is None:
+            return None
+        n = cls._given("n")
+        return plain[0], packed(n, plain[0], (n - x).mean(-1)), *plain[2:]
+
+    @classmethod
+    def _moments(cls, statistics: Reals) -> Moments:
+        n, y = cls._given("n"), statistics[..., 0]
+        return y, packed(n, y, n - y)
+
+    def _population(self) -> Moments:
+        return self._mean(), packed(self.n, self._mean(), self.n * self._q)
 
     def _kl(self, other: Self) -> Reals:
         return self.n * self._trial_kl(other)
@@ -78,8 +110,9 @@ class Binomial(Chance):
     def _estimate(cls, y: Reals, spread: Reals) -> Self:
         n = cls._given("n")
         insist(y > 0, "every value is 0, so the log odds fall without bound")
-        insist(y < n, f"every value is {shown(n, 'n')}, so the log odds rise without bound")
-        return cls._from_odds(y, n - y)
+        rest = unpacked(n, y, spread)[1]
+        insist(rest > 0, f"every value is {shown(n, 'n')}, so the log odds rise without bound")
+        return cls._from_odds(y, rest)
 
     def _covariance(self) -> Reals:
         return padded(self.p * self._q / self.n, 2)
@@ -104,6 +137,23 @@ class Binomial(Chance):
 
     def _scipy(self) -> Any:
         return stats.binom(np.int64(self.n), self.p)
+
+
+def packed(n: Reals, y: Reals, rest: Reals) -> Reals:
+    """The spread of no divergence, at y successes and `rest` failures."""
+    return columns(_lift(n, y, rest), rest)
+
+
+def unpacked(n: Reals, y: Reals, spread: Reals) -> tuple[Reals, Reals]:
+    """The divergence and the failures in a spread. That of single observations is a plain 0."""
+    if np.ndim(spread) <= np.ndim(y):
+        return spread, n - y
+    return spread[..., 0] - _lift(n, y, spread[..., 1]), spread[..., 1]
+
+
+def _lift(n: Reals, y: Reals, rest: Reals) -> Reals:
+    """With under one failure on average, a spread holds the mean r ln r, which needs no centre."""
+    return np.where((n - y < 1) & (rest > 0), rest * np.log(rest), 0.0)
 
 
 def binomial_curve(n: Reals, p: Reals, q: Reals, log_p: Reals, log_q: Reals) -> Curve:

@@ -98,7 +98,16 @@ class _Choice(Shares):
         if weights is None and by is None and (short := levels.condensed(x)):
             with suppress(BadValue):  # the longer way names its place in x
                 return super().fit(*short, None, axis, **known)
+        x = levels.without_weightless(x, weights, axis)
         return super().fit(x, weights, by, axis, **known)
+
+    @classmethod
+    def summarise(
+        cls, x: object, weights: ArrayLike | None = None, by: object = None, axis: int = 0
+    ) -> Summary:
+        """The count of each label. See `Family.summarise`."""
+        x = levels.without_weightless(x, weights, axis)
+        return super().summarise(x, weights, by, axis)
 
     @classmethod
     def _support(cls) -> Range:

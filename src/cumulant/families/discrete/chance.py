@@ -83,7 +83,7 @@ class Chance(NaturalCounts):
 
 
 class FixedChance(Chance):
-    """A family whose structural parameter is fixed at 1, where h(x) = 1 and no spread is needed."""
+    """A family whose structural parameter is fixed at 1, where h(x) = 1."""
 
     domains = frozendict(p=UNIT)
     structural: ClassVar[tuple[str, ...]] = ()
@@ -97,12 +97,8 @@ class FixedChance(Chance):
 
     _offset = _log_base
 
-    @classmethod
-    def _divergence(cls, y: Reals, centre: Reals, difference: Reals) -> Reals:
-        return 0.0 * difference
-
     def _entropy(self) -> Reals:
-        return -self._log_density(self._mean(), 0.0)
+        return -self._log_density(*self._population())
 
 
 def log_chance(p: Reals, q: Reals) -> Reals:

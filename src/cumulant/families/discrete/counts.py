@@ -125,7 +125,7 @@ class NaturalCounts(Counts):
         return self._curve().entropy()
 
     def _gap(self, y: Reals, spread: Reals) -> Reals:
-        return super()._gap(y, 0.0)
+        return abs(self._log_density(y, 0.0) - self._log_density(self._population()[0], 0.0))
 
     def _tails(self, x: Reals) -> tuple[Reals, Reals]:
         return self._curve().tails(x)

@@ -25,6 +25,10 @@ class Geometric(FixedChance, NegativeBinomial):
     def _log_density(self, y: Reals, spread: Reals) -> Reals:
         return y * self._log_q + self._log_p
 
+    @classmethod
+    def _divergence(cls, y: Reals, centre: Reals, difference: Reals) -> Reals:
+        return 0.0 * difference
+
     def _tails(self, x: Reals) -> tuple[Reals, Reals]:
         log_above = (x + 1) * self._log_q
         return -np.expm1(log_above), np.exp(log_above)

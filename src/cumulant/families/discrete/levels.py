@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from cumulant.families.discrete.window import Window
 from cumulant.families.domains import REAL, first_false
 from cumulant.families.labels import encode
 from cumulant.families.summary import KERNEL_BLOCK, Sample
+from cumulant.inputs.numbers import as_floats
 from cumulant.numerics import pool
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.elementwise import Reals, padded
@@ -43,6 +45,17 @@ def found(x: object) -> Labels:
     if not (labels := encode(x, "x")[0]):
         raise InputError("x is empty")
     return labels
+
+
+def without_weightless(x: object, weights: object, axis: int) -> object:
+    """x with a counted observation in place of each of weight 0, so that those add no labels."""
+    if weights is None or (given := as_floats(weights, "weights")).ndim != 1 or given.all():
+        return x
+    labels, codes = encode(x := [*x] if isinstance(x, Iterator) else x, "x")
+    if not (axis in range(-codes.ndim, codes.ndim) and codes.shape[axis] == len(given)):
+        return x
+    rows = np.where(given == 0, np.argmax(given), np.arange(len(given)))
+    return as_array(labels)[codes.take(rows, axis)]
 
 
 def condensed(x: object) -> tuple[Any, Floats] | None:

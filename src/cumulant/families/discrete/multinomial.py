@@ -19,6 +19,12 @@ from cumulant.numerics.gammas import factorial_remainder
 from cumulant.numerics.masses import Masses
 
 
+class _SameTotal(Simplex):
+    def condition(self, x: Reals) -> tuple[Any, str]:
+        valid, rule = super().condition(x)
+        return valid, f"{rule} (if totals differ, fit Categorical with the column sums as weights)"
+
+
 class Multinomial(CountVectors):
     """How often each outcome occurs in `n` trials, which `fit` reads off the rows' total.
 
@@ -39,7 +45,7 @@ class Multinomial(CountVectors):
 
     @classmethod
     def _support(cls) -> Vectors:
-        return Simplex(COUNT, 2, cls.known["n"]) if "n" in cls.known else cls.support
+        return _SameTotal(COUNT, 2, cls.known["n"]) if "n" in cls.known else cls.support
 
     @classmethod
     def _suited(cls, x: object) -> type[Self]:
