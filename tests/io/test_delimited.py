@@ -1,5 +1,6 @@
 import csv
 import io
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -123,6 +124,7 @@ def test_lines_are_counted_as_an_editor_counts_them(table):
         ("a,x\n1,2,5\n3,4,5\n", "line 2 .* has 3 fields"),
         ("a,x,note\n1,2,\n3,4,5,\n", "line 3 .* has 4 fields"),
         ("x,a,x\n1,2,3\n", "columns 1 and 3 .* both called 'x'"),
+        ("a,x\nb,1\n\nSource: census\n", "line 4 .* a note"),
         ("a,x\nb,1\nc,2\nTotal,3\n", "line 4 .* summary"),
         (b"PK\x03\x04\x14\0\0\0\x08\0" + bytes(range(256)), "as a workbook"),
         (b"\x89PNG\r\n\x1a\n" + bytes(range(256)), "not a text file"),
@@ -136,3 +138,43 @@ def test_a_broken_file_is_refused_with_its_cause(table, content, message):
 def test_a_long_output_has_one_byte_order_mark(table):
     read = table(("x\n" + "a\n" * 70_000).encode("utf-16"), "x")
     assert added(read, "w", [0.5] * 70_000) == ("x,w\n" + "a,0.5\n" * 70_000).encode("utf-16")
+
+
+@settings(max_examples=60)
+@given(
+    lines=st.lists(
+        st.lists(
+            st.sampled_from(["a", "", " b", '""', '"c,""d"', "é", "#"]), min_size=3, max_size=3
+        ).map(",".join)
+        | st.sampled_from(["", " ", ",", ",,,,", '"', 'a,b"c,d', "a\rb,c,d", "a"]),
+        max_size=5,
+    ),
+    end=st.sampled_from(["\n", "\r\n"]),
+    last=st.booleans(),
+)
+def test_a_plain_grid_is_cut_as_any_other_text_is(table, lines, end, last):
+    content = end.join(["Title", "x,y,z", "1,2,3", *lines]) + end * last
+
+    def outcome():
+        try:
+            read = table(content, "z", "x")
+        except InputError as error:
+            return str(error)
+        return (
+            read.labels("x").to_list(),
+            read.labels("z").to_list(),
+            added(read, "w", [0.5] * len(read)),
+        )
+
+    with mock.patch("cumulant.io.records.grid", return_value=None):
+        expected = outcome()
+    assert outcome() == expected
+
+
+def test_a_start_like_that_of_compressed_data_is_text(table):
+    assert table("x^2,y\n4,2\n", "x^2").numbers("x^2").tolist() == [4]
+
+
+def test_a_level_that_first_appears_late_is_read(table):
+    read = table("x\n" + "a\n" * 20_000 + " a \nb\n", "x")
+    assert read.labels("x").tail(3).to_list() == ["a", "a", "b"]

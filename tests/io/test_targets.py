@@ -55,3 +55,8 @@ def test_groups_are_read_only_when_asked_for(read):
 def test_a_faulty_row_is_named(read, rows, message):
     with pytest.raises(InputError, match=message):
         read(rows)
+
+
+def test_a_last_row_that_starts_with_mean_is_a_target(tmp_path):
+    (path := tmp_path / "t.csv").write_text("statistic,target,level,variable\nmean,47,,age\n")
+    assert read_targets(path)[0].statistic == "mean"

@@ -3,8 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,10 +14,20 @@ from cumulant.errors import InputError
 from cumulant.inputs.labels import plain
 from cumulant.io.table import Table
 from cumulant.io.targets import Target
-from cumulant.weights.rows import MISSING
 from cumulant.views import Quantile
+from cumulant.weights.part import Unanswered
+from cumulant.weights.rows import MISSING
 
 type Key = tuple[str, ...]
+
+
+class _Aim(NamedTuple):
+    """A `row` of the targets file, with the sample's `columns` and its label in each."""
+
+    row: Target
+    group: str | None
+    columns: Key
+    level: Key
 
 
 class Aims:
@@ -44,8 +53,14 @@ class Aims:
         """Add a column of numbers, under a name that leaves its labels free for a margin."""
         key = f"{self.sample.column(name)} as a number"
         if key not in self.columns:
-            self.columns[key] = pl.Series(self.sample.numbers(name, gaps=self._gaps))
+            self.columns[key] = pl.Series(self.sample.numbers(name, gaps=True))
         return key
+
+    def _require_answers(self, column: str, blank: pl.Series) -> None:
+        """`reweight` would refuse too, but without the column's own name."""
+        if not self._gaps and len(rows := blank.arg_true()):
+            with self.sample.naming_lines({column: column}):
+                raise Unanswered(column, "filled in", "missing", (rows[0],), len(rows))
 
     def outcome(self, name: str) -> str:
         """Add a column to estimate from, as numbers if it has them, and return its name."""
@@ -58,20 +73,21 @@ class Aims:
         self, targets: Sequence[Target], by: str | None, *, has_total: bool
     ) -> tuple[Any, Any]:
         """The margins and the other constraints, each for every group if the rows name groups."""
-        targets = self._spelled(targets, by)
-        groups = [*dict.fromkeys(target.group for target in targets if target.group is not None)]
+        aims = self._spelled(targets, by)
+        own: dict[str | None, list[_Aim]] = defaultdict(list)
+        for aim in aims:
+            own[aim.group].append(aim)
+        groups = [group for group in own if group is not None]
         if not groups or by is None:
-            return self._of_group(targets, has_total)
-        shared = [target for target in targets if target.group is None]
-        own = defaultdict(list)
-        for target in targets:
-            own[target.group].append(target)
+            return self._of_group(aims, has_total)
+        shared = own[None]
         if shared:
             known = set(map(plain, groups))
             present = self.columns[self.sample.column(by)].drop_nulls().unique().sort()
             groups += [group for group in present if plain(group) not in known]
         found = {group: self._of_group([*shared, *own[group]], has_total) for group in groups}
-        return tuple({group: pair[side] for group, pair in found.items()} for side in (0, 1))
+        margins, others = ({key: pair[side] for key, pair in found.items()} for side in (0, 1))
+        return margins, others
 
     def from_reference(
         self, reference: Table, margins: Iterable[str], means: Iterable[str], by: str | None
@@ -98,98 +114,102 @@ class Aims:
         measures = []
         for name in means:
             key = self.numbers(name)
+            self._require_answers(name, self.columns[key].is_nan())
             columns[key] = pl.Series(reference.numbers(name, gaps=self._gaps))
             measures.append(E(key, self.sample.column(name)))
         return keys[: -1 if by is not None else None], measures, pl.DataFrame(columns)
 
-    def _spelled(self, targets: Sequence[Target], by: str | None) -> list[Any]:
-        """`targets` with columns as `variable` and their labels as `level`, both in tuples."""
-        keys = [self.sample.names[target.variable] for target in targets]
+    def _spelled(self, targets: Sequence[Target], by: str | None) -> list[_Aim]:
+        """`targets` in the sample's names, with value labels in place of codes."""
+        sample, grouping = self.sample, self.labels(by) or ""
+        keys = [sample.names[target.variable] for target in targets]
         levels = [_parts(target, key) for target, key in zip(targets, keys, strict=True)]
-        named: dict[str, dict[str, None]] = defaultdict(dict)
+        # One margin may name a column's codes, and another its labels.
+        written: dict[tuple[Key, str], dict[str, None]] = defaultdict(dict)
         for target, key, parts in zip(targets, keys, levels, strict=True):
             for column, part in zip(key, parts, strict=False):
-                named[column][part] = None
-            if by is not None and target.group is not None:
-                named[self.sample.column(by)][target.group] = None
-        renamed: dict[str, dict[str, str]] = defaultdict(dict)
-        for column, written in named.items():
-            labels = renamed[column] = self.sample.labelled(column, written)
-            self.columns[column] = self.sample.factor(column, [labels.get(w, w) for w in written])
-        groups = renamed[self.labels(by) or ""]
-        spelled = []
-        for target, key, parts in zip(targets, keys, levels, strict=True):
-            level = tuple(renamed[c].get(part, part) for c, part in zip(key, parts, strict=False))
-            group = groups.get(target.group or "", target.group)
-            spelled.append(replace(target, group=group, variable=key, level=level))  # type: ignore[arg-type]
-        return spelled
+                written[key, column][part] = None
+            if target.group is not None:
+                written[(), grouping][target.group] = None
+        names, like = {}, defaultdict[str, list[str]](list)
+        for (key, column), own in written.items():
+            names[key, column] = {part: part for part in own} | sample.labelled(column, own)
+            like[column] += names[key, column].values()
+        self.columns |= {column: sample.factor(column, own) for column, own in like.items()}
+        return [
+            _Aim(
+                target,
+                target.group and names[(), grouping][target.group],
+                key,
+                tuple(names[key, column][part] for column, part in zip(key, parts, strict=False)),
+            )
+            for target, key, parts in zip(targets, keys, levels, strict=True)
+        ]
 
-    def _of_group(
-        self, targets: Sequence[Any], has_total: bool
-    ) -> tuple[dict[Any, Any], list[Any]]:
-        _refuse_repeats(targets)
-        by_margin: dict[Key, list[Any]] = defaultdict(list)
+    def _of_group(self, aims: Sequence[_Aim], has_total: bool) -> tuple[Any, Any]:
+        _refuse_repeats(aims)
+        by_margin: dict[Key, list[_Aim]] = defaultdict(list)
         constraints = []
-        for target in targets:
-            if target.statistic == "level":
-                by_margin[target.variable].append(target)
+        for aim in aims:
+            if aim.level:
+                by_margin[aim.columns].append(aim)
             else:
-                constraints.append(self._numeric(target))
-        margins: dict[Hashable, dict[Hashable, float | str]] = {}
-        loose = []
-        for key, rows in by_margin.items():
-            if not all(row.is_exact for row in rows):
-                loose.append(rows)
+                constraints.append(self._numeric(aim))
+        margins, loose = {}, []
+        for key, own in by_margin.items():
+            if not all(aim.row.is_exact for aim in own):
+                loose.append(own)
                 continue
-            has_total |= _are_counts(rows)
+            has_total |= _are_counts([aim.row for aim in own])
             margins[key if len(key) > 1 else key[0]] = {
-                _level(row.level): f"{row.value!r}%" if row.percent else row.value for row in rows
+                _level(level): f"{row.value!r}%" if row.percent else row.value
+                for row, _, _, level in own
             }
-        for rows in loose:
-            if (counts := _are_counts(rows)) and not has_total:
+        for own in loose:
+            if (counts := _are_counts([aim.row for aim in own])) and not has_total:
                 raise InputError(
-                    f"{rows[0].place} gives a count that need not be met exactly, so the size of "
-                    "the population is unknown. Add --total, or write the figures with %."
+                    f"{own[0].row.place} gives a count that need not be met exactly, so the size "
+                    "of the population is unknown. Add --total, or write the figures with %."
                 )
-            for row in rows:
-                if counts and row.percent:
-                    raise InputError(f"{row.place} is a percentage in a margin of counts")
-                constraints.append(_limited((Total if counts else P)(*self._indicator(row)), row))
+            for aim in own:
+                if counts and aim.row.percent:
+                    raise InputError(f"{aim.row.place} is a percentage in a margin of counts")
+                measure = (Total if counts else P)(*self._indicator(aim))
+                constraints.append(_limited(measure, aim.row))
         return margins, constraints
 
-    def _numeric(self, target: Any) -> Any:
-        name, *others = target.variable
+    def _numeric(self, aim: _Aim) -> Any:
+        row, (name, *others) = aim.row, aim.columns
         if others:
-            crossed = ":".join(target.variable)
-            raise InputError(f"{target.place} needs a level, since {crossed!r} crosses columns")
+            raise InputError(f"{row.place} needs a level, since {row.variable!r} crosses columns")
         try:
             key = self.numbers(name)
         except InputError as error:
             raise InputError(
-                f"{target.place} has no level, so it is about a numeric column. For that, {error}"
+                f"{row.place} has no level, so it is about a numeric column. For that, {error}"
             ) from None
-        if isinstance(target.statistic, float):
-            return _limited(Quantile(key, target.statistic, name), target)
-        return _limited((E if target.statistic == "mean" else Total)(key, name), target)
+        self._require_answers(name, self.columns[key].is_nan())
+        if isinstance(row.statistic, float):
+            return _limited(Quantile(key, row.statistic, name), row)
+        return _limited((E if row.statistic == "mean" else Total)(key, name), row)
 
-    def _indicator(self, target: Any) -> tuple[str, str]:
+    def _indicator(self, aim: _Aim) -> tuple[str, str]:
         """Add a column that is 1 in the rows of a level, and return its key and its name."""
-        name = f"{':'.join(target.variable)}={':'.join(target.level)}"
-        key, found = f"{name} as a number", np.ones(len(self.sample))
-        if key in self.columns:
+        name = f"{':'.join(aim.columns)}={':'.join(aim.level)}"
+        if (key := f"{name} as a number") in self.columns:
             return key, name
-        for column, level in zip(target.variable, target.level, strict=False):
+        found = np.ones(len(self.sample))
+        for column, level in zip(aim.columns, aim.level, strict=False):
             labels = self.columns[column]
             present = _levels(labels)
             alike = [label for label in present if plain(label) == plain(level)]
             if not alike:
                 raise InputError(
-                    f"no row has the level {level!r} of {column}, which {target.place} names. "
+                    f"no row has the level {level!r} of {column}, which {aim.row.place} names. "
                     + text.suggestion(level, present)
                 )
-            if not self._gaps:
-                self.sample.require(column, labels.is_not_null(), "filled in")
-            found *= labels.is_in([level] if level in alike else alike).cast(pl.Float64).to_numpy()
+            self._require_answers(column, labels.is_null())
+            found *= labels.is_in(alike).cast(pl.Float64).to_numpy()
         self.columns[key] = pl.Series(found)
         return key, name
 
@@ -237,15 +257,15 @@ def _limited(measure: Any, target: Target) -> Any:
     return measure.between(lower, upper)
 
 
-def _refuse_repeats(targets: Sequence[Any]) -> None:
-    seen: dict[Hashable, Any] = {}
-    for target in targets:
-        earlier = seen.setdefault((target.variable, target.level, target.statistic), target)
-        if earlier is not target:
-            what = target.statistic if isinstance(target.statistic, str) else "quantile"
-            what = f"level {':'.join(target.level)!r}" if target.level else f"the {what}"
-            hint = "" if target.group else ". If they are for groups, name their column in --by."
+def _refuse_repeats(aims: Sequence[_Aim]) -> None:
+    seen: dict[Hashable, Target] = {}
+    for row, group, columns, level in aims:
+        earlier = seen.setdefault((columns, level, row.statistic), row)
+        if earlier is not row:
+            what = row.statistic if isinstance(row.statistic, str) else "quantile"
+            what = f"level {':'.join(level)!r}" if level else f"the {what}"
+            hint = "" if group else ". If they are for groups, name their column in --by."
             raise InputError(
-                f"{what} of {':'.join(target.variable)!r} has two targets, on {earlier.place} and "
-                f"on {target.place}{hint}"
+                f"{what} of {':'.join(columns)!r} has two targets, on {earlier.place} and on "
+                f"{row.place}{hint}"
             )

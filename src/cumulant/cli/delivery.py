@@ -15,16 +15,14 @@ from cumulant.numerics.arrays import Floats
 from cumulant.storage.atomic import write_atomically
 lazy from cumulant.report.page import render
 
+_ALIKE = (
+    "bounds weight_bounds distance by missing total reference reference_weights strata clusters "
+    "treated control estimand categorical tolerance moments interactions outcome count scale"
+)
 _FLAGS = frozendict(
+    {name: f"--{name.replace('_', '-')}" for name in _ALIKE.split()},
     base_weights="--base",
     same_weight_within="--household",
-    **{
-        name: f"--{name.replace('_', '-')}"
-        for name in (
-            "bounds weight_bounds distance by missing total reference reference_weights strata "
-            "clusters treated control estimand categorical tolerance moments outcome count scale"
-        ).split()
-    },
 )
 _NAMES = "|".join(_FLAGS)
 # `name`, name='value', `name=(1, 2)` and the like, but not a level such as `missing=yes`.
@@ -39,6 +37,7 @@ class Delivery:
 
     output: Path | None
     report: Path | None
+    title: str | None
     overwrite: bool
     inputs: Sequence[Path]
 
@@ -46,6 +45,8 @@ class Delivery:
         """Raise, before the work is done, if new columns of these `names` cannot be delivered."""
         if self.output:
             sample.check_output(self.output, names, self.overwrite, self.inputs)
+        if self.title is not None and not self.report:
+            raise InputError("--title is the heading of a report, so it needs --report")
         if self.report:
             if self.report.suffix.lower() not in (".html", ".htm"):
                 raise InputError(f"--report is a web page, so {self.report} must end in .html")
@@ -63,7 +64,9 @@ class Delivery:
         extras: Mapping[str, tuple[str, Any]] = frozendict(),
     ) -> None:
         """Write the files and print the result. Each of `extras` is a paragraph and its JSON."""
-        page = self.report and render(fit, source=sample.path.name, estimates=estimates)
+        page = self.report and render(
+            fit, title=self.title, source=sample.path.name, estimates=estimates
+        )
         notes = sample.write(self.output, columns) if self.output else []
         if self.report and page:
             write_atomically(self.report, [page])

@@ -30,6 +30,7 @@ Output = Annotated[
     ),
 ]
 Report = Annotated[Path | None, Parameter(help="Where to write a report, as one HTML page.")]
+Title = Annotated[str | None, Parameter(help="The heading of the report.")]
 Overwrite = Annotated[
     bool, Parameter(help="Allow the output to replace an input file, or a column of that name.")
 ]

@@ -38,7 +38,7 @@ class Codebook:
                     f"{self._by_label[key][0]}. Give a target for every level, all as codes or all "
                     "as labels, or change the labels."
                 )
-            for code in first.get(key) or second.get(key, ()):
+            for code in first.get(key) or second.get(key) or []:
                 if plain(meanings.setdefault(code, level)) != key:
                     raise InputError(
                         f"the levels {meanings[code]!r} and {level!r} of {self._name!r} both mean "

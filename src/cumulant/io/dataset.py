@@ -79,7 +79,7 @@ class Dataset:
 class Written(NamedTuple):
     """A file's bytes, and a sentence on each thing that its format could not take as it was."""
 
-    pieces: Sequence[bytes | memoryview]
+    data: bytes
     notes: Sequence[str] = ()
 
 

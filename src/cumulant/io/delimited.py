@@ -46,7 +46,9 @@ class Delimited(Table):
         self._rows = filled.collect(engine="streaming").to_series()
         self._widths: pl.Series | None = None
         super().__init__(request, header)
-        self._check_last_row()
+        if request.observations:
+            last = records.cells(self._records[self._rows.tail(1)], self._separator)[0]
+            self._check_last_row(last, self._count)
 
     @override
     def place(self, row: int) -> str:
@@ -108,7 +110,10 @@ class Delimited(Table):
     @override
     def _written(self, path: Path, new: Sequence[Column]) -> Written:
         if formats.of_name(path) is not Format.TEXT:
-            return super()._written(path, new)
+            data, notes = super()._written(path, new)
+            if not self._encoding.startswith("utf"):
+                notes = [*notes, f"{self.path} seems to be in {self._encoding}: check the accents."]
+            return Written(data, notes)
         separator = self._separator
         if path.suffix.lower() != self.path.suffix.lower():
             named = _SEPARATORS.get(path.suffix.lower(), separator)
@@ -119,9 +124,9 @@ class Delimited(Table):
             file, include_header=False, quote_style="never", line_terminator=""
         )
         if self._encoding == "utf-8":
-            return Written([file.getbuffer()])
+            return Written(file.getvalue())
         try:
-            return Written([file.getvalue().decode().encode(self._encoding)])
+            return Written(file.getvalue().decode().encode(self._encoding))
         except UnicodeEncodeError as error:
             raise InputError(
                 f"{self.path} is in {self._encoding}, which cannot spell "
@@ -143,7 +148,8 @@ class Delimited(Table):
         record = changed = pl.col("record")
         if self._widths is not None:
             widths = pl.concat([self._widths, pl.Series([len(header.cells)], dtype=pl.UInt32)])
-            frame = frame.with_columns(lack=(widths.max() - widths).gather(places))  # type: ignore[operator]
+            lack = pl.select(pl.lit(widths).max() - pl.lit(widths)).to_series()
+            frame = frame.with_columns(lack=lack.gather(places))
             changed = record + pl.lit("").str.pad_end(pl.col("lack"), old)
         if separator != old:
             record, changed = (records.separated(one, old, separator) for one in (record, changed))
@@ -187,13 +193,8 @@ class Delimited(Table):
         spans = self._records["record"].str.count_matches(records.LINE_END) + 1
         return spans.cum_sum() - spans + 1
 
-    def _check_last_row(self) -> None:
-        """A spreadsheet's row of totals would pass for one more observation."""
-        last = records.cells(self._records[self._rows.tail(1)], self._separator)[0]
-        if label := self._summary_label(last):
-            rows = self._records["record"].gather(self._rows)
-            if rows.str.contains(label, literal=True).sum() == 1:
-                raise self._summary_error(label)
+    def _count(self, words: str) -> float:
+        return self._records["record"].gather(self._rows).str.contains(words, literal=True).sum()
 
 
 read = Delimited
@@ -208,7 +209,7 @@ def write(dataset: Dataset, path: Path) -> Written:
     file = io.BytesIO()
     separator = _SEPARATORS.get(path.suffix.lower(), ",")
     pl.DataFrame(cells).write_csv(file, include_header=False, separator=separator)
-    return Written([file.getbuffer()])
+    return Written(file.getvalue())
 
 
 def _start(content: bytes) -> str:

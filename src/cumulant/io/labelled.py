@@ -116,10 +116,13 @@ def renamed(
         # This leaves room for the number that tells two names apart.
         return stem.encode()[: longest - 5].decode(errors="ignore")
 
-    names = [valid(column.name) for column in columns]
-    keys = [name.casefold() if fold else name for name in names]
-    distinct = zip(names, keys, distinct_names(keys), strict=True)
-    names = [name if key == new else new for name, key, new in distinct]
+    names = [valid(column.name) or f"column_{at}" for at, column in enumerate(columns, 1)]
+    # Names that were valid come first, so that they are not the ones to get a number.
+    order = sorted(range(len(names)), key=lambda at: names[at] != columns[at].name)
+    keys = [names[at].casefold() if fold else names[at] for at in order]
+    for at, key, distinct in zip(order, keys, distinct_names(keys), strict=True):
+        if distinct != key:
+            names[at] = distinct
     result, changes = [], []
     for column, name in zip(columns, names, strict=True):
         if name != column.name:

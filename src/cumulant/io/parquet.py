@@ -37,7 +37,7 @@ class Parquet(Table):
         columns = super()._dataset(target).columns
         if target is not self.format:
             return Dataset(columns)
-        # pandas keeps its index here. The Arrow schema is written afresh.
+        # The Arrow schema is written afresh, with the new columns.
         metadata = pl.read_parquet_metadata(io.BytesIO(self._data))
         metadata.pop("ARROW:schema", None)
         return Dataset(columns, {"metadata": metadata})
@@ -52,7 +52,7 @@ def write(dataset: Dataset, path: Path) -> Written:
     values = [one.values if one.words is None else one.text() for one in dataset.columns]
     file = io.BytesIO()
     pl.DataFrame(dict(zip(names, values, strict=True))).write_parquet(file, **dataset.details)
-    return Written([file.getbuffer()])
+    return Written(file.getvalue())
 
 
 @contextmanager

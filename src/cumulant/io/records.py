@@ -2,7 +2,8 @@
 
 `polars.read_csv` drops the quotes and line ends that the output must repeat, and cannot take a
 quote inside a bare field (`5" tall`) or a space before an opening quote. Patterns can, and polars
-matches them in linear time. Where one pattern proves that a file is a plain grid, `read_csv` cuts it.
+matches them in linear time. Where one pattern proves that a file is a plain grid, the far quicker
+`read_csv` cuts it.
 """
 
 from collections.abc import Sequence

@@ -76,18 +76,25 @@ def write(dataset: Dataset, path: Path) -> Written:
         for column in columns
         if column.missing
     }
+    formats = {name: shown for name, shown in formats.items() if shown}
     zipped = path.suffix.lower() == ".zsav"
     details |= {"compress": zipped, "row_compress": not zipped, "variable_format": formats}
     data = labelled.saved(pyreadstat.write_sav, path, columns, missing_ranges=missing, **details)
-    return Written([data], notes)
+    return Written(data, notes)
 
 
 def _number_format(values: pl.Series) -> str | None:
     """A format that shows all digits of whole numbers, and enough of a weight."""
     if not values.dtype.is_numeric():
         return None
-    width = min(len(f"{values.abs().max() or 0:.0f}") + 1, 30)  # type: ignore[str-bytes-safe]
+    width = min(_digits(values) + 1, 30)
     return f"F{width}.0" if (values % 1 == 0).all() else f"F{width + 7}.6"
+
+
+def _digits(values: pl.Series) -> int:
+    """The most digits that any value has before its decimal point."""
+    largest: Any = values.cast(pl.Float64).abs().max()
+    return len(f"{largest or 0:.0f}")
 
 
 def _full_width(column: Column, declared: str) -> Column:
@@ -108,15 +115,15 @@ def _with_codes(column: Column) -> Column:
         return replace(column, value_labels=labels)
     if not column.values.dtype.is_numeric():
         return labelled.storable(replace(column, missing=(), value_labels={}))
-    known = [abs(code) for code in column.value_labels if not isinstance(code, str)]
-    largest = max([column.values.cast(pl.Float64).abs().max() or 0, 99, *known])  # type: ignore[type-var]
-    start = 9 * 10 ** len(f"{largest:.0f}")  # type: ignore[str-bytes-safe]
+    known = [code for code in column.value_labels if not isinstance(code, str)]
+    start = 9 * 10 ** max(map(_digits, (column.values, pl.Series([99, *known], dtype=pl.Float64))))
     codes = {f".{chr(96 + step)}": float(start + step) for step in range(1, 27)}
-    labels = {codes[tag]: tag for tag, _ in column.missing}
-    labels |= {codes.get(code, code): label for code, label in column.value_labels.items()}  # type: ignore[arg-type,misc]
+    labels: dict[Code, str] = {codes[tag]: tag for tag, _ in column.missing}
+    for code, label in column.value_labels.items():
+        labels[codes[code] if isinstance(code, str) else code] = label
     tags = column.words.replace_strict(codes, return_dtype=pl.Float64)
     values = column.values.cast(pl.Float64).fill_null(tags)
-    return Column(column.name, values, None, column.title, labels, [(start + 1, start + 26)])  # type: ignore[arg-type]
+    return Column(column.name, values, None, column.title, labels, [(start + 1, start + 26)])
 
 
 def _is_tag(column: Column, code: Code) -> bool:

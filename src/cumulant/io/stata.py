@@ -98,7 +98,7 @@ def write(dataset: Dataset, path: Path) -> Written:
     }
     details = {**dataset.details, "variable_format": formats, "missing_user_values": tags}
     data = labelled.saved(pyreadstat.write_dta, path, columns, version=_VERSION, **details)
-    return Written([data], notes)
+    return Written(data, notes)
 
 
 def _stored(code: Code) -> int | str | None:

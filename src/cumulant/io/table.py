@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +22,7 @@ from cumulant.storage.atomic import write_atomically
 lazy from cumulant.io.codebook import Codebook
 
 _FIRST_ROWS = 2**14
+_NOTE = re.compile(r"(?i)(?:sources?|notes?|base|quelle|fuente)\s*:|\*+\s*\w")
 _TOTALS = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|mean|average):?")
 
 
@@ -33,6 +34,7 @@ class Request(NamedTuple):
     wanted: Sequence[Wanted]
     decimal: Mark | None
     everything: bool
+    observations: bool
 
 
 class Table(ABC):
@@ -215,8 +217,8 @@ class Table(ABC):
         Returns a sentence on each thing that the format could not take as it was.
         """
         new = [Column(name, pl.Series(values)) for name, values in columns.items()]
-        pieces, notes = self._written(path, new)
-        write_atomically(path, pieces)
+        data, notes = self._written(path, new)
+        write_atomically(path, [data])
         return notes
 
     def _written(self, path: Path, new: Sequence[Column]) -> Written:
@@ -229,6 +231,8 @@ class Table(ABC):
                 columns[place] = replace(column, name=columns[place].name)
             else:
                 columns.append(column)
+        # A sheet's empty margin is no column.
+        columns = [column for column in columns if column.name or column.text().count()]
         written: Written = target.module.write(replace(dataset, columns=columns), path)
         coded = [repr(column.name) for column in columns if column.value_labels or column.missing]
         if coded and target not in (Format.SPSS, Format.STATA):
@@ -236,7 +240,7 @@ class Table(ABC):
                 f"{path} has the codes of {text.listing(coded, most=4)}, since it cannot hold "
                 "value labels or mark codes as missing."
             )
-            return Written(written.pieces, [*written.notes, note])
+            return Written(written.data, [*written.notes, note])
         return written
 
     def _position(self, name: str) -> int:
@@ -248,16 +252,18 @@ class Table(ABC):
             )
         return first
 
-    def _summary_label(self, last_row: Iterable[str]) -> str | None:
-        """The word, such as `Total`, that marks the last row as no observation."""
-        label = next(filter(None, last_row), "")
-        return label if _TOTALS.fullmatch(label) else None
+    def _check_last_row(self, cells: Iterable[str], count: Callable[[str], float]) -> None:
+        """A row of totals or a footnote would pass for one more observation.
 
-    def _summary_error(self, label: str) -> InputError:
-        return InputError(
-            f"{self.place(len(self) - 1)} looks like a summary of the rows above it "
-            f"({label!r}). Delete it, or move it up if it is data."
-        )
+        `count` gives the number of rows that hold some text.
+        """
+        label, *others = [*filter(None, cells)] or [""]
+        is_note = not others and self._header.width > 1 and _NOTE.match(label)
+        if (is_note or _TOTALS.fullmatch(label)) and count(label) <= 1:
+            raise InputError(
+                f"{self.place(len(self) - 1)} looks like a {'note on' if is_note else 'summary of'} "
+                f"the rows above it ({label[:60]!r}). Delete it, or move it up if it is data."
+            )
 
     def _located(self, error: BadValue, name: str) -> InputError:
         place = f" on {self.place(error.index[0])}"

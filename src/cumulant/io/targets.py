@@ -47,7 +47,7 @@ def read_targets(path: Path, decimal: Mark | None = None, by: str | None = None)
     extras = ["statistic", *_FIGURES[1:], *([] if by is None else [by, "group"])]
     wanted = [Wanted("variable"), Wanted("level"), Wanted("target")]
     wanted += [Wanted(name, optional=True) for name in extras]
-    table = read_table(path, wanted, decimal)
+    table = read_table(path, wanted, decimal, observations=False)
     variables, levels = table.labels("variable"), table.labels("level")
     table.require("variable", variables.is_not_null(), "the name of a column")
     blank = pl.repeat(None, len(table), dtype=pl.String, eager=True)

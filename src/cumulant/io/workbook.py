@@ -44,9 +44,9 @@ class Workbook(Table):
         self._rows = [index for index in below if any(map(_is_filled, cells[index]))]
         self._cells = [cells[index] for index in self._rows]
         super().__init__(request, header)
-        label = self._summary_label(map(_text, self._cells[-1]))
-        if label and sum(label in row for row in self._cells) <= 1:
-            raise self._summary_error(label)
+        if request.observations:
+            last = map(_text, self._cells[-1])
+            self._check_last_row(last, lambda words: sum(words in row for row in self._cells))
 
     @override
     def place(self, row: int) -> str:
@@ -76,7 +76,7 @@ class Workbook(Table):
                 columns[free] = {self._header.index: column.name} | cells
                 free += 1
         _check_size(path, 0, free)
-        return Written([xlsx.with_cells(self.path, self._data, self._sheet, columns)])
+        return Written(xlsx.with_cells(self.path, self._data, self._sheet, columns))
 
 
 read = Workbook
@@ -91,7 +91,7 @@ def write(dataset: Dataset, path: Path) -> Written:
         sheet, bold = book.add_worksheet("Data"), book.add_format({"bold": True})
         styles = []
         for place, column in enumerate(columns):
-            pattern = _DATE_FORMATS.get(column.values.dtype.base_type())  # type: ignore[call-overload]
+            pattern = _DATE_FORMATS.get(column.values.dtype.base_type())
             styles.append(pattern and book.add_format({"num_format": pattern}))
             sheet.set_column(
                 place, place, min(max(len(column.name) + 2, len(pattern or ""), 12), 40)
@@ -113,7 +113,7 @@ def write(dataset: Dataset, path: Path) -> Written:
                         sheet.write_string(row, place, str(cell))
                     case _:
                         sheet.write_datetime(row, place, cell, styles[place])
-    return Written([file.getbuffer()])
+    return Written(file.getvalue())
 
 
 class _Exact(float):
@@ -187,8 +187,9 @@ def _find_sheet(request: Request, data: bytes) -> tuple[Any, Row[None]]:
             f"the sheets {sheets} of {path} all have the needed columns. "
             f"Name one, as in '{path}#{found[0][0].name}'."
         )
-    sheet, rows = found[0] if found else (None, every_row)
-    return sheet, find_header(path, rows, request.wanted)
+    # Where no sheet fits, this raises with the nearest name in any of them.
+    header = find_header(path, found[0][1] if found else every_row, request.wanted)
+    return found[0][0], header
 
 
 def _cells(sheet: Any, count: int | None = None) -> list[list[Any]]:

@@ -83,7 +83,7 @@ def histogram(title: str, values: Floats) -> Histogram:
             up.at(rows),
             f"{figure(start)} to {figure(end)}: {rows:,}",
         )
-        for start, end, rows in zip(edges[:-1], edges[1:], counts, strict=True)
+        for start, end, rows in zip(edges[:-1], edges[1:], counts.tolist(), strict=True)
         if rows
     ]
     return Histogram(title, across, up, bars)

@@ -147,6 +147,6 @@ def _of_balance(fit: BalanceFit, estimates: list[Estimate]) -> dict[str, Any]:
         ],
         "spread": None,
         "remarks": [],
-        "terms": "An effect is the difference between two groups' weighted means. It is causal only "
-        "if the covariates hold all that sways both the treatment and the outcome.",
+        "terms": "An effect is the difference between two groups' weighted means. It is causal "
+        "only if the covariates hold all that sways both the treatment and the outcome.",
     }

@@ -1,6 +1,8 @@
 from pathlib import Path
 
 import numpy as np
+import polars as pl
+import pyreadstat
 import pytest
 from references import assert_matches, cases
 
@@ -11,9 +13,9 @@ COUNTS = "sex,f,4\nsex,m,6"
 
 @pytest.fixture
 def weight(cumulant):
-    def run(targets=COUNTS, flags="--output out.csv", sample=SAMPLE):
+    def run(targets=COUNTS, flags="--output out.csv", sample=SAMPLE, more=""):
         Path("s.csv").write_text(sample)
-        Path("t.csv").write_text(f"variable,level,target\n{targets}\n")
+        Path("t.csv").write_text(f"variable,level,target{more}\n{targets}\n")
         return cumulant(f"weight s.csv --targets t.csv {flags}")
 
     return run
@@ -72,10 +74,172 @@ def test_a_column_is_overwritten_only_when_asked(weight):
         ({"sample": SAMPLE.replace("40", "-4"), "flags": "--base income"}, 2, "line 4 of s.csv"),
         ({"targets": "sex,f,4\nsex,,6"}, 2, "line 3 of t.csv"),
         ({"targets": f"{COUNTS}\nincome,,9000"}, 1, "income"),
-        ({"flags": "--output out.xlsx"}, 2, "text"),
+        ({"flags": "--output out.xls"}, 2, "can be .csv"),
+        ({"flags": "--output out.csv --report absent/r.html"}, 2, "no folder absent"),
+        ({"sample": SAMPLE.replace("20", "NA"), "targets": "income,,9"}, 2, "--missing keep"),
+        ({"flags": "--title x"}, 2, "needs --report"),
+        ({"flags": "--report s.csv"}, 2, "must end in .html"),
+        ({"flags": "--bounds 0.9 1.1 --base income"}, 1, "bounds"),
+        ({"flags": "--bounds 0,5 2"}, 2, "takes two numbers"),
+        ({"flags": "--distance logit"}, 2, "--bounds"),
+        ({"flags": "--strata area"}, 2, "use --by"),
+        ({"flags": "--match sex"}, 2, "--reference"),
+        ({"flags": "--output o.csv --replicates bootstrap --count 9999"}, 2, "too many"),
+        ({"sample": SAMPLE.replace("8,m", "8,")}, 2, "--missing keep"),
+        ({"targets": "sex,f,1\nSex,f,2"}, 2, "'f' of 'Sex' has two targets, on line 2"),
+        ({"targets": "sex:area,,5"}, 2, "needs a level"),
+        ({"targets": "sex:area,f,5"}, 2, "must have 2 parts"),
+        ({"targets": "sex:aera,f:a,1"}, 2, "which line 2 of t.csv names. Did you mean 'area'"),
+        ({"targets": "area,EUU,,1%", "more": ",lower"}, 2, "Did you mean 'EU'"),
+        ({"targets": "sex,f,48.5,1", "more": ",sd"}, 2, "Add --total"),
         ({"flags": "--output absent/out.csv"}, 2, "cannot write"),
     ],
 )
 def test_a_failure_names_its_cause_and_leaves_no_file(weight, change, code, message):
     assert message in weight(**change).refusal(code)
     assert {path.name for path in Path().iterdir()} == {"examples", "s.csv", "t.csv"}
+
+
+def weights_of(outcome, name="out.csv"):
+    assert outcome.code == 0, outcome.err
+    return pl.read_csv(name)["calibrated_weight"].to_numpy()
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ("income,,18,mean", [4, 5, 1]),
+        ("income,,,mean,,18", [4, 5, 1]),
+        ("income,,,total,100,400", [4, 3, 3]),
+        ("income,,20,p90", [4, 5, 1]),
+        ("area,EU,,,50%", [4, 1, 5]),
+        ("area,eu,,,,0.1", [4, 5, 1]),
+        ("area,EU,,,5,6", [4, 1, 5]),
+    ],
+)
+def test_means_quantiles_and_limits_are_met(weight, row, expected):
+    outcome = weight(f"{COUNTS}\n{row}", more=",statistic,lower,upper")
+    assert_matches(weights_of(outcome), expected, 1e-7)
+
+
+def test_a_soft_target_balances_entropy_against_its_miss(weight):
+    share = weights_of(weight("sex,f,60%,50%", more=",sd"))[0] / 3
+    # The optimum of KL + (p − 0.6)² / (2 · 0.5²), from a base share of 1/3.
+    assert np.log(2 * share / (1 - share)) == pytest.approx((0.6 - share) / 0.25)
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--base income", [4, 2, 4]),
+        ("--base income --weight-bounds 2.5 none", [4, 2.5, 3.5]),
+        ("--base income --bounds none 0.5 --distance linear", [4, 2, 4]),
+    ],
+)
+def test_bounds_hold_with_the_margins(weight, flags, expected):
+    assert_matches(weights_of(weight(flags=f"--output out.csv {flags}")), expected, 1e-7)
+
+
+@pytest.mark.parametrize("column", ["Wave", "group"])
+def test_groups_get_their_own_targets_and_the_shared_ones(weight, column):
+    sample = "wave,sex,x\n1,f,0\n1,m,0\n1,m,1\n2,f,0\n2,f,1\n2,m,0\n"
+    targets = "sex,f,4,1\nsex,m,6,1\nsex,f,5,2.0\nsex,m,2,2.0\nx,,1"
+    outcome = weight(targets, "--output out.csv --by wave", sample, f",{column}")
+    assert_matches(weights_of(outcome), [4, 5, 1, 4, 1, 2], 1e-8)
+    assert "--by" in weight(targets, "", sample, f",{column}").refusal()
+
+
+def test_a_household_shares_one_weight(weight):
+    sample = "home,sex\n007,f\n007,m\n7,m\n"
+    outcome = weight(flags="--output out.csv --household home", sample=sample)
+    assert_matches(weights_of(outcome), [4, 4, 2], 1e-8)
+
+
+@pytest.mark.parametrize(
+    ("targets", "flags", "expected"),
+    [
+        ("sex,f,25%\nsex,m,75%", "--missing keep", [2, 4, 6]),
+        ("sex,f,25%\nsex,m,75%", "--missing exclude", [3, 0, 9]),
+        ("sex,f,25%\nsex,m,25%\nsex,(missing),50%", "", [3, 6, 3]),
+        ("x,,1.75,mean", "--missing exclude", [3, 0, 9]),
+        ("x,,1.75,mean", "--missing keep", [2, 4, 6]),
+        ("sex,m,,,75%", "--missing keep", [2, 4, 6]),
+    ],
+)
+def test_missing_values_follow_the_policy(weight, targets, flags, expected):
+    sample = "id,sex,x\n1,f,1\n2,,NA\n3,m,2\n"
+    outcome = weight(targets, f"--output out.csv --total 12 {flags}", sample, ",statistic,lower")
+    assert_matches(weights_of(outcome), expected, 1e-7)
+
+
+@pytest.fixture
+def coded(cumulant):
+    frame = pl.DataFrame({"sex": [2, 1, 1, 9], "area": [1, 1, 2, 2], "w": [4, 2, 4, 0]})
+    labels = {"sex": {1: "Male", 2: "Female", 9: "Refused"}, "area": {1: "In: town", 2: "Out"}}
+    pyreadstat.write_sav(frame, "s.sav", variable_value_labels=labels, missing_ranges={"sex": [9]})
+
+
+@pytest.mark.parametrize(
+    ("targets", "expected"),
+    [
+        ("sex,2,4\nsex,1,6", [4, 3, 3, 0]),
+        ("sex,female,4\nsex,Male,6", [4, 3, 3, 0]),
+        ("sex,2,4\nsex,Male,6\nsex,Refused,5", [4, 3, 3, 5]),
+        ("sex:area,2:1,1\nsex:area,1:1,2\nsex:area,1:Out,3\nsex,Male,5\nsex,2,1", [1, 2, 3, 0]),
+    ],
+)
+def test_targets_name_the_codes_or_the_labels(cumulant, coded, targets, expected):
+    Path("t.csv").write_text(f"variable,level,target\n{targets}\n")
+    outcome = cumulant("weight s.sav --targets t.csv --missing exclude --output out.csv")
+    assert_matches(weights_of(outcome), expected, 1e-8)
+    assert "=Female" in outcome.out
+
+
+def test_a_reference_gives_shares_means_and_the_total(cumulant):
+    Path("s.csv").write_text(SAMPLE)
+    Path("r.csv").write_text("SEX;income;w\nF;15;4\nM;20;6\n")
+    flags = "--match sex --match-mean income --reference-weights w --output out.csv"
+    assert_matches(weights_of(cumulant(f"weight s.csv --reference r.csv {flags}")), [4, 5, 1], 1e-8)
+
+
+@pytest.mark.parametrize("levels", [("2", "1"), ("Female", "Male")])
+def test_either_sample_may_have_the_labels_for_the_others_codes(cumulant, coded, levels):
+    Path("p.csv").write_text("sex,w\n{},1\n{},3\n".format(*levels))
+    flags = "--match sex --reference-weights w --missing exclude --output out.csv"
+    assert_matches(weights_of(cumulant(f"weight p.csv --reference s.sav {flags}")), [4, 6], 1e-8)
+    outcome = cumulant(f"weight s.sav --reference p.csv {flags}")
+    assert_matches(weights_of(outcome), [1, 1.5, 1.5, 0], 1e-8)
+
+
+STRATIFIED = (
+    "sex,psu,y,d,rep1,rep2\nf,1,1,1,2,1\nf,2,2,1,1,3\nf,3,6,1,1,0\nm,1,0,1,1,1\nm,2,0,1,1,1\n"
+)
+
+
+def test_jackknife_replicates_are_calibrated_and_give_the_standard_error(weight):
+    flags = "--output out.csv --replicates jackknife --clusters psu --estimate y --json"
+    result = weight(flags=flags, sample=STRATIFIED).json
+    written = pl.read_csv("out.csv").select("^calibrated_weight_.*$").to_numpy().T
+    assert_matches(written, [[0, 2, 2, 0, 6], [2, 0, 2, 6, 0], [2, 2, 0, 3, 3]], 1e-8)
+    assert result["replicate_scales"] == pytest.approx([2 / 3] * 3)
+    deviations = np.array([1.6, 1.4, 0.6]) - 1.2
+    assert result["estimates"][0]["stderr"] == pytest.approx(
+        np.sqrt(2 / 3 * deviations @ deviations)
+    )
+
+
+def test_supplied_replicates_are_found_by_a_pattern(weight):
+    outcome = weight(flags="--output out.csv --base d --replicate-columns REP*", sample=STRATIFIED)
+    assert "'calibrated_weight_1' to 'calibrated_weight_2'" in outcome.out
+    written = pl.read_csv("out.csv").select("^calibrated_weight_.*$").to_numpy().T
+    assert_matches(written, [[2, 1, 1, 3, 3], [1, 3, 0, 3, 3]], 1e-8)
+
+
+def test_the_bootstrap_is_the_same_for_one_seed(cumulant):
+    line = "weight examples/ces11.csv --targets examples/ces11_targets.csv --replicates bootstrap"
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        assert (
+            "for replicates 1 to 3"
+            in cumulant(f"{line} --count 3 --seed {seed} --output {name}").out
+        )
+    assert Path("a").read_text() == Path("b").read_text() != Path("c").read_text()

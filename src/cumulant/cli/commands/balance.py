@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 lazy import polars as pl
 
-from cumulant.cli.options import Decimal, Json, Missing, Output, Overwrite, Report, Several
+from cumulant.cli.options import Decimal, Json, Missing, Output, Overwrite, Report, Several, Title
 from cumulant.errors import InputError
 lazy from cumulant.cli.delivery import Delivery, naming_flags
 lazy from cumulant.io.header import Wanted
@@ -35,6 +35,7 @@ def run(
     output: Output = None,
     name: str = "balancing_weight",
     report: Report = None,
+    title: Title = None,
     overwrite: Overwrite = False,
     decimal: Decimal = None,
     json: Json = False,
@@ -81,7 +82,7 @@ def run(
     wanted = [Wanted(column, flag) for flag, column in single.items() if column is not None]
     wanted += [Wanted(one, flag, listed=True) for flag, given in lists.items() for one in given]
     sample = read_table(file, wanted, decimal)
-    delivery = Delivery(output, report, overwrite, [])
+    delivery = Delivery(output, report, title, overwrite, [])
     delivery.check(sample, [name])
 
     balanced, coded, outcomes = (

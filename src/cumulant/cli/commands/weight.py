@@ -1,16 +1,15 @@
 """`cumulant weight`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
-
 lazy import numpy as np
 lazy import polars as pl
 
 from cumulant import text
-from cumulant.cli.options import Decimal, Json, Missing, Output, Overwrite, Report, Several
+from cumulant.cli.options import Decimal, Json, Missing, Output, Overwrite, Report, Several, Title
 from cumulant.errors import InputError
 lazy from cumulant.cli.aims import Aims
 lazy from cumulant.cli.delivery import Delivery, naming_flags
@@ -59,6 +58,7 @@ def run(
     output: Annotated[Output, _OUTPUT] = None,
     name: Annotated[str, _OUTPUT] = "calibrated_weight",
     report: Annotated[Report, _OUTPUT] = None,
+    title: Annotated[Title, _OUTPUT] = None,
     overwrite: Annotated[Overwrite, _OUTPUT] = False,
     decimal: Annotated[Decimal, _TARGETS] = None,
     json: Annotated[Json, _OUTPUT] = False,
@@ -77,7 +77,7 @@ def run(
     reference
         A sample that gives the targets of --match and --match-mean.
     match
-        A column, or a:b for two crossed, whose shares are to be the reference's. It can be repeated.
+        A column, or a:b for two crossed, that gets the reference's shares. It can be repeated.
     match_mean
         A numeric column whose mean is to be the reference's. It can be repeated.
     reference_weights
@@ -153,12 +153,15 @@ def run(
     own |= {"--clusters": [clusters], "--estimate-by": [estimate_by], "--estimate": [*estimate]}
     patterns = [Wanted(one, "--replicate-columns", pattern=True) for one in replicate_columns]
     sample = read_table(file, [*wanted_columns(rows), *shared, *_wanted(own), *patterns], decimal)
-    delivery = Delivery(output, report, overwrite, [path for path in (targets, reference) if path])
+    delivery = Delivery(
+        output, report, title, overwrite, [path for path in (targets, reference) if path]
+    )
     delivery.check(sample, [name])
 
     aims = Aims(sample, gaps=missing != "error")
     has_total = total is not None or reference_weights is not None
-    margins, constraints = aims.from_targets(rows, by, has_total=has_total)
+    with naming_flags():
+        margins, constraints = aims.from_targets(rows, by, has_total=has_total)
     model: dict[str, Any] = {}
     if reference:
         if isinstance(constraints, dict) or margins:
@@ -168,12 +171,13 @@ def run(
             )
         wanted = [*shared, *_wanted({"--reference-weights": [reference_weights]})]
         other = read_table(reference, wanted, decimal)
-        margins, means, model["reference"] = aims.from_reference(other, match, match_mean, by)
+        with naming_flags():
+            margins, means, model["reference"] = aims.from_reference(other, match, match_mean, by)
         constraints += means
         if reference_weights is not None:
             model["reference_weights"] = other.weights(reference_weights)
     groups, homes, subgroups = map(aims.labels, (by, household, estimate_by))
-    design = {"strata": aims.labels(strata), "clusters": aims.labels(clusters)}
+    design: dict[str, Any] = {"strata": aims.labels(strata), "clusters": aims.labels(clusters)}
     estimated = [*map(aims.outcome, estimate)]
     supplied = [*dict.fromkeys(c for one in replicate_columns for c in sample.names[one])]
     if output and replicates:
@@ -204,7 +208,7 @@ def run(
             **model,
         )
         columns[name] = fit.weights
-        policy = "error" if missing == "error" else "exclude"
+        policy: Any = "error" if missing == "error" else "exclude"
         if replicates or supplied:
             if replicates:
                 drawn = {"count": 200 if count is None else count, "rng": seed or 0}
@@ -240,7 +244,7 @@ def _check_size(replicates: int, rows: int) -> None:
         )
 
 
-def _wanted(flags: dict[str, Sequence[str | None]]) -> list[Wanted]:
+def _wanted(flags: Mapping[str, Sequence[str | None]]) -> list[Wanted]:
     return [
         Wanted(name, flag) for flag, names in flags.items() for name in names if name is not None
     ]
