@@ -111,6 +111,12 @@ def test_floats_too_large_for_a_fraction_are_not_counts():
     assert next(iter(cm.compare(X * 1e20, families=[*FEW, "poisson"]))) == "Gamma"
 
 
+def test_rows_of_weight_0_have_no_say():
+    ranking = cm.compare([1, 4, 2, -0.5], [1, 1, 1, 0], families=["normal", "poisson"])
+    assert list(ranking) == ["Poisson"]
+    assert_matches(ranking.best.log_likelihood, stats.poisson(7 / 3).logpmf([1, 4, 2]).sum(), 1e-14)
+
+
 def test_fixed_and_curved_families_take_part():
     curves = [cm.curved(cm.Normal, lambda m, cv=cv: cm.Normal(m, cv * m), 1) for cv in (0.5, 2)]
     ranking = cm.compare(X, families=[*curves, cm.Gamma.fixed(shape=3)])

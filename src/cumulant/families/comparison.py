@@ -148,15 +148,16 @@ def compare(
     named = None if families is None else _by_title(families)
     for_labels = named and all("labels" in family.structural for family in named.values())
     values = None if for_labels else _numbers(x)
+    if weights is not None:
+        weights = numbers.weights(weights, "weights", len(x))  # type: ignore[arg-type]
     if values is None:
         measure, left_out = MASSES, dict[str, str]()
         candidates = named or {"Categorical": discrete.Categorical}
     else:
         x = values
-        measure = _measure_for(values, kind, named)
-        candidates, left_out = _candidates(values, measure, named)
-    if weights is not None:
-        weights = numbers.weights(weights, "weights", len(x))  # type: ignore[arg-type]
+        counted = values if weights is None else values[np.greater(weights, 0)]
+        measure = _measure_for(counted, kind, named)
+        candidates, left_out = _candidates(counted, measure, named)
     if by is not None and encode(by, "by")[1].shape != (length := len(x),):  # type: ignore[arg-type]
         raise InputError(f"by must have {length:,} labels, one for each observation")
 

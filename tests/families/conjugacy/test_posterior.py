@@ -225,6 +225,14 @@ def test_predictions_keep_their_digits_after_many_observations_far_from_0(n):
     assert_matches(posterior.predictive.logpdf([1e9 + 0.5, 1e9 - 3]), expected, 10 / n + 1e-12)
 
 
+@pytest.mark.parametrize("n", [10**9, 10**13])
+def test_rare_failures_in_many_trials_keep_their_digits(n):
+    posterior = cm.conjugate(cm.Binomial.fixed(n=10), cm.Beta(1, 1)).update([10, 9], [n, 2])
+    with mpmath.workdps(60):
+        expected = float(mpmath.log(100 * mpmath.beta(10 * n + 19, 3)))
+    assert_matches(posterior.log_marginal_likelihood, expected, 1e-12)
+
+
 def test_a_sample_without_a_maximum_has_a_posterior():
     assert cm.conjugate(cm.Poisson, GAMMA).update([0, 0]).distribution == cm.Gamma(2.5, 5)
     assert cm.conjugate(cm.Normal, cm.NormalGamma(1, 1, 1, 1)).update([1]).distribution.rate == 1

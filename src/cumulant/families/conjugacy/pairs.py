@@ -62,13 +62,13 @@ def _normals(family: str, mean: str, sd: str) -> dict[tuple[str, ...], list[Rule
     }
 
 
-_TOSSES: list[Rule] = [rules.TossRule("p", _trials)]
+_SUCCESSES: list[Rule] = [rules.BetaRule("p", _trials)]
 _SHARES: list[Rule] = [rules.DirichletRule("p", lambda sample: sample.mean)]
 
 PAIRS: dict[tuple[str, ...], list[Rule]] = {
-    ("Bernoulli",): _TOSSES,
-    ("OvercompleteBernoulli",): _TOSSES,
-    ("Binomial", "n"): [rules.BetaRule("p", _trials)],
+    ("Bernoulli",): _SUCCESSES,
+    ("OvercompleteBernoulli",): _SUCCESSES,
+    ("Binomial", "n"): _SUCCESSES,
     ("Geometric",): [rules.BetaRule("p", _waits)],
     ("NegativeBinomial", "r"): [rules.BetaRule("p", _waits)],
     ("Categorical",): _SHARES,

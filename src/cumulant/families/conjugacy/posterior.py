@@ -126,7 +126,8 @@ class Posterior:
         if (summary := self.summary) is None:
             return np.zeros(self.prior.batch_shape)
         point, surprise = self.rule.log_ratio(self.prior, summary)
-        density = self.rule.mean_log_likelihood(point, summary)
+        member = self.rule.member(self.family, point)
+        density = member._log_density(summary.mean, summary.spread) + summary.offset
         return np.where(summary.count > 0, summary.count * density + surprise, 0.0)
 
     @property

@@ -48,10 +48,6 @@ class Rule(ABC):
         """The family with the structure that the prior implies."""
         return family
 
-    def mean_log_likelihood(self, point: Reals, sample: Summary) -> Reals:
-        member = self.member(sample.family, point)
-        return member._log_density(sample.mean, sample.spread) + sample.offset
-
     def log_ratio(self, prior: Any, sample: Summary) -> tuple[Reals, Reals]:
         """A point, and ln(prior / posterior) there: with the log-likelihood, ln p(sample).
 
@@ -84,14 +80,6 @@ class BetaRule(Rule):
         cause = "its density is highest at p = 0 or 1, unless a and b are both above 1"
         insist((belief.a > 1) & (belief.b > 1), cause)
         return (belief.a - 1) / ((belief.a - 1) + (belief.b - 1))
-
-
-class TossRule(BetaRule):
-    """One trial, whose share of rare failures has more digits than 1 less the mean."""
-
-    def mean_log_likelihood(self, point: Reals, sample: Summary) -> Reals:
-        ones, zeros = self.exponents(sample)
-        return ones * np.log(point) + zeros * np.log1p(-point)
 
 
 @dataclass(frozen=True)
