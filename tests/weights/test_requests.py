@@ -112,3 +112,17 @@ def test_missing_values_can_have_a_target():
 def test_rows_without_base_weight_need_no_values():
     weights = cm.reweight(GAPS, EVEN, cm.E("age") == 45, [1, 0, 0, 1, 2]).weights
     assert weights == pytest.approx([1, 0, 0, 1, 2])
+
+
+def test_blank_text_is_missing_unless_it_has_a_target():
+    table = {"sex": ["f", " ", "m", "m"]}
+    assert cm.reweight(table, EVEN, missing="keep").weights == pytest.approx([1.5, 1, 0.75, 0.75])
+    weights = cm.reweight(table, {"sex": {"f": 3, "": 5, "m": 2}}).weights
+    assert weights == pytest.approx([3, 5, 1, 1])
+
+
+@pytest.mark.parametrize("form", [dict, lambda nested: pd.DataFrame(nested).T])
+def test_crossed_targets_can_be_nested(form):
+    nested = form({1: {"f": 10, "m": 20}, 2: {"f": 30, "m": 40}})
+    weights = cm.reweight(PEOPLE, {"wave:sex": nested}).weights
+    assert weights == pytest.approx([30, 5, 20, 20, 5, 20])

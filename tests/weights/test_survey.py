@@ -1,4 +1,6 @@
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from references import assert_matches
 from samples import CASES, assert_rows, assert_summary, indicators, planted, solved, table_of
@@ -149,3 +151,24 @@ def test_missing_answers_are_refused_or_left_out():
     assert (found.value, found.rows) == (pytest.approx(15 / 4), 3)
     with pytest.raises(cm.InputError, match="there is one in '2' of column 's'"):
         fit.estimate("s", strata="s")
+
+
+@pytest.mark.parametrize("form", [pd.Series, pl.Series, list, np.array, pd.Categorical])
+def test_subgroups_can_be_given_as_labels(form):
+    fit = cm.reweight({"x": [1, 2, 3, 5], "y": [0, 1, 1, 1]}, base_weights=[1, 1, 3, 1])
+    found = fit.estimate(["x", cm.Total("y")], by=form(["b", "a", "b", "a"]))
+    expected = [("a", 3.5), ("b", 2.5), ("a", 2), ("b", 3)]
+    assert [(e.group, round(e.value, 12)) for e in found] == expected
+
+
+def test_the_bounds_offered_work_for_every_replicate():
+    table, margins = planted(0, spread=0.2)
+
+    def replicates(bounds):
+        fit = cm.reweight(table, margins, (), "d", bounds=bounds)
+        return fit.replicates("bootstrap", count=8, rng=0)
+
+    with pytest.raises(cm.TightBounds, match=r"replicate \d.* replicate \d") as caught:
+        replicates((0.1, 1.25))
+    matrix, targets = indicators(table, margins)
+    assert_matches(replicates(caught.value.bounds).weights.T @ matrix, [targets] * 8, 1e-8)

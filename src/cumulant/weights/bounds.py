@@ -1,6 +1,7 @@
 """The distance from the base weights, and the bounds on how far a weight may go."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Self, get_args
 
@@ -99,22 +100,23 @@ class Rule:
             f"{_FORMULAS[self.distance]}{within}."
         )
 
-    def too_tight(self, wider: Widening, setting: str) -> TightBounds:
-        """The error that gives the narrowest bounds that work."""
+    def too_tight(self, places: Mapping[str, Widening], setting: str = "") -> TightBounds:
+        """The error that gives the narrowest bounds that work in all `places`."""
+        wider = Widening.covering(places.values())
+        where = f" in {text.listing([*places])}" if any(places) else ""
         options = []
         if wider.upper is not None:
             options.append(
-                f"the smallest upper bound that works gives {self._words(1, wider.upper)}"
+                f"The smallest upper bound that works gives {self._words(1, wider.upper)}."
             )
         if wider.lower is not None:
             options.append(
-                f"the largest lower bound that works gives {self._words(wider.lower, 1)}"
+                f"The largest lower bound that works gives {self._words(wider.lower, 1)}."
             )
-        advice = f"Keeping the other end, {' and '.join(options)}."
-        if not options:
-            advice = f"Both ends must give: {self._words(*wider.both)} would work."
+        advice = " ".join(options) or f"Both ends must give: {self._words(*wider.both)} would work."
+        message = f"The targets cannot be met within {self._words(1, 1)}{where}. {advice} {setting}"
         return TightBounds(
-            f"The targets cannot be met within {self._words(1, 1)}. {advice} {setting}".strip(),
+            message.strip(),
             *(_scaled(pair, *wider.both) for pair in (self.ratio, self.weight)),
         )
 

@@ -5,9 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cumulant import text
 from cumulant.engine.solution import Solution
-from cumulant.engine.widening import Widening
 from cumulant.errors import InputError
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.weights.bounds import Name, Pair, Rule
@@ -101,9 +99,8 @@ def reweight(
         remarks = [*part.notes, *_remarks(own, solution)]
         notes += [f"In {part.place}: {note}" if part.place else note for note in remarks]
     if tight:
-        places = f"They are too tight in {text.listing([*tight])}. " if by is not None else ""
-        wider = Widening.covering(failure.widening for failure in tight.values())
-        raise rule.too_tight(wider, places + next(iter(tight.values())).setting)
+        wider = {place: failure.widening for place, failure in tight.items()}
+        raise rule.too_tight(wider, next(iter(tight.values())).setting)
 
     if base is not None:
         start = np.broadcast_to(np.array(base), rows.length)

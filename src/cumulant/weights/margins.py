@@ -20,7 +20,7 @@ from cumulant.weights.rows import MISSING, Rows, joined
 def level_codes(rows: Rows, margin: Margin) -> Integers:
     """The position of each row's level among the margin's, or −1 where it is missing.
 
-    A level of None is that of the missing values.
+    A level of None is that of the missing values. Blank text is missing unless it has a target.
     """
     codes, labels = rows.labels(margin.key)
     levels = margin.levels
@@ -33,6 +33,7 @@ def level_codes(rows: Rows, margin: Margin) -> Integers:
     positions = match(labels, levels, f"column {margin.name!r}")
     if -1 in positions:
         _require_targets(margin, Factor(codes, labels), positions)
+        positions = [blank if at < 0 else at for at in positions]
     if blank < 0 and positions == list(range(len(positions))):
         return codes
     return np.array([*positions, blank], dtype=np.min_scalar_type(-len(levels) - 1)).take(codes)
@@ -80,6 +81,12 @@ def require_rows(terms: Terms, counts: Floats, setting: str) -> None:
         )
 
 
+def _is_blank(label: Hashable) -> bool:
+    if isinstance(label, tuple):
+        return any(map(_is_blank, label))
+    return isinstance(label, str) and not label.strip()
+
+
 def _parts(level: Hashable, count: int, name: str) -> Hashable:
     if is_missing(level):
         return None
@@ -93,8 +100,8 @@ def _parts(level: Hashable, count: int, name: str) -> Hashable:
 
 def _require_targets(margin: Margin, factor: Factor, positions: Sequence[int]) -> None:
     counts = np.bincount(factor.codes[factor.codes >= 0], minlength=len(positions))
-    unknown = np.flatnonzero((np.array(positions) < 0) & (counts > 0))
-    if not len(unknown):
+    unmatched = np.flatnonzero((np.array(positions) < 0) & (counts > 0))
+    if not (unknown := [at for at in unmatched.tolist() if not _is_blank(factor.labels[at])]):
         return
     label, count = joined(factor.labels[unknown[0]]), counts[unknown[0]]
     taken = {position for position, rows in zip(positions, counts, strict=True) if rows}

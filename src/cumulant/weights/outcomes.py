@@ -9,9 +9,10 @@ import numpy as np
 
 from cumulant.constraints import E, P, Total
 from cumulant.errors import BadValue, InputError
-from cumulant.inputs.table import Factor
+from cumulant.inputs.table import Factor, Table
 from cumulant.numerics.arrays import Floats, Integers, Mask
-from cumulant.weights.estimates import Estimate, Estimates
+from cumulant.views import Statistic
+from cumulant.weights.estimates import Estimate
 from cumulant.weights.measures import vector
 from cumulant.weights.rows import Rows, choice, in_order, joined, subject
 
@@ -46,6 +47,8 @@ class Outcome:
     def of(cls, what: object, by: Any, rows: Rows, used: Mask, missing: Blanks) -> Self:
         """Only the rows that are `used`, which have weight, need a value."""
         choice(missing, "missing", ("error", "exclude"))
+        if isinstance(what, Statistic):
+            raise InputError(f"only means, totals and shares are estimated, not {what}")
         measure = what if isinstance(what, E) else E(what)
         feature, name = measure.feature, measure.label("y")
 
@@ -56,7 +59,7 @@ class Outcome:
 
         values, levels = None, Factor(np.zeros(len(rows), dtype=np.intp), [None])
         if _is_categorical(what, feature, rows):
-            levels = rows.labels(feature)
+            levels = rows.grouping(feature, name)
             used = answered(levels.codes < 0, subject(feature, name))
         else:
             values = vector(measure, rows)
@@ -116,17 +119,21 @@ class Outcome:
     def _group_codes(self) -> Integers:
         return self.cells // len(self.levels)
 
-    def estimates(self, figures: Floats, variances: Floats, degrees: int) -> Estimates:
+    def estimates(self, figures: Floats, variances: Floats, degrees: int) -> list[Estimate]:
         names = [(self.name, level, group) for group in self.groups for level in self.levels]
         counts = map(int, self._sums(None).ravel())
         cells = zip(names, figures, variances, counts, strict=True)
-        return Estimates(tuple(Estimate.of(n, f, v, degrees, rows) for n, f, v, rows in cells))
+        return [Estimate.of(n, f, v, degrees, rows) for n, f, v, rows in cells]
 
 
 def _is_categorical(what: object, feature: object, rows: Rows) -> bool:
     """A bare name or a `Total` goes by the column's type. `P` asks for shares, `E` for a mean."""
-    if not isinstance(feature, str) or type(what) is E:
+    if type(what) is E:
         return False
+    if not isinstance(feature, str):
+        return hasattr(feature, "to_frame") and not Table(feature.to_frame(name="y")).is_numeric(
+            "y"
+        )
     if isinstance(what, P) or rows.columns(feature):
         return True
     return not rows.table(feature).is_numeric(feature)

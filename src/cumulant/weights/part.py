@@ -87,6 +87,8 @@ def prepare(request: Request, weights: Floats | float | None, missing: Missing) 
     own_total = len(rows) * everyone[0] if uniform else rows.pick(everyone).sum()
     size = population_size(margins, request.total) or float(own_total)
     notes = rescaling_notes(margins, size)
+    if request.total is None and abs(size - 100) < 1 and any(not m.whole for m in margins):
+        notes.append("The targets were read as counts. For percentages, write % after each.")
     if not uniform and len(rows := rows.where(rows.pick(everyone) > 0)) < len(request.rows):
         setting.append("Rows with a base weight of 0 cannot be used.")
     _require_some(rows, "every base weight is 0")

@@ -93,7 +93,8 @@ def pool(scenarios: object, views: Any, prior: object = None, *, confidence: flo
     """Entropy pooling (Meucci, 2008): the probabilities nearest `prior` that hold the `views`.
 
     Args:
-        scenarios: A table with a row for each scenario, or None if every feature is an array.
+        scenarios: A table with a row for each scenario, or None or a matrix if each feature
+            is an array.
         views: Constraints on `E` or `P`, and `Volatility`, `Correlation`, `Quantile` or `Ranking`.
         prior: A column's name or a weight for each scenario. The default is equal ones.
         confidence: From 0 to 1. The result mixes that much of the solution with the prior.
@@ -105,7 +106,10 @@ def pool(scenarios: object, views: Any, prior: object = None, *, confidence: flo
     if share.ndim or not 0 <= share <= 1:
         raise InputError(f"confidence must be one number from 0 to 1, but is {confidence}")
     views = listed(views)
-    rows = rows_without_table(views, prior) if scenarios is None else Rows.of(scenarios)
+    if scenarios is None or isinstance(scenarios, np.ndarray):
+        rows = rows_without_table(views, prior if scenarios is None else scenarios)
+    else:
+        rows = Rows.of(scenarios)
     given = rows.weights(prior, "the prior")
     base = given / given.sum() if isinstance(given, np.ndarray) else None
     later = [

@@ -1,7 +1,7 @@
 """Published figures for margins: counts or shares, which may be rounded."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 lazy from decimal import Decimal
@@ -40,7 +40,7 @@ def read_margin(key: Hashable, targets: Any) -> Margin:
     name = joined(key)
     if not hasattr(targets, "items") or not len(targets):
         raise InputError(f"the margin of {name} must map each of its levels to a target")
-    levels, values = map(list, zip(*targets.items(), strict=True))
+    levels, values = map(list, zip(*_cells(targets), strict=True))
     if len(set(levels)) < len(levels):
         repeated = next(level for level in levels if levels.count(level) > 1)
         raise InputError(f"the margin of {name} lists the level {repeated!r} more than once")
@@ -84,6 +84,18 @@ def rescaling_notes(margins: Sequence[Margin], size: float) -> list[str]:
         for margin in margins
         if abs(margin.total - (wanted := margin.whole or size)) > _EXACT * wanted
     ]
+
+
+def _cells(targets: Any) -> Iterator[tuple[Hashable, Any]]:
+    """Levels and targets. Those of crossed columns may be in nested mappings or a two-way table."""
+    by_columns = hasattr(targets, "columns")
+    for level, value in targets.items():
+        if not hasattr(value, "items") or not len(value):
+            yield level, value
+            continue
+        for inner, figure in _cells(value):
+            parts = (inner, level) if by_columns else (level, inner)
+            yield sum((part if isinstance(part, tuple) else (part,) for part in parts), ()), figure
 
 
 def _figure(value: Any, name: str, level: Hashable) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from cumulant.engine import batch
 from cumulant.engine.nearest import Nearest, TooTight
+from cumulant.engine.widening import Widening
 from cumulant.errors import NotConverged
 from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.numerics.pool import each
@@ -45,8 +46,12 @@ class Recalibration:
             return self.calibrator.on_units(base)
         return np.bincount(self.cells, base).astype(np.float64, copy=False)
 
-    def run(self, bases: Sequence[Floats], weights: Floats) -> None:
-        """Write the group's rows of `weights`, whose rows may be the `bases` themselves."""
+    def run(self, bases: Sequence[Floats], weights: Floats) -> dict[str, Widening]:
+        """Write the group's part of `weights`, whose rows may be the `bases` themselves.
+
+        Returns the wider bounds that any replicates need.
+        """
+        tight = {}
         calibrator, rows = self.calibrator, self.calibrator.part.rows
         step = max(BATCH_CELLS // self.problem.features.rows, 1)
         for first in range(0, len(bases), step):
@@ -56,10 +61,11 @@ class Recalibration:
                     try:
                         weights[at, rows.places] = calibrator.resolve(rows.pick(bases[at]))
                     except NeedsWidening as failure:
-                        raise calibrator.rule.too_tight(failure.widening, "") from None
+                        tight[self._place(at)] = failure.widening
+        return tight
 
     def _place(self, replicate: int) -> str:
-        return ", ".join(filter(None, [f"replicate {replicate}", self.calibrator.part.place]))
+        return " of ".join(filter(None, [f"replicate {replicate}", self.calibrator.part.place]))
 
     def _quickly(self, bases: Sequence[Floats], weights: Floats, first: int) -> Iterator[int]:
         """Write the weights of the replicates that hold no surprise, and number the others."""

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from cumulant.engine.widening import Widening
 from cumulant.errors import InputError
 from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import serial_blas
 from cumulant.weights.design import Design
 from cumulant.weights.estimates import Estimates
-from cumulant.weights.outcomes import Blanks
+from cumulant.weights.outcomes import Blanks, Outcome
 from cumulant.weights.recalibration import Recalibration
 from cumulant.weights.survey import Survey
 
@@ -33,7 +34,9 @@ class Replicates:
 
     def estimate(self, what: object, by: object = None, *, missing: Blanks = "error") -> Estimates:
         """As `fit.estimate`, with standard errors from the replicates."""
-        outcome = self._survey.outcome(what, by, missing)
+        return self._survey.estimates(what, by, missing, self._variances, self.degrees)
+
+    def _variances(self, outcome: Outcome) -> Floats:
         figures = outcome.figures(self._survey.weights)
         deviations = np.array([outcome.figures(column) for column in self.weights.T]) - figures
         if (undefined := np.isnan(deviations)).any():
@@ -44,7 +47,7 @@ class Replicates:
                 + ("" if group is None else f" in the group {group!r}")
                 + ". Merge small groups, or use `fit.estimate`"
             )
-        return outcome.estimates(figures, self.scale @ np.square(deviations), self.degrees)
+        return np.asarray(self.scale @ np.square(deviations))
 
     def __repr__(self) -> str:
         return "{1:,} replicates of {0:,} weights".format(*self.weights.shape)
@@ -109,10 +112,13 @@ def _recalibrated(
     survey: Survey, bases: Sequence[Floats], weights: Floats, scale: Floats, degrees: int
 ) -> Replicates:
     unused = np.ones(len(survey.base), dtype=np.bool_)
+    tight: dict[str, Widening] = {}
     with serial_blas:
         for calibrator in survey.calibrators:
-            Recalibration(calibrator).run(bases, weights)
+            tight |= Recalibration(calibrator).run(bases, weights)
             unused[calibrator.part.rows.places] = False
+    if tight:
+        raise calibrator.rule.too_tight(tight)
     weights[:, np.flatnonzero(unused)] = 0
     weights.flags.writeable = False
     return Replicates(weights.T, scale, degrees, survey)

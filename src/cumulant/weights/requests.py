@@ -58,7 +58,9 @@ def requests(
             "the margins must be a mapping, such as {'sex': {'f': 0.5, 'm': 0.5}}, a table with "
             "the columns variable, level and target, or a list of columns with `reference=`"
         )
-    nested = isinstance(margins, Mapping) and any(map(_holds_margins, margins.values()))
+    nested = isinstance(margins, Mapping) and any(
+        _is_group(*item, rows) for item in margins.items()
+    )
     given = {"margins": margins, "totals": totals, "constraints": constraints, "total": total}
     apart = {name: value for name, value in given.items() if isinstance(value, Mapping)}
     if not nested and not isinstance(totals, Mapping):
@@ -130,8 +132,11 @@ def _merged(groups: Factor, keys: list[Hashable], name: str, owner: str) -> Fact
     return Factor(np.array([positions[key] for key in meant])[groups.codes], keys)
 
 
-def _holds_margins(value: Any) -> bool:
-    return isinstance(value, Mapping) and any(hasattr(v, "items") for v in value.values())
+def _is_group(key: Hashable, value: Any, rows: Rows) -> bool:
+    """Whether this is a group with its margins, and not crossed columns with nested targets."""
+    if not isinstance(value, Mapping) or not any(hasattr(v, "items") for v in value.values()):
+        return False
+    return not set(rows.columns(key) or [None]) <= set(rows.table("a margin").names)
 
 
 def _is_long(margins: Any) -> bool:

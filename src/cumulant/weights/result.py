@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -95,6 +95,7 @@ class WeightsFit(ConstrainedFit):
         Args:
             what: A column, for its mean if it holds numbers and else the share of each level. Or
                 `P(column)` for shares, `E(feature)` for a mean, or `Total(feature)`.
+                Or a list of these.
             by: A column, or a list of columns, whose groups each get an estimate.
             strata: The column of strata.
             clusters: The column of first-stage clusters. The default is households or rows.
@@ -109,8 +110,10 @@ class WeightsFit(ConstrainedFit):
         (45.0, 10.291)
         """
         survey = self._sample()
-        outcome = survey.outcome(what, by, missing)
-        return survey.estimate(outcome, survey.design(strata, clusters, fpc))
+        design = survey.design(strata, clusters, fpc)
+        return survey.estimates(
+            what, by, missing, partial(survey.linearised, design), design.degrees
+        )
 
     def replicates(
         self,
@@ -226,7 +229,10 @@ class WeightsFit(ConstrainedFit):
 
         def row(at: int) -> list[str]:
             target, terms = self.targets[at], self._solution.terms
-            name = terms.subject(at) if target.level is None else terms.names[at]
+            name = f"{target.variable}={target.level}"
+            if target.level is None:
+                name = terms.forms[at].format(target.variable)
+            name = name if target.group is None else f"{target.group}: {name}"
             rows = "" if target.rows is None else f"{target.rows:,}"
             return [name, rows, target.wanted, *map(text.number, (target.before, target.after))]
 

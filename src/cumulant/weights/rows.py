@@ -41,7 +41,7 @@ class Rows:
 
     def table(self, wanted_by: str) -> Table:
         if self.source is None:
-            raise InputError(f"{wanted_by} needs a table, but the table is None")
+            raise InputError(f"{wanted_by} needs a table with named columns")
         return self.source
 
     def where(self, kept: Mask) -> Self:
@@ -103,15 +103,11 @@ class Rows:
             return self.labels(given)
         if isinstance(given, list | tuple) and 0 < len(given) != self.length:
             return self.labels(tuple(given)) if len(given) > 1 else self.labels(given[0])
-        column: Any = given if isinstance(given, list | tuple) else np.asarray(given)
-        if np.shape(column) != (self.length,):
+        if (factor := _factor(given, role)) is None or len(factor.codes) != self.length:
             raise InputError(
                 f"{role} must name a column or have a label for each of the {self.length:,} rows"
             )
-        if isinstance(column, np.ndarray) and column.dtype == object:
-            column = [None if numbers.is_missing(item) else item for item in column]
-        codes, labels = Table({role: column}).codes(role)
-        return Factor(self.pick(codes), labels)
+        return Factor(self.pick(factor.codes), factor.labels)
 
     def complete(self, given: Any, role: str) -> Factor:
         """A `grouping` with no label missing and none unused, in the order of the labels."""
@@ -134,6 +130,20 @@ class Rows:
         small = factor.codes.astype(np.min_scalar_type(len(factor.labels)))  # sorts by radix
         ends = np.bincount(small, minlength=len(factor.labels)).cumsum()
         return [self.at(part) for part in np.split(np.argsort(small, kind="stable"), ends[:-1])]
+
+
+def _factor(labels: Any, role: str) -> Factor | None:
+    """A series, array or list as a factor, or None if it is not one label after another."""
+    if hasattr(labels, "to_frame"):
+        return Table(labels.to_frame(name=role)).codes(role)
+    array = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
+    if array.ndim != 1 or not len(array):
+        return None
+    if array.dtype != object:
+        return Table({role: array}).codes(role)
+    seen: dict[Hashable, int] = {}
+    codes = [-1 if numbers.is_missing(item) else seen.setdefault(item, len(seen)) for item in array]
+    return Factor(np.array(codes), [*seen])
 
 
 def joined(parts: Hashable) -> str:

@@ -1,17 +1,21 @@
 """A weighted sample, with what it takes to work out standard errors."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from cumulant.constraints import E
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.weights.calibrator import Calibrator
 from cumulant.weights.design import Design
-from cumulant.weights.estimates import Estimates
+from cumulant.weights.estimates import Estimate, Estimates
+from cumulant.weights.measures import listed
 from cumulant.weights.outcomes import Blanks, Outcome
 from cumulant.weights.rows import Rows
+
+type Variances = Callable[[Outcome], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +29,19 @@ class Survey:
     def design(self, strata: Any, clusters: Any, fpc: object) -> Design:
         return Design.of(self.rows, strata, self.households if clusters is None else clusters, fpc)
 
-    def outcome(self, what: object, by: Any, missing: Blanks) -> Outcome:
-        return Outcome.of(what, by, self.rows, self.weights != 0, missing)
+    def estimates(
+        self, what: object, by: Any, missing: Blanks, variances: Variances, degrees: int
+    ) -> Estimates:
+        """Those of one outcome, or of each in a list."""
+        several = isinstance(what, list | tuple) and all(isinstance(one, str | E) for one in what)
+        found: list[Estimate] = []
+        for one in listed(what) if several else [what]:
+            outcome = Outcome.of(one, by, self.rows, self.weights != 0, missing)
+            found += outcome.estimates(outcome.figures(self.weights), variances(outcome), degrees)
+        return Estimates(tuple(found))
 
-    def estimate(self, outcome: Outcome, design: Design) -> Estimates:
-        """By linearisation: only what the targets leave unexplained varies between samples."""
+    def linearised(self, design: Design, outcome: Outcome) -> Floats:
+        """The variances: only what the targets leave unexplained varies between samples."""
         variances = []
         for derivative in outcome.linearised(self.weights):
             residuals = np.zeros(len(derivative))
@@ -38,4 +50,4 @@ class Survey:
                 if (own := rows.pick(derivative)).any():
                     residuals[rows.places] = calibrator.residuals(own)
             variances.append(design.variance(residuals * self.weights))
-        return outcome.estimates(outcome.figures(self.weights), np.array(variances), design.degrees)
+        return np.array(variances)
