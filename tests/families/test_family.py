@@ -109,6 +109,30 @@ def test_the_kl_that_a_new_family_inherits_keeps_its_digits(share):
     assert_allclose(cm.Family._kl(GAMMA, other), cm.kl(GAMMA, other), rtol=1e-10)
 
 
+@pytest.mark.parametrize("name", ["Gamma", "Zeta", "Weibull"])
+def test_a_row_of_weight_0_may_lie_outside_the_support(name):
+    family = getattr(cm, name)
+    expected = family.fit([1, 2, 3], [5, 2, 1]).estimates
+    assert_allclose(family.fit([0, 1, 2, 3], [0, 5, 2, 1]).estimates, expected)
+    with pytest.raises(cm.InputError, match=r"is -1 at index 1$"):
+        family.fit([0, -1, 2, 3], [0, 5, 2, 1])
+
+
+@pytest.mark.parametrize("make", [lambda: cm.Beta(2, 0.003), lambda: cm.Gamma(0.003, 2)])
+def test_draws_lie_in_the_support(make):
+    assert np.all(make().logpdf(make().sample(300, rng=0)) > -np.inf)
+
+
+def test_a_fit_whose_natural_parameter_overflows_prints():
+    fit = cm.Weibull.fit(cm.Weibull(2e4, 0.3).sample(300, rng=5))
+    assert "shape" in repr(fit)
+    assert fit.to_dict()["multipliers"] == {"x^shape": "-inf"}
+
+
+def test_odd_labels_do_not_break_the_table():
+    assert "'a\\nb'" in repr(cm.Gamma.fit(X, by=["a\nb", "a\nb", "c", "c"]))
+
+
 def test_a_member_cannot_change():
     shapes = np.array([1.0, 2.0])
     member = cm.Gamma(shapes, 1)

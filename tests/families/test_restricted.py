@@ -75,6 +75,16 @@ def test_a_fixed_parameter_may_bound_the_free_one():
     assert_allclose(family.from_expectation(family(df=6).expectation).df, 6)
 
 
+@pytest.mark.parametrize(
+    "make", [lambda: cm.Gamma.fixed(shape=2), lambda: cm.MultivariateNormal.fixed(mean=[0, 1])]
+)
+def test_equal_values_give_one_family_however_many_others_are_made(make):
+    first = make()
+    for shape in range(3, 400):
+        cm.Gamma.fixed(shape=shape)
+    assert make() is first
+
+
 def test_a_known_covariance_leaves_the_mean():
     x = np.random.default_rng(0).normal(size=(20, 2))
     fit = cm.MultivariateNormal.fit(x, cov=[[4, 1], [1, 9]])

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from cumulant.errors import BadValue, InputError
 from cumulant.families import summary
+from cumulant.families.domains import Range
 from cumulant.families.failures import Degenerate, guarded
 from cumulant.families.formulas import Filler, Formulas, Moments
 from cumulant.families.member import make
@@ -182,7 +183,13 @@ class Family(Formulas):
         if lengths.size and (lengths.dtype.kind not in "iu" or lengths.min() < 0):
             raise InputError(f"size must be a whole number or a tuple of them, not {size!r}")
         shape = (*lengths.tolist(), *self.batch_shape)
-        return self._write(self._draw(np.random.default_rng(rng), shape))
+        x, support = self._draw(np.random.default_rng(rng), shape), self.family._support()
+        if isinstance(support, Range) and not support.closed and np.isrealobj(x):
+            # A draw can round onto an open end.
+            x = np.clip(
+                x, np.nextafter(support.lower, np.inf), np.nextafter(support.upper, -np.inf)
+            )
+        return self._write(x)
 
     @guarded
     def cdf(self, x: ArrayLike) -> Reals:

@@ -3,9 +3,11 @@
 import copyreg
 import math
 from abc import ABCMeta
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,6 +33,18 @@ def make(name: str, base: type[Member], recipe: tuple[Any, ...], **namespace: An
     """A subclass of `base` that pickles as `recipe`: its maker and the maker's arguments."""
     namespace |= {"_recipe": recipe, "__module__": base.__module__}
     return FamilyType(name, (base,), namespace)
+
+
+_ALIVE: WeakValueDictionary[Hashable, type[Any]] = WeakValueDictionary()
+_RECENT: deque[type[Any]] = deque(maxlen=64)  # spares a loop from making its family again
+
+
+def once(key: Hashable, maker: Callable[[], type[Any]]) -> type[Any]:
+    """The one family with this `key`, for as long as anything refers to it."""
+    if (family := _ALIVE.get(key)) is None:
+        family = _ALIVE.setdefault(key, maker())
+        _RECENT.append(family)
+    return family
 
 
 class Member(metaclass=FamilyType):

@@ -1,8 +1,7 @@
 """Subfamilies in which some parameters are fixed."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
-from functools import cache, lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,7 +12,7 @@ from cumulant.families.derived import Subfamily
 from cumulant.families.domains import Simplex, Sphere
 from cumulant.families.failures import Degenerate
 from cumulant.families.family import Family, Moments
-from cumulant.families.member import Member, brief, make
+from cumulant.families.member import Member, brief, make, once
 from cumulant.numerics import symmetric
 from cumulant.numerics.ascent import ascend
 from cumulant.numerics.elementwise import Reals, padded
@@ -45,21 +44,16 @@ def with_known[F: Member](family: type[F], structure: Mapping[str, Any]) -> type
 
 
 def _remembered(maker: Any, family: type[Member], values: Mapping[str, Any]) -> type[Any]:
-    """`maker(family, values)`, and the same class again for the same values."""
-    # The reprs tell the labels 1, 1.0 and True apart.
-    items = tuple(
-        sorted((n, "" if isinstance(v, float) else repr(v), v) for n, v in values.items())
-    )
-    try:
-        hash(items)
-    except TypeError:
-        return maker(family, dict(values))  # type: ignore[no-any-return]
-    return _cached(maker, family, items)
+    items = sorted((name, _identity(value)) for name, value in values.items())
+    return once((maker, family, *items), lambda: maker(family, dict(values)))
 
 
-@lru_cache(256)
-def _cached(maker: Any, family: type[Family], items: tuple[tuple[str, str, Any], ...]) -> type[Any]:
-    return maker(family, {name: value for name, _, value in items})  # type: ignore[no-any-return]
+def _identity(value: Any) -> Hashable:
+    if isinstance(value, np.ndarray):
+        return value.shape, value.dtype, value.tobytes()
+    return (
+        value if isinstance(value, float) else (value, repr(value))
+    )  # the labels 1 and True differ
 
 
 def _title(family: type[Family], values: Mapping[str, Any]) -> str:
@@ -117,6 +111,7 @@ class Restricted(Subfamily):
     """
 
     _values: ClassVar[Mapping[str, Reals]]
+    _surveyed: ClassVar[tuple[Any, Reals, bool]]
     is_natural: ClassVar[Any] = _WhetherNatural()
 
     def _inward(self) -> Mapping[str, Reals]:
@@ -142,9 +137,14 @@ class Restricted(Subfamily):
         return None
 
     @classmethod
-    @cache
     def _geometry(cls) -> tuple[Any, Reals, bool]:
         """The natural parameters that vary, the values of the rest, and whether θ stays flat."""
+        if "_surveyed" not in vars(cls):
+            cls._surveyed = cls._survey()
+        return cls._surveyed
+
+    @classmethod
+    def _survey(cls) -> tuple[Any, Reals, bool]:
         first, second = cls._example(), cls._example(2.0)
         if first is None or second is None:
             return slice(None), 0.0, False

@@ -97,7 +97,8 @@ class FamilyFit(Fit):
     def log_likelihood(self) -> Reals:
         return _plain(self._log_likelihood())
 
-    @property
+    @cached_property
+    @guarded
     def degrees_of_freedom(self) -> int:
         """The number of parameters that the data determined."""
         return self.distribution._dimension() + len(self.profiled)
@@ -248,7 +249,7 @@ class FamilyFit(Fit):
         header = ["parameter", "estimate", "std. error", "95% from", "to"]
         scores = {"log-likelihood": self.log_likelihood, "AIC": self.aic, "BIC": self.bic}
         return [
-            f"{name} fitted to {text.number(self.count)} observations",
+            f"{name} fitted to {text.number(self.count)} observation{'s' * bool(self.count != 1)}",
             text.table(header, len(self._names), row),
             ", ".join(f"{label} {text.number(score)}" for label, score in scores.items()),
         ]
@@ -263,7 +264,9 @@ class FamilyFit(Fit):
         def row(place: int) -> list[str]:
             index = np.unravel_index(place, shape)
             label = [self.groups[index[0]], *index[1:]] if self.groups else index
-            return [", ".join(map(str, label)), *(text.number(v[index]) for _, v in figures)]
+            words = ", ".join(map(str, label))
+            shown = words if words.isprintable() else repr(words)
+            return [shown, *(text.number(v[index]) for _, v in figures)]
 
         kind = "group" if self.groups else "sample"
         header = [kind, *(label for label, _ in figures)]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from cumulant import text
 from cumulant.errors import BadValue, InputError, NoMaximum
-from cumulant.families.domains import Range, first_false
+from cumulant.families.domains import Domain, Range, first_false
 from cumulant.families.failures import Degenerate, guarded
 from cumulant.inputs import numbers
 from cumulant.numerics import pool
@@ -201,6 +201,8 @@ class Sample:
             rows = np.moveaxis(rows, axis, 0)
         if weights is not None:
             weights = numbers.weights(weights, "weights", len(rows))
+            if not weights.all():
+                rows = _without_absent(rows, weights, family._support())
         if by is None:
             return cls(family, rows, weights, None, None, axis)
         if isinstance(by, list | Iterator):
@@ -363,6 +365,22 @@ class Rows:
     def each(self, means: Reals) -> Reals:
         """For each row, the mean of its group."""
         return means if self.codes is None else means[self.codes]
+
+
+def _without_absent(rows: Reals, weights: Reals, support: Domain) -> Reals:
+    """Rows of weight 0 were not observed, and may lie outside the `support`. If any does, a copy
+    in which an observed row takes their places. A NaN stays, to be named.
+    """
+
+    def inside(block: slice) -> bool:
+        return support.holds(np.asarray(rows[block][weights[block] == 0], np.float64))
+
+    with np.errstate(all="ignore"):
+        if pool.fold(inside, min, len(rows), BLOCK * len(rows) // rows.size + 1):
+            return rows
+        observed = np.asarray(support.contains(rows)).reshape(len(rows), -1).all(1) & (weights > 0)
+    absent = _aligned(weights == 0, rows) & ~np.isnan(rows)
+    return np.where(absent, rows[np.argmax(observed)], rows)
 
 
 def _aligned(leading: Reals, like: Reals) -> Reals:

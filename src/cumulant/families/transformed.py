@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,8 +9,10 @@ import numpy as np
 from cumulant.errors import InputError, NotConverged
 from cumulant.families.derived import Derived
 from cumulant.families.domains import Range, between
-from cumulant.families.family import Family, make
+from cumulant.families.family import Family
+from cumulant.families.member import make, once
 from cumulant.numerics.elementwise import Reals, padded
+from cumulant.numerics.frozen import frozen
 from cumulant.numerics.quadrature import Function
 
 
@@ -81,6 +82,10 @@ class Transformed(Derived):
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Reals:
         return self.family._backward(self._inner._draw(rng, shape))
 
+    def _scipy(self) -> Any:
+        support: Any = self.family._support()
+        return frozen(self.logpdf, self._law(), self._draw, support.lower, support.upper, False)
+
     def _law(self) -> Any:
         return _Image(self.family, self._inner._law())
 
@@ -142,13 +147,12 @@ class _Custom(Transformed):
         return total
 
 
-@lru_cache(256)
 def transformed(
     parent: type[Family],
     forward: Function,
     backward: Function,
     log_jacobian: Function,
-    ends: tuple[float, float],
+    ends: tuple[float, ...],
     name: str | None,
 ) -> type[Family]:
     """See `Family.transformed`."""
@@ -161,10 +165,11 @@ def transformed(
     support = between(*ends)
     with np.errstate(all="ignore"):
         rising = _check(parent._support(), support, forward, backward, log_jacobian)
-    return make(
+    arguments = parent, forward, backward, log_jacobian, ends, name
+    family = make(
         name or f"Transformed{parent.__name__}",
         _Custom,
-        (transformed, (parent, forward, backward, log_jacobian, ends, name)),
+        (transformed, arguments),
         domains=frozendict({n: d for n, d in parent.domains.items() if n not in parent.structural}),
         support=support,
         is_minimal=parent.is_minimal,
@@ -174,6 +179,7 @@ def transformed(
         _backward=staticmethod(backward),
         _log_jacobian=staticmethod(log_jacobian),
     )
+    return once(arguments, lambda: family)
 
 
 def _check(

@@ -15,6 +15,7 @@ from cumulant.numerics import gammas
 from cumulant.numerics.divergences import log_divergence, log_ratio
 from cumulant.numerics.elementwise import Reals, columns, every, matrix
 lazy from cumulant.families.continuous import kernels
+lazy from cumulant.numerics import incomplete_gamma, inversion
 
 PLAIN_SPREAD = 1e-4
 """The ln(mean) − mean(ln) down to which plain sums keep 11 digits."""
@@ -129,6 +130,15 @@ class Gamma(Family):
 
     def _scipy(self) -> Any:
         return stats.gamma(self.shape, scale=1 / self.rate)
+
+    def _law(self) -> Any:
+        if every(self.shape < incomplete_gamma.LARGE_SHAPE):
+            return self._scipy()
+
+        def tails(x: Reals) -> Moments:
+            return incomplete_gamma.tails(self.shape, self.rate * x)
+
+        return inversion.Law(tails, 0.0, math.inf, False, self.batch_shape)
 
 
 def log_moments(x: Reals, large: bool) -> Moments:
