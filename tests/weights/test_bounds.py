@@ -55,7 +55,7 @@ def test_bounded_weights_meet_the_conditions_for_a_minimum(seed, distance):
 
 def test_tight_bounds_give_the_smallest_upper_bound():
     case = CASES["bounds_too_tight"]
-    with pytest.raises(cm.Infeasible, match=r"smallest upper bound.*\(0.5, 4.50?1?\)") as caught:
+    with pytest.raises(cm.Infeasible, match=r"smallest upper bound.*\(0.5, 4.5\)") as caught:
         solved(case["input"])
     assert_matches(caught.value.bounds, [0.5, case["expect"]["smallest_upper_bound"]], case["rtol"])
 
@@ -137,3 +137,17 @@ def test_negative_linear_weights_are_pointed_out():
 def test_bad_bounds_are_named(options, error, words):
     with pytest.raises(error, match=words):
         cm.reweight({"x": range(5)}, constraints=cm.E("x") == 2.1, base_weights=10, **options)
+
+
+@pytest.mark.parametrize("distance", SLOPES)
+def test_bounds_at_the_very_edge_work(distance):
+    given = CASES["bounds_too_tight"]["input"] | {"bounds": (0.5, 4.5), "distance": distance}
+    assert_matches(solved(given).ratio_spread["max"], 4.5, 1e-8)
+
+
+def test_bounds_hold_with_thousands_of_levels():
+    table, margins = planted(0, 30_000, (2000, 3, 4), spread=0.2)
+    fit = cm.reweight(table, margins, (), "d", bounds=(0.6, 1.6))
+    for name, margin in margins.items():
+        assert_matches(np.bincount(table[name], fit.weights), [*margin.values()], 1e-8)
+    assert min(fit.at_bounds) > 0

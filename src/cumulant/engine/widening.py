@@ -19,6 +19,8 @@ from cumulant.numerics.arrays import Floats
 
 # How near the narrowest limits the answer is: on small problems, and where passes are dear.
 FINE, COARSE = 1e-9, 3e-3
+# Limits can seem to work while they are short by less than the solver's tolerance.
+MARGIN = 5e-9
 # Where both limits must give, the lower one gets this share of the most that it could ever be.
 ROOM = 0.8
 
@@ -102,10 +104,10 @@ class _Search:
             trial = fails + side * (step if hopeful else width / 3)
             match self._attempt(limits(trial)):
                 case Masses():
-                    works, hopeful = trial, False
+                    works, hopeful = trial, not hopeful
                 case TooTight() as proof:
                     fails = trial * rules_out(proof)
                     hopeful = not hopeful or side * (fails - trial) > width / 4
                 case None:
                     fails, hopeful = trial, False
-        return works
+        return works * (1 + side * MARGIN)

@@ -1,6 +1,6 @@
 """Arrays of numbers, with errors that name the place."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, ValuesView
 from numbers import Real
 from typing import Any
 lazy from decimal import Decimal
@@ -20,9 +20,9 @@ def as_floats(values: object, name: str) -> Floats:
 
 def as_real(values: object, name: str) -> NDArray[Any]:
     """`values` as an array of booleans, integers or floats. Missing values become NaN."""
-    if isinstance(values, Iterator):
+    if isinstance(values, Iterator | ValuesView):
         values = list(values)
-    if hasattr(values, "mask") and isinstance(values, np.ma.MaskedArray):
+    if isinstance(values, np.ndarray) and hasattr(values, "mask"):
         values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         array = np.asarray(values)

@@ -57,7 +57,10 @@ class Table:
 
     def values(self, name: Hashable) -> NDArray[Any]:
         """A column of numbers in its own type, with NaN where one is missing."""
-        return as_real(self._column(name), f"column {name!r}")
+        column = self._column(name)
+        if self._frame.implementation.is_polars() and column.dtype.is_float():
+            column = column.to_numpy()  # NumPy's own look at a series costs more than this
+        return as_real(column, f"column {name!r}")
 
     def numbers(self, name: Hashable) -> Floats:
         """A column of finite numbers."""

@@ -144,7 +144,9 @@ def _rounded(value: float | None, side: int, *, exact: bool) -> str:
     if not value or exact:
         return "" if value is None else text.number(value, 12)
     step = 10.0 ** (math.floor(math.log10(value)) - 3)
-    return text.number(side * math.ceil(side * value / step) * step, 12)
+    steps = value / step
+    # The search leaves a margin, which should not turn 4.5 into 4.501.
+    return text.number(side * math.ceil(side * steps - 1e-8 * steps) * step, 12)
 
 
 def _pair(given: Any, name: str) -> tuple[float, float]:

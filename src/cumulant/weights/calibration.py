@@ -89,7 +89,7 @@ def reweight(
             tight[request.place] = failure
             continue
         if rule.bounded:
-            at_bounds += np.subtract(rule.clip(own, part.base), [_pinned(solution, rule), 0])
+            at_bounds += rule.clip(own, part.base)
         if part.rows.index is None:
             weights, start = own, part.base
         else:
@@ -125,14 +125,9 @@ def reweight(
     )
 
 
-def _pinned(solution: Solution, rule: Rule) -> int:
-    """Rows that the targets empty, which are not held by a lower bound of 0."""
-    return solution.emptied if max(rule.ratio[0], rule.weight[0]) == 0 else 0
-
-
 def _remarks(weights: Floats, solution: Solution) -> Iterable[str]:
     if solution.emptied:
-        yield f"The targets leave {solution.emptied:,} of the rows with a weight of 0."
+        yield f"The targets leave {(weights == 0).sum():,} of the rows with a weight of 0."
     if weights.min() < 0:
         yield (
             f"The linear distance gives {(weights < 0).sum():,} of the rows a weight below 0, "
