@@ -75,7 +75,7 @@ def as_matrix(x: Any) -> Any:
     if plain and x.ndim == 2 and x.dtype.kind in "biuf" and all(x.shape):
         return x
     if isinstance(x, np.ma.MaskedArray):
-        x = x.astype(np.float64).filled(np.nan)
+        x = np.ma.filled(x.astype(np.float64), np.nan)
     matrix = check_array(x, accept_sparse="csr", ensure_all_finite=False, input_name="X")
     if matrix.dtype.kind not in "biuf":
         return check_array(x, dtype=np.float64, ensure_all_finite=False, input_name="X")
@@ -162,7 +162,10 @@ class Columns:
         matrix, start = np.empty((parts[0].shape[0], len(self.names)), order="F"), 0
         for part in parts:
             stop = start + part.shape[1]
-            matrix[:, start:stop], start = part.toarray() if sparse.issparse(part) else part, stop
+            matrix[:, start:stop], start = (
+                part if isinstance(part, np.ndarray) else part.toarray(),
+                stop,
+            )
         return matrix
 
 

@@ -53,7 +53,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: ignor
 
     def _describe_input(self, encoder: Encoder) -> None:
         self._encoder, self.n_features_in_ = encoder, encoder.count
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if isinstance(encoder, Columns) and all(type(t.column) is str for t in encoder.terms):
             self.feature_names_in_ = np.array([term.column for term in encoder.terms], object)
 
@@ -185,7 +185,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: ignor
             lead = own - (total - own) / (classes - 1)
             best = np.flatnonzero(lead > 0)
             best = best[np.argsort(-lead[best], kind="stable")[:count]]
-            strongest[label] = Named([names[column] for column in best], lead[best])
+            strongest[label] = Named([names[column] for column in best.tolist()], lead[best])
         return strongest
 
     def _fitted_fields(self) -> dict[str, Any]:

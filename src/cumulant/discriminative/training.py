@@ -104,7 +104,7 @@ def require_values(features: Features, encoder: encoders.Encoder, rows: Integers
         row, column = divmod(first, features.columns)
     else:
         matrix = features.matrix()
-        row, column = np.searchsorted(matrix.indptr, first, "right") - 1, matrix.indices[first]
+        row, column = int(np.searchsorted(matrix.indptr, first, "right")) - 1, matrix.indices[first]
     value = float(values.flat[first])
     raise BadValue(
         f"feature {encoder.names[column]} of X",
@@ -134,7 +134,7 @@ def read_outcomes(y: Any) -> Outcomes:
     if y is None:
         raise InputError("the classifier requires y to be passed, but the target y is None")
     if sparse.issparse(y):
-        y = y.toarray()
+        y = sparse.csr_array(y).toarray()
     values = np.asarray(y)
     if values.ndim == 2 and values.shape[1] > 1:
         names = getattr(y, "column_names", getattr(y, "columns", range(values.shape[1])))

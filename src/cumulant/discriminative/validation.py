@@ -94,7 +94,7 @@ class MaxentClassifierCV(LinearClassifier):
                     break
         del folds
         self.alphas_ = np.array(alphas)
-        self.log_losses_, self.accuracies_ = np.moveaxis(scores, -1, 0)
+        self.log_losses_, self.accuracies_ = np.moveaxis(np.array(scores), -1, 0)
         costs = self.log_losses_ if self.scoring == "log_loss" else -self.accuracies_
         # Of penalties that tie up to rounding, the strongest is taken.
         means = np.average(costs, axis=1, weights=held_out)
@@ -146,7 +146,8 @@ class _Fold:
             raise InputError("a fold has only one class to train on: use other folds or more rows")
         rows = data.features.take(train), labels, data.weights[train]
         self.problem = Classification(*rows, len(present), intercept)
-        self.features, self.theta = data.features.take(test), None
+        self.features = data.features.take(test)
+        self.theta: Floats | None = None
         # A class that the fold never saw costs the same under every penalty, so it is left out.
         labels = numbered.labels[test]
         table = labels[:, present] if labels.ndim == 2 else labels[:, None] == present
@@ -180,7 +181,7 @@ def _dump(model: MaxentClassifierCV) -> dict[str, Any]:
 
 def _build(parameters: dict[str, Any], **fields: Any) -> Any:
     model = MaxentClassifierCV(**parameters)
-    vars(model).update({f"{key}_": fields.pop(key) for key in _PATH})
+    model.__dict__.update({f"{key}_": fields.pop(key) for key in _PATH})
     model._restore(**fields)
     return model
 

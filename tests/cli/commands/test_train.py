@@ -55,6 +55,11 @@ def test_numbers_are_categories_on_request(cumulant):
     assert cumulant(f"{SURVEY} {flags}").json["features"] == 2 + 10
 
 
+def test_labels_that_look_alike_are_kept_apart_on_request(cumulant):
+    Path("d.csv").write_text("y,x\na,1\nA,2\n")
+    assert cumulant("train d.csv --label y --categories y --json").json["classes"] == ["A", "a"]
+
+
 def test_a_spreadsheets_local_form_gives_the_same_fit(cumulant):
     clean = "y,x,c\na,1.5,é\nb,2.25,\na,0.5,é\nb,1,z\n"
     Path("clean.csv").write_text(clean, encoding="utf-8")
@@ -76,6 +81,8 @@ def test_separation_is_no_solution(cumulant):
     ("content", "flags", "message"),
     [
         ("y,x\na,1\nb,NA\na,2\n", "--label y", "'NA' on line 3 of d.csv. Name a column in --categ"),
+        ("y,x\na,1\nb,2\na,3\nA.,4\n", "--label y", "'A.' on line 5 of d.csv looks like another"),
+        ("y,x\na,$1\nb,$2\na,$3\nb,$4\na,$5\n", "--label y", "must be a number, but is '$1'"),
         ("y,x\na,1\n,2\n", "--label y", "must be a label, but is empty on line 3"),
         ("y,x,w\na,1,1\nb,2,-1\n", "--label y --weights w", "is -1 on line 3"),
         ("y,x\na,1\nb,2\n", "--label y --features y", "both --label and --features"),

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -125,6 +126,19 @@ def test_one_method_suits_each_shape_and_threads_change_no_bit(
     assert method.name in rounds
     assert sum(rounds.values()) <= most
     assert proof.theta.tobytes() == again.theta.tobytes()
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 0.5])
+def test_a_few_large_columns_among_words_do_not_slow_the_ascent(only, l1_ratio):
+    words, rng = make("sparse", 4, columns=60), np.random.default_rng(0)
+    large = rng.lognormal(size=(300, 2)) * [30, 1e5]
+    loss = replace(words, features=Sparse(sparse.hstack([words.features.matrix(), large])))
+    penalty = penalty_of(loss, 1, l1_ratio)
+    exact = solving.solve(loss, penalty).proof
+    only(ASCENT)
+    proof, rounds = solving.solve(loss, penalty)
+    assert rounds[ASCENT.name] <= 60
+    assert 0 <= proof.loss + proof.penalty - exact.loss - exact.penalty <= proof.gap
 
 
 def test_a_stalled_method_gives_way_to_newton(only):

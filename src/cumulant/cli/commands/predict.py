@@ -86,7 +86,9 @@ def run(
     chances, predicted = np.exp(logs), classes[logs.argmax(axis=1)]
     scored = None if labels is None else scores(classifier, logs, labels)
     words = pl.Series(spelled).gather(logs.argmax(axis=1))
-    columns = dict(zip(names, [words, chances.max(axis=1), *chances.T], strict=False))
+    columns: dict[str, Any] = dict(
+        zip(names, [words, chances.max(axis=1), *chances.T], strict=False)
+    )
     if output and table is not None:
         for note in table.write(output, columns):
             print(f"note: {note}", file=sys.stderr)

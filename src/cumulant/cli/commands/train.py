@@ -1,5 +1,7 @@
 """`cumulant train`."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -18,6 +20,7 @@ lazy from cumulant.discriminative.classifier import MaxentClassifier
 lazy from cumulant.discriminative.conditional_fit import Penalty
 lazy from cumulant.discriminative.training import turns
 lazy from cumulant.discriminative.validation import MaxentClassifierCV
+lazy from cumulant.inputs.labels import plain
 lazy from cumulant.io import files
 lazy from cumulant.io.header import Wanted
 lazy from cumulant.io.reader import read_table
@@ -26,6 +29,12 @@ lazy from cumulant.io.table import Table
 lazy from cumulant.numerics.arrays import Floats
 
 _STRONGEST = 5
+_COMPATIBLE = {
+    ("--label", "--categories"),
+    ("--words", "--features"),
+    ("--categories", "--features"),
+}
+_WITH_UNIT = r"^[+-]?\p{Sc}? ?[+-]?[0-9][0-9.,]* ?[\p{Sc}\p{L}%°/]{0,5}$"
 
 
 class _Data(NamedTuple):
@@ -145,25 +154,46 @@ def _from_table(table: Table, roles: dict[str, list[str]]) -> _Data:
     for flag, names in roles.items():
         for name in names:
             first = flags.setdefault(name, flag)
-            if first != flag and not (
-                flag == "--features" and first in ("--words", "--categories")
-            ):
+            if first != flag and (first, flag) not in _COMPATIBLE:
                 raise InputError(f"both {first} and {flag} name the column {name!r}")
     kinds = {name: flags.get(name, "--features") for name in table.columns}
     levels = {
-        name: None if flag == "--features" and table.share_of_numbers(name) >= 0.5 else ()
+        name: None if flag == "--features" and _is_quantity(table, name) else ()
         for name, flag in kinds.items()
         if flag in ("--features", "--words", "--categories")
     }
     if not levels:
         raise InputError(f"{table.path} has no column to predict from")
-    labels = read_labels(table, roles["--label"][0])
+    labels = read_labels(table, label := roles["--label"][0])
+    if label not in roles["--categories"]:
+        _refuse_respellings(table, label)
     weights = table.numbers(roles["--weights"][0]) if roles["--weights"] else None
     try:
         return _Data(frame(table, levels), labels, weights, roles["--words"])
     except InputError as error:
         advice = "Name a column in --categories if it is no quantity, or in --ignore to drop it."
         raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
+
+
+def _is_quantity(table: Table, name: str) -> bool:
+    """Whether most of its values are numbers. With units they are too, but cannot be read."""
+    if table.share_of_numbers(name) >= 0.5:
+        return True
+    distinct = table.labels(name).drop_nulls().unique()
+    return distinct.str.contains(_WITH_UNIT).sum() >= max(len(distinct) / 2, 5)
+
+
+def _refuse_respellings(table: Table, name: str) -> None:
+    """A slip such as `Spam` among `spam` would become a class of its own."""
+    labels, usual = table.labels(name), dict[object, str]()
+    for spelling, _ in Counter(labels).most_common():
+        bare = unicodedata.normalize("NFKC", spelling).rstrip(".") or spelling
+        if (other := usual.setdefault(plain(bare), spelling)) != spelling:
+            place = table.place((labels == spelling).arg_true()[0])
+            raise InputError(
+                f"the label {spelling!r} on {place} looks like another spelling of {other!r}. "
+                f"Spell them alike, or add --categories {name} if they are different classes."
+            )
 
 
 def _test(model: Any, data: _Data, share: float) -> Scores | str:

@@ -49,6 +49,7 @@ def epoch(
     starts: Array,
     columns: Array,
     values: Array,
+    ease: Array,
     gains: Array,
     stiffness: Array,
     logs: Array,
@@ -56,14 +57,15 @@ def epoch(
     threshold: Any,
     intercept: Array,
     drift: Array,
-    reach: float,
+    reach: Any,
     gaps: Array,
 ) -> None:
     """Update the rows in `order`, and note in `gaps` about how far each was from its scores.
 
     `logs` holds ln q. The weights are `pulls` shrunk by `threshold`, and a row adds `gain` times
     its features to them for each unit of probability that it gives up. The intercepts are
-    `intercept + drift`, where `drift` is the weight of a feature whose square is `reach`.
+    `intercept + drift`, where `drift` is the weight of a feature whose square is `reach`. A
+    column's `ease` multiplies both its threshold and what is added to it.
     """
     classes = logs.shape[1]
     goal, old, new = np.empty(classes, F), np.empty(classes, F), np.empty(classes, F)
@@ -74,8 +76,9 @@ def epoch(
             goal[k] = intercept[k] + drift[k]
         for entry in range(starts[row], starts[row + 1]):
             value, pull = F(values[entry]), pulls[columns[entry]]
+            limit = threshold * ease[columns[entry]]
             for k in range(classes):
-                goal[k] += value * _shrunk(pull[k], threshold)
+                goal[k] += value * _shrunk(pull[k], limit)
 
         mean = F(0)
         for k in range(classes):
@@ -117,6 +120,6 @@ def epoch(
             new[k] = gain * (old[k] - _exp(log[k]))
             drift[k] += F(reach) * new[k]
         for entry in range(starts[row], starts[row + 1]):
-            value, pull = F(values[entry]), pulls[columns[entry]]
+            value, pull = F(values[entry]) * ease[columns[entry]], pulls[columns[entry]]
             for k in range(classes):
                 pull[k] += value * new[k]

@@ -89,7 +89,7 @@ class _Model:
 
     def minimum(self) -> Floats:
         """A point at which the worst slope is a small part of what it was."""
-        position = self.start.copy()
+        position: Floats = self.start.copy()
         scores, enough = np.zeros(self.masses.shape), None
         for _ in range(MOST_LEAPS):
             trail = [position.copy()]

@@ -11,6 +11,7 @@ the second bound, `entropy(Q) · min(1, l1 / max |G|)`, which holds without an L
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ import numpy as np
 from cumulant.engine.classes.loss import LogLoss, Prediction, Reals
 from cumulant.engine.targets import Targets
 from cumulant.features.base import Features
+from cumulant.features.dense import Dense
 from cumulant.numerics.arrays import EPSILON, Floats
 
 
@@ -33,7 +35,7 @@ class Penalty(NamedTuple):
         return value + self.l1 * float(abs(weights).sum()) if self.l1 else value
 
     def targets(self, loss: LogLoss) -> Targets:
-        penalised = np.arange(loss.size) < _penalised(loss)
+        penalised = (np.arange(loss.size) < _penalised(loss)).astype(np.float64)
         return Targets(-self.l1 * penalised, self.l1 * penalised, self.l2 * penalised)
 
     def bound(self, loss: LogLoss, entropy: float, misses: Floats) -> float:
@@ -64,9 +66,10 @@ class Proof(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """What a solver offers after each round: a cheap guess at the relative gap, and its proof."""
+    """What a solver offers after each round: cheap guesses, and the way to a proof."""
 
-    guess: float
+    gap: float
+    objective: float
     prove: Callable[[], Proof]
 
 
@@ -86,56 +89,69 @@ def candidate(point: Prediction, penalty: Penalty, slack: Floats | None = None) 
             misses, rounding = misses - forgiven, float(forgiven @ abs(theta))
         return max(point.value + cost - penalty.bound(loss, entropy, misses), 0) + rounding
 
+    count = _penalised(loss)
+
     def own_gap(point: Prediction) -> float:
-        return gap(point, point.value - float(theta @ point.mean), point.mean)
+        """The gap if the intercepts were exact."""
+        return gap(point, point.value - float(theta[:count] @ point.mean[:count]), point.mean)
 
     def prove() -> Proof:
         exact = point if point.probabilities.dtype == np.float64 else loss.at(theta)
-        free = slice(_penalised(loss), None)
-        if (abs(exact.mean[free]) <= (0 if slack is None else slack[free])).all():
-            return Proof(theta, exact.value, cost, own_gap(exact))
+        if ((misses := abs(exact.mean[count:])) <= (0 if slack is None else slack[count:])).all():
+            rounding = float(misses @ abs(theta[count:]))
+            return Proof(theta, exact.value, cost, own_gap(exact) + rounding)
         entropy, gradient = balanced(loss, exact.probabilities)
         return Proof(theta, exact.value, cost, gap(exact, entropy, gradient))
 
-    return Candidate(own_gap(point) / (point.value + cost), prove)
+    return Candidate(own_gap(point), point.value + cost, prove)
 
 
-def balanced(loss: LogLoss, probabilities: Reals) -> tuple[float, Floats]:
+def balanced(
+    loss: LogLoss, probabilities: Reals, columns: Floats | None = None, wanted: Floats | None = None
+) -> tuple[float, Floats]:
     """The entropy and G of a table near `probabilities` that has the observed class totals.
 
-    The table is `q · (1 + δ − q·δ)`. Its totals are linear in δ, so one solve makes them exact.
+    For some `columns` of the features, G is brought to its `wanted` value too. The table is
+    `q · (1 + s − q·s)` for scores s, so its totals are linear in them and one solve is exact.
     """
+    values = np.empty((loss.features.rows, 0)) if columns is None else columns
+    few = replace(loss, features=Dense(values), level_rows=0)
 
-    def read(rows: slice) -> Reals:
+    def read(rows: slice) -> Prediction:
         table = loss.table(rows.stop - rows.start)
         table[:] = probabilities[rows]
         if probabilities.dtype != np.float64:
             table /= table.sum(axis=1, keepdims=True)
-        return table
+        part = replace(few, features=Dense(values[rows]), shares=loss.shares[rows])
+        return Prediction(part, shift, 0.0, shift, table)
 
     def moments(block: Features, rows: slice) -> tuple[Floats, Floats]:
-        table, roots = read(rows), np.sqrt(loss.shares[rows])
-        table *= roots[:, None]
-        return roots @ table, table.T @ table
+        point = read(rows)
+        residuals = loss.residuals(point.probabilities, rows)
+        return few.totals(point.loss.features, residuals), point.hessian()
 
-    shift = np.zeros(loss.classes)
-    if loss.intercept:
-        totals, products = loss.summed(moments)
-        np.fill_diagonal(products, 0)
-        covariance = np.diag(products.sum(axis=1)) - products
-        others = np.arange(loss.classes) != np.argmax(totals)
+    shift = np.zeros(few.size)
+    if few.size:
+        misses, hessian = loss.summed(moments)
+        if wanted is not None:
+            misses[: len(wanted)] -= wanted
+        # Redundant columns must not make the matrix singular.
+        np.einsum("ii->i", hessian)[: _penalised(few)] *= 1 + 1e-12
+        free = loss.pinned | (np.arange(few.size) % loss.classes != np.argmax(loss.class_shares))
         try:
-            shift[others] = np.linalg.solve(
-                covariance[others][:, others], (loss.class_shares - totals)[others]
-            )
+            shift[free] = np.linalg.solve(hessian[free][:, free], -misses.ravel()[free])
         except np.linalg.LinAlgError:
             shift[:] = np.nan
-        if not np.ptp(shift) < 1:  # some probability could turn negative
-            return 0.0, np.zeros(loss.size)
 
     def work(block: Features, rows: slice) -> tuple[float, Floats]:
-        table = read(rows)
-        scratch = np.subtract(1 + shift, (table @ shift)[:, None], out=np.empty_like(table))
+        point = read(rows)
+        table, scratch = (
+            point.probabilities,
+            point.deviations(shift, point.loss.features, slice(None)),
+        )
+        scratch += 1
+        if not scratch.min() >= 0:
+            return math.nan, np.zeros(loss.shape)
         table *= scratch
         np.log(np.maximum(table, 1e-300, out=scratch), out=scratch)
         entropy = -float(loss.shares[rows] @ np.einsum("ik,ik->i", table, scratch))
@@ -143,6 +159,8 @@ def balanced(loss: LogLoss, probabilities: Reals) -> tuple[float, Floats]:
         return entropy, loss.totals(block, loss.residuals(table, rows))
 
     entropy, gradient = loss.summed(work)
+    if math.isnan(entropy):  # no such table is near, but the labels themselves are one
+        return 0.0, np.zeros(loss.size)
     return entropy - 4 * EPSILON, gradient.ravel()
 
 

@@ -147,6 +147,8 @@ class LogLoss:
         else:
             cells, own = _cells(scores, labels)
             observed = cells[own]
+            if scores.dtype == np.float32:  # whose subnormal numbers would slow the products
+                np.maximum(scores, -50, out=scores)
             np.exp(scores, out=scores)
             terms = cells[own]
             cells[own] = terms - 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cumulant.engine.classes.ascent import ascend, stiffness
+from cumulant.engine.classes.ascent import Sizes, ascend
 from cumulant.engine.classes.coordinates import descend_coordinates
 from cumulant.engine.classes.duality import Candidate, Penalty, Proof, candidate
 from cumulant.engine.classes.loss import LogLoss
@@ -26,7 +26,7 @@ TOLERANCE = 1e-6
 # Up to this many multiplications a Newton step, a problem is solved to the last digits.
 SMALL_WORK = 3e7
 # Beyond this, the rows' probabilities need more digits than float32 has.
-MOST_STIFFNESS = 1e5
+MOST_STIFFNESS = 1e6
 
 type Solver = Callable[[LogLoss, Penalty, Floats], Iterator[Candidate]]
 
@@ -75,7 +75,7 @@ def methods_for(loss: LogLoss, penalty: Penalty) -> list[Method]:
         return [NEWTON]
     few = _newton_work(loss) <= 100 * loss.entries
     many_sparse = isinstance(loss.features, Sparse) and loss.classes > 2
-    if many_sparse and penalty.l2 and stiffness(loss, penalty.l2) <= MOST_STIFFNESS:
+    if many_sparse and penalty.l2 and Sizes.of(loss).stiffness(loss, penalty.l2) <= MOST_STIFFNESS:
         return [ASCENT, COORDINATES, NEWTON] if penalty.l1 else [ASCENT, NEWTON]
     if few and (penalty.l1 or not is_tall(loss)):
         return [NEWTON]
@@ -93,14 +93,15 @@ def run(
         mark, waited, trigger, offer = math.inf, 0, tolerance, None
         for number, offer in enumerate(method.solver(loss, penalty, theta), 1):
             rounds[method.name] = number
+            guess = offer.gap / max(offer.objective, 1e-300)
             if watcher:
-                watcher(offer.guess)
-            if offer.guess <= trigger:
+                watcher(guess)
+            if guess <= trigger:
                 proof = offer.prove()
                 if proof.relative_gap <= tolerance:
                     return Solved(proof, rounds)
-                trigger = offer.guess * min(max(tolerance / proof.relative_gap, 0.1), 0.7)
-            mark, waited = (offer.guess, 0) if offer.guess < mark / 2 else (mark, waited + 1)
+                trigger = guess * min(max(tolerance / proof.relative_gap, 0.1), 0.7)
+            mark, waited = (offer.gap, 0) if offer.gap < mark / 2 else (mark, waited + 1)
             if waited > method.patience:
                 break
         if offer is not None:
@@ -134,6 +135,6 @@ def _newton_work(loss: LogLoss) -> float:
 
 
 NEWTON = Method("Newton", newton, 200)
-ASCENT = Method("coordinate ascent", ascend, 60)
+ASCENT = Method("coordinate ascent", ascend, 120)
 QUASI_NEWTON = Method("L-BFGS", quasi_newton, 60)
 COORDINATES = Method("coordinate descent", descend_coordinates, 25)
