@@ -14,7 +14,7 @@ X = np.random.default_rng(0).weibull(1.7, 24) * 5
 
 @pytest.mark.parametrize(
     ("x", "rtol"),
-    [(X, 1e-10), (X**30, 1e-10), (np.r_[1e-40, 1 + X / 1e3], 1e-10), (1e9 + X, 1e-5)],
+    [(X, 1e-10), (X**30, 1e-10), (np.r_[1e-40, 1 + X / 1e3], 1e-10), (1e9 + X, 1e-7)],
 )
 def test_weibull_matches_mpmath(x, rtol):
     fit = cm.Weibull.fit(x)
@@ -88,3 +88,43 @@ def test_groups_and_batches_equal_separate_fits(name):
 def test_a_group_without_a_fit_is_named(name):
     with pytest.raises(cm.NoMaximum, match="group 'b'"):
         getattr(cm, name).fit([1, 2, 3, 3], by=[*"aabb"])
+
+
+MEMBERS = [
+    cm.Weibull(1.7, 5),
+    cm.Pareto(2, 3),
+    cm.Laplace(1, 2),
+    cm.NegativeBinomial(2, 0.2),
+    cm.NegativeMultinomial(2, [0.2, 0.5, 0.3]),
+]
+
+
+@pytest.mark.parametrize("member", MEMBERS, ids=repr)
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_weighted_groups_over_many_blocks_equal_separate_fits(member, batch):
+    rng, family = np.random.default_rng(1), type(member)
+    x = member.sample((70_000, *batch), rng)
+    by = np.sort(rng.choice(3, len(x), p=[0.005, 0.7, 0.295]))
+    weights = rng.integers(0, 3, len(x))
+    weights[-36_000:-2_000] = 0
+    fit = family.fit(x, weights, by)
+    for group, *index in np.ndindex(3, *batch):
+        single = family.fit(np.repeat(x[by == group, *index], weights[by == group], axis=0))
+        for figure in "estimates", "stderr", "log_likelihood":
+            found = np.asarray(getattr(fit, figure))[..., group, *index]
+            assert_allclose(found, np.asarray(getattr(single, figure)), rtol=1e-9)
+
+
+@pytest.mark.parametrize("member", MEMBERS, ids=repr)
+def test_many_groups_are_estimated_together(member, monkeypatch):
+    family, calls = type(member), []
+    estimate = family._profile
+    monkeypatch.setattr(family, "_profile", lambda sample: calls.append(1) or estimate(sample))
+    fit = family.fit(member.sample(20_000, rng=0), by=np.arange(20_000) % 100)
+    assert (len(calls), fit.aic.shape) == (1, (100,))
+
+
+@NAMES
+def test_a_group_without_weight_is_named(name):
+    with pytest.raises(cm.InputError, match="group 'b' are all 0"):
+        getattr(cm, name).fit([1, 2, 3, 4], [1, 1, 0, 0], [*"aabb"])

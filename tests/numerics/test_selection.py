@@ -14,7 +14,7 @@ VALUES = st.floats(-1e300, 1e300, allow_subnormal=False) | st.sampled_from([-1.0
 def test_median_of_many_blocks(form):
     x = form(np.random.default_rng(0).normal(size=8000))
     with patch.object(selection, "_BLOCK", 400):
-        assert selection.median(x) == np.median(x)
+        assert selection.medians(x) == np.median(x)
 
 
 @given(
@@ -23,5 +23,18 @@ def test_median_of_many_blocks(form):
 def test_weighted_median_is_the_median_of_the_repeats(pairs, block):
     x, counts = map(np.array, zip(*pairs, strict=True))
     with patch.object(selection, "_BLOCK", block):
-        assert selection.median(x) == np.median(x)
-        assert selection.median(x, counts / 10) == np.median(np.repeat(x, counts))
+        assert selection.medians(x) == np.median(x)
+        assert selection.medians(x, counts / 10) == np.median(np.repeat(x, counts))
+
+
+@pytest.mark.parametrize("block", [4, 60, 9999])
+@pytest.mark.parametrize("batch", [(), (3, 2)])
+def test_medians_of_groups_and_batches_are_those_of_the_repeats(block, batch):
+    rng = np.random.default_rng(0)
+    x, codes = rng.integers(0, 50, (40, *batch)), np.r_[:6, rng.integers(0, 6, 34)]
+    counts = np.r_[[1] * 6, rng.integers(0, 3, 34)]
+    repeats, owners = np.repeat(x, counts, 0), np.repeat(codes, counts)
+    expected = [np.median(repeats[owners == group], 0) for group in range(6)]
+    with patch.object(selection, "_BLOCK", block):
+        assert np.array_equal(selection.medians(x, counts / 10, codes), expected)
+        assert np.array_equal(selection.medians(repeats, None, owners), expected)

@@ -62,6 +62,14 @@ class Derived(Family):
     def _expectation(self) -> Reals:
         return self._inner._expectation()
 
+    @classmethod
+    def _rounds(cls) -> bool:
+        return cls._parent._rounds()
+
+    @classmethod
+    def _rounding(cls, x: Reals, y: Reals) -> Reals:
+        return cls._parent._rounding(x, y)
+
     def _population(self) -> Moments:
         moments: Moments = self._inner._population()
         return moments

@@ -19,7 +19,7 @@ from cumulant.numerics.elementwise import Reals
 lazy from cumulant.families import density, profile, restricted, scalar, transformed
 lazy from cumulant.families.result import FamilyFit
 
-__all__ = ["Family", "Filler", "Moments", "Seed", "kl", "make"]
+__all__ = ["Family", "Filler", "Moments", "Seed", "kl", "listed", "make"]
 
 type Seed = int | np.random.Generator | None
 
@@ -92,8 +92,7 @@ class Family(Formulas):
         cls, x: object, weights: ArrayLike | None = None, by: object = None, axis: int = 0
     ) -> summary.Summary:
         """The sufficient statistics of a sample. They merge with `+` and have a `fit` method."""
-        x = _listed(x)
-        return summary.Sample.of(cls._suited(x), x, weights, by, axis).summarise()
+        return cls._sample(listed(x), weights, by, axis).summarise()
 
     @classmethod
     def fit(
@@ -109,10 +108,8 @@ class Family(Formulas):
         Other axes give a batch of fits, and `by`, one label per observation, gives a fit per group.
         `weights` are frequencies. Parameters named in `known` are fixed, not estimated.
         """
-        x = _listed(x)
-        family = (cls.fixed(**known) if known else cls)._suited(x)
-        sample = summary.Sample.of(family, x, weights, by, axis)
-        if family.structural and family._unknown():
+        sample = (cls.fixed(**known) if known else cls)._sample(listed(x), weights, by, axis)
+        if cls.structural and sample.family._unknown():
             return profile.fit(sample)
         return sample.summarise().fit(sample)
 
@@ -207,8 +204,12 @@ class Family(Formulas):
         return self._scipy()
 
     @classmethod
+    def _sample(cls, x: object, weights: ArrayLike | None, by: object, axis: int) -> summary.Sample:
+        return summary.Sample.of(cls._suited(x), x, weights, by, axis)
+
+    @classmethod
     def _observations(cls, x: object) -> tuple[type[Self], Reals]:
-        x = _listed(x)
+        x = listed(x)
         family = cls._suited(x)
         values = family._read(x).astype(np.float64)
         family._support().require(values, "x")
@@ -242,7 +243,7 @@ class Family(Formulas):
         return member
 
 
-def _listed(x: object) -> object:
+def listed(x: object) -> object:
     return x if isinstance(x, np.ndarray) or not isinstance(x, Iterator) else list(x)
 
 

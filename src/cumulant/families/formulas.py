@@ -84,6 +84,16 @@ class Formulas(Member):
         return x
 
     @classmethod
+    def _rounds(cls) -> bool:
+        """Whether `_rounding` can tell what float64 drops from the coordinates."""
+        return False
+
+    @classmethod
+    def _rounding(cls, x: Reals, y: Reals) -> Reals:
+        """The exact coordinates of x less the rounded ones, y."""
+        return 0 * y
+
+    @classmethod
     def _divergence(cls, y: Reals, centre: Reals, difference: Reals) -> Reals:
         """The Bregman divergence of y from `centre`, where `difference` is y − centre."""
         return 0.0 * difference
@@ -137,12 +147,12 @@ class Formulas(Member):
         return cls
 
     @classmethod
-    def _profile(cls, sample: summary.Sample) -> Mapping[str, float]:
-        """The most likely structural parameters for one sample."""
+    def _profile(cls, sample: summary.Sample) -> Mapping[str, Reals]:
+        """The most likely structural parameters for each sample. Some weights may be 0."""
         raise cls._lacking()
 
     def _profile_covariance(self, sample: summary.Sample) -> Reals:
-        """The covariance of all the estimates, structural ones included."""
+        """n times the covariance of all the estimates, structural ones included."""
         raise self._lacking()
 
     @classmethod

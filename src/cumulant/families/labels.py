@@ -1,17 +1,49 @@
 """Labels of categories and groups as integer codes."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cumulant.errors import BadValue, InputError
 from cumulant.families.domains import first_false
 from cumulant.inputs.numbers import is_missing
 from cumulant.numerics.arrays import Integers
 
+_BLOCK = 2**16
+
+
+def printable(label: object) -> str:
+    """A label for a terminal, with any control characters escaped."""
+    return words if (words := str(label)).isprintable() else repr(words)
+
 
 def encode(values: object, name: str) -> tuple[tuple[Any, ...], Integers]:
     """The distinct labels, sorted where they can be, and each value's place among them."""
+    array = _as_array(values, name)
+    codes = np.empty(array.shape, np.intp)
+    flat = codes.reshape(-1)
+    labels = (_number_objects if array.dtype.kind == "O" else _number)(array.reshape(-1), flat)
+    present = np.array([not is_missing(label) for label in labels], dtype=bool)
+    if not present.all():
+        valid = present[codes]
+        raise BadValue(name, "a label", "missing", first_false(valid), int(np.sum(~valid)))
+    if array.dtype.kind != "O":
+        return tuple(labels), codes
+    try:
+        order = sorted(range(len(labels)), key=labels.__getitem__)
+    except TypeError:
+        return tuple(labels), codes
+    ranks = np.argsort(order)
+    for block in _blocks(len(flat)):
+        flat[block] = ranks[flat[block]]
+    return tuple(labels[place] for place in order), codes
+
+
+def _as_array(values: object, name: str) -> NDArray[Any]:
     if isinstance(values, np.ndarray) and hasattr(values, "mask"):
         values = np.where(values.mask, np.array(None), np.asarray(values, dtype=object))
     try:
@@ -19,21 +51,53 @@ def encode(values: object, name: str) -> tuple[tuple[Any, ...], Integers]:
     except ValueError:
         raise InputError(f"{name} must be an array with rows of equal length") from None
     if array.dtype.kind in "US" and not isinstance(values, np.ndarray):
-        array = np.asarray(values, dtype=object)  # or NumPy would turn 1 and NaN into text
-    if array.dtype.kind == "O":
-        places: dict[Any, int] = {}
-        codes = np.array([places.setdefault(item, len(places)) for item in array.flat], np.intp)
-        labels = [item.item() if isinstance(item, np.generic) else item for item in places]
-    else:
-        distinct, codes = np.unique(array, return_inverse=True)
-        labels = [*distinct] if array.dtype.kind in "Mm" else distinct.tolist()
-    codes = codes.reshape(array.shape)
-    present = np.array([not is_missing(label) for label in labels], dtype=bool)
-    if not present.all():
-        valid = present[codes]
-        raise BadValue(name, "a label", "missing", first_false(valid), int(np.sum(~valid)))
-    try:
-        order = sorted(range(len(labels)), key=labels.__getitem__)
-    except TypeError:
-        return tuple(labels), codes
-    return tuple(labels[place] for place in order), np.argsort(order)[codes]
+        return np.asarray(values, dtype=object)  # or NumPy would turn 1 and NaN into text
+    return array
+
+
+def _blocks(length: int, step: int = _BLOCK) -> Iterator[slice]:
+    return (slice(start, start + step) for start in range(0, length, step))
+
+
+def _number_objects(items: NDArray[Any], codes: Integers) -> list[Any]:
+    """Fill `codes` in the order of first occurrence, and give the labels."""
+    places: defaultdict[Any, int] = defaultdict(count().__next__)
+    for block in _blocks(len(items)):
+        codes[block] = np.fromiter(map(places.__getitem__, items[block].tolist()), np.intp)
+    return [*map(_plain, places)]
+
+
+def _plain(label: Any) -> Any:
+    """Python's counterpart of a NumPy scalar, but not of a time, which may be a bare integer."""
+    return label.item() if isinstance(label, np.generic) and label.dtype.kind not in "Mm" else label
+
+
+def _number(items: NDArray[Any], codes: Integers) -> list[Any]:
+    """Fill `codes` in increasing order, and give the labels."""
+    if items.dtype.kind in "iu" and len(items):
+        least, most = int(items.min()), int(items.max())
+        if most - least < max(len(items) // 4, 256) and most < 2**62:
+            np.subtract(items, least, out=codes, dtype=np.intp, casting="unsafe")
+            occurs = np.bincount(codes) > 0
+            if not occurs.all():
+                ranks = occurs.cumsum() - 1
+                for block in _blocks(len(items)):
+                    codes[block] = ranks[codes[block]]
+            return [*(np.flatnonzero(occurs) + least).tolist()]
+    distinct, start = items[:0], 0
+    while start < len(items):
+        stop = start + max(_BLOCK, 4 * len(distinct))
+        distinct, start = np.union1d(distinct, items[start:stop]), stop
+    for block in _blocks(len(items)):
+        codes[block] = np.searchsorted(distinct, items[block])
+    return [*distinct] if items.dtype.kind in "Mm" else [*distinct.tolist()]
+
+
+def groups_of(by: object, length: int) -> tuple[tuple[Any, ...], Integers]:
+    """`encode` for the `by` of a sample of this `length`."""
+    if isinstance(by, list | Iterator):
+        by = np.fromiter(by, object)  # so that a tuple is one label
+    groups, codes = encode(by, "by")
+    if codes.shape != (length,):
+        raise InputError(f"by must have {length:,} labels, but has shape {codes.shape}")
+    return groups, codes

@@ -1,39 +1,31 @@
 """A sample against its fit: a histogram with the fitted curve, and a Q–Q plot."""
 
-import io
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-lazy import matplotlib
-lazy from matplotlib import pyplot
 lazy from matplotlib.figure import Figure
 lazy from matplotlib.ticker import MaxNLocator
 
-from cumulant import text
+from cumulant import figures, text
 from cumulant.errors import InputError
 from cumulant.families.derived import Subfamily
 from cumulant.families.domains import REAL_VECTOR, Domain, PositiveDefinite, Range
 from cumulant.families.summary import Sample
+from cumulant.figures import FITTED, LITERAL, SAMPLE, Destination, short
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.elementwise import Reals
-from cumulant.storage.atomic import write_atomically
 lazy from cumulant.families.bounded import VonMises
 lazy from cumulant.families.result import FamilyFit
 
-FORMATS = ("png", "svg", "pdf")
 MOST_ROWS = 12
 
 _MOST_BARS = 40
 _MOST_POINTS = 600
 _DRAWS = 20_000
-_SAMPLE, _FITTED = "#8fb4d6", "#b5361c"
-_LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,31 +74,20 @@ class _Row:
         return float(1 / (shares @ shares))
 
 
-def file_format(path: Path) -> str:
-    """The image format that the suffix of `path` names."""
-    if (suffix := path.suffix.lower().lstrip(".")) not in FORMATS:
-        choices = ", ".join(f".{each}" for each in FORMATS)
-        raise InputError(f"cannot save a plot as {path}: the name must end in one of {choices}")
-    return suffix
-
-
 def draw(
     fit: FamilyFit,
     x: object = None,
     weights: ArrayLike | None = None,
     by: object = None,
-    path: str | PathLike[str] | None = None,
+    path: Destination = None,
     names: Sequence[str] = (),
 ) -> Figure:
     """See `FamilyFit.plot`. `names` label the variables."""
-    kind = None if path is None else file_format(Path(path))
     with np.errstate(all="ignore"):
         sample = _own_sample(fit, weights, by) if x is None else _other_sample(fit, x, weights, by)
         rows, total = _rows(fit, sample, names)
         labelled = hasattr(_full(rows[0].member), "labels")
-        # A figure for a file stays out of pyplot, which would keep it alive and may need a display.
-        make = pyplot.figure if path is None else Figure
-        figure = make(figsize=(10, 0.6 + 3.4 * len(rows)), dpi=110, layout="constrained")
+        figure = figures.blank(len(rows), path)
         panels = figure.subplots(len(rows), 1 if labelled else 2, squeeze=False)
         for row, axes in zip(rows, panels, strict=True):
             if labelled:
@@ -115,18 +96,12 @@ def draw(
                 logarithmic = _is_wide(row)
                 _histogram(axes[0], row, logarithmic)
                 _quantile_plot(axes[1], row, logarithmic)
-            axes[0].set_title(row.title, loc="left", fontsize=10, **_LITERAL)
+            axes[0].set_title(row.title, loc="left", fontsize=10, **LITERAL)
             axes[0].legend(frameon=False)
     heading = f"{type(fit.distribution).__name__} against {text.number(sample.count)} observations"
     if total > len(rows):
         heading += f": the first {len(rows)} of {total:,} plots"
-    figure.suptitle(heading, **_LITERAL)
-    if path is not None:
-        image = io.BytesIO()
-        with matplotlib.rc_context({"svg.fonttype": "none"}):
-            figure.savefig(image, format=kind)
-        write_atomically(Path(path), [image.getvalue()])
-    return figure
+    return figures.finished(figure, heading, path)
 
 
 def _own_sample(fit: FamilyFit, weights: object, by: object) -> Sample:
@@ -170,7 +145,7 @@ def _samples(fit: FamilyFit, sample: Sample) -> Iterator[tuple[str, Any, Floats,
         words = [*map(str, index)]
         if sample.groups is not None:
             kept &= sample.codes == index[0]
-            words[0], index = _short(sample.groups[index[0]], 30), index[1:]
+            words[0], index = short(sample.groups[index[0]], 30), index[1:]
         title = (f"{', '.join(words)}: " if words else "") + repr(member)
         if not kept.any():
             raise InputError(f"the weights of {', '.join(words)} are all 0")
@@ -182,17 +157,17 @@ def _rows(fit: FamilyFit, sample: Sample, names: Sequence[str]) -> tuple[list[_R
     """The rows of the figure, and how many there would be without a limit."""
     support, rows = sample.family.support, list[_Row]()
     for title, member, values, weights in _samples(fit, sample):
-        labels = [_short(name, 60) for name in names] or _entries(support, values)[0]
+        labels = [short(name, 60) for name in names] or _entries(support, values)[0]
         if isinstance(support, Range):
             if isinstance(_full(member), VonMises):
                 low = member.quantile(0.0)
                 values = low + (values - low) % (2 * np.pi)
-            rows.append(_Row(_short(title, 70), labels[0], values, weights, member))
+            rows.append(_Row(short(title, 70), labels[0], values, weights, member))
             continue
         count = max(min(_DRAWS, 10**7 // values[0].size), 200)
         draws = _entries(support, member._draw(np.random.default_rng(0), (count,)))[1]
         for name, own, drawn in zip(labels, _entries(support, values)[1], draws, strict=True):
-            rows.append(_Row(_short(title, 70), name, own, weights, member, drawn))
+            rows.append(_Row(short(title, 70), name, own, weights, member, drawn))
     return rows[:MOST_ROWS], len(labels) * math.prod(fit.distribution.batch_shape)
 
 
@@ -242,7 +217,7 @@ def _histogram(axes: Any, row: _Row, logarithmic: bool) -> None:
     shares, unit = row.shares(edges), "probability" if discrete else "density"
     widths = np.diff(np.log10(edges) if logarithmic else edges)
     heights = shares / widths
-    axes.bar(edges[:-1], heights, np.diff(edges), align="edge", color=_SAMPLE, label="sample",
+    axes.bar(edges[:-1], heights, np.diff(edges), align="edge", color=SAMPLE, label="sample",
              edgecolor="white", linewidth=0.4)  # fmt: skip
     if discrete or row.draws is not None:
         places = (
@@ -254,7 +229,7 @@ def _histogram(axes: Any, row: _Row, logarithmic: bool) -> None:
         places = (np.geomspace if logarithmic else np.linspace)(edges[0], edges[-1], 400)
         fitted = row.member.pdf(places) * (places * math.log(10) if logarithmic else 1)
         style = {"linewidth": 1.8}
-    axes.plot(places, fitted, color=_FITTED, label="fit", **style)
+    axes.plot(places, fitted, color=FITTED, label="fit", **style)
     # A density with a pole would flatten the bars.
     axes.set_ylim(0, 1.08 * min(max(heights.max(), fitted.max()), 2 * heights.max()))
     if logarithmic:
@@ -263,7 +238,7 @@ def _histogram(axes: Any, row: _Row, logarithmic: bool) -> None:
         axes.xaxis.set_major_locator(_ticks(row))
     beyond = 1 - shares.sum()
     note = f" ({100 * beyond:.2g}% of the sample lies beyond this range)" if beyond > 1e-9 else ""
-    axes.set_xlabel(row.name + note, **_LITERAL)
+    axes.set_xlabel(row.name + note, **LITERAL)
     axes.set_ylabel("probability per factor of 10" if logarithmic else unit)
 
 
@@ -276,7 +251,7 @@ def _quantile_plot(axes: Any, row: _Row, logarithmic: bool) -> None:
     fitted, observed = row.fitted_quantiles(levels), row.quantiles(levels)
     shown = np.isfinite(fitted) & (fitted > 0 if logarithmic else True)
     ends = [min(fitted[shown].min(), observed[0]), max(fitted[shown].max(), observed[-1])]
-    axes.plot(ends, ends, color=_FITTED, linewidth=1)
+    axes.plot(ends, ends, color=FITTED, linewidth=1)
     axes.plot(fitted[shown], observed[shown], "o", color="#2a5d8f", markersize=3.5, alpha=0.7)
     if logarithmic:
         axes.set(xscale="log", yscale="log")
@@ -297,18 +272,10 @@ def _categories(axes: Any, row: _Row) -> None:
     shares = row.shares(np.r_[codes, len(labels)] - 0.5)
     shown = np.sort(np.argsort(-shares, kind="stable")[:_MOST_BARS])
     places = np.arange(len(shown))
-    axes.bar(places, shares[shown], color=_SAMPLE, label="sample")
-    axes.plot(places, np.exp(row.member._logpdf(codes[shown])), "o", color=_FITTED, label="fit")
-    words = [_short(labels[code], 24) for code in shown]
-    slant = {"rotation": 45, "ha": "right"} if max(map(len, words)) * len(words) > 90 else {}
-    axes.set_xticks(places, words, **slant, **_LITERAL)
+    axes.bar(places, shares[shown], color=SAMPLE, label="sample")
+    axes.plot(places, np.exp(row.member._logpdf(codes[shown])), "o", color=FITTED, label="fit")
+    figures.label_bars(axes, [labels[code] for code in shown])
     note = f" (the {len(shown)} most common of {len(labels):,})" if len(shown) < len(labels) else ""
-    axes.set_xlabel(row.name + note, **_LITERAL)
+    axes.set_xlabel(row.name + note, **LITERAL)
     axes.set_ylabel("probability")
     axes.margins(y=0.25)
-
-
-def _short(label: object, most: int) -> str:
-    """One line of printable text."""
-    line = "".join(letter if letter.isprintable() else " " for letter in str(label)[: most + 1])
-    return line if len(line) <= most else line[: most - 1] + "…"

@@ -1,63 +1,51 @@
 """Fits in which a structural parameter, such as Weibull's shape, is estimated too.
 
-No summary of fixed size is sufficient for it, so each sample of a batch is taken on its own.
+No summary of fixed size is sufficient for it, so its estimate takes passes of its own.
 """
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from cumulant.errors import InputError
 from cumulant.families.failures import Degenerate
+from cumulant.families.member import make
 from cumulant.families.result import FamilyFit
-from cumulant.families.summary import Sample, Summary
-from cumulant.numerics.elementwise import Reals
+from cumulant.families.summary import Rows, Sample, Summary
+from cumulant.numerics.elementwise import Reals, padded
 lazy from cumulant.families.restricted import with_known
 
 
 def fit(sample: Sample) -> FamilyFit:
     sample.check()
-    family, unknown = sample.family, tuple(sample.family._unknown())
+    family = sample.family
     batch = sample.rows.shape[1 : sample.rows.ndim - family.support.ndim]
-    shape = (len(sample.groups), *batch) if sample.groups is not None else batch
-    whole = Summary(family, np.zeros(shape), 0.0, 0.0, groups=sample.groups)
-    fits = []
-    for index, single in zip(np.ndindex(shape), _split(sample, batch), strict=True):
-        if not len(single.rows):
-            raise InputError(f"the weights{whole.place(index)} are all 0")
-        try:
-            with np.errstate(all="ignore"):
-                single = replace(single, family=with_known(family, family._profile(single)))
-                summary = single.summarise()
-                member = summary.estimate()
-                covariance = member._profile_covariance(single)
-                fits.append(FamilyFit(member, summary, sample, unknown, covariance))
-        except Degenerate as error:
-            raise whole.no_maximum(error.cause, index) from None
-    if not shape:
-        return fits[0]
-
-    def stacked(values: list[Reals]) -> Reals:
-        return np.reshape(values, shape + np.shape(values[0]))
-
-    member = family._stacked([each.distribution for each in fits], shape)
-    names = ("count", "mean", "spread", "remainder", "offset")
-    fields = {name: stacked([getattr(each.summary, name) for each in fits]) for name in names}
-    covariance = stacked([each.joint_covariance for each in fits])
-    summary = replace(whole, family=member.family, **fields)
-    return FamilyFit(member, summary, sample, unknown, covariance)
+    count = padded(sample.totals, len(batch)) + np.zeros(batch)
+    whole = Summary(family, count, 0.0, 0.0, groups=sample.groups)
+    whole.require_weight()
+    try:
+        with np.errstate(all="ignore"):
+            found = family._profile(sample)
+            given = replace(sample, family=with_known(family, found))
+            # An estimated end of the support can leave rows of weight 0 outside it.
+            usual = not np.ndim(count) and (
+                sample.weights is None or given.family._support() is family._support()
+            )
+            summary = given.summarise() if usual else _summarise(given, found)
+            member = summary.estimate()
+            covariance = member._profile_covariance(sample) / padded(count, 2)
+    except Degenerate as error:
+        raise whole.no_maximum(error.cause, error.index) from None
+    return FamilyFit(member, replace(summary, family=member.family), sample, (*found,), covariance)
 
 
-def _split(sample: Sample, batch: tuple[int, ...]) -> Iterator[Sample]:
-    """The single samples, group by group, without the rows of weight 0."""
-    parts: list[Reals] = [slice(None)]
-    if sample.groups is not None:
-        order = np.argsort(sample.codes, kind="stable")
-        parts = np.split(order, np.cumsum(np.bincount(sample.codes))[:-1])
-    for part in parts:
-        rows, weights = sample.rows[part], None if sample.weights is None else sample.weights[part]
-        if weights is not None and not weights.all():
-            rows, weights = rows[weights > 0], weights[weights > 0]
-        for index in np.ndindex(batch):
-            yield Sample(sample.family, rows[:, *index], weights)
+def _summarise(sample: Sample, found: Mapping[str, Reals]) -> Summary:
+    """The summary of samples that each have their own structural parameters."""
+
+    def work(x: Reals, rows: Rows) -> Summary:
+        known = {**sample.family.known, **{name: rows.each(found[name]) for name in found}}
+        summary = sample.summary_of(make("ByRow", sample.family, (), known=known), x, rows)
+        known.clear()  # a class lingers until the next collection of cycles
+        return summary
+
+    return sample.fold(work, Summary._merged)

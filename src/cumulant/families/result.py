@@ -18,6 +18,7 @@ from cumulant.families import saving  # noqa: F401 (it registers the parts of a 
 from cumulant.families.domains import Range, numbered
 from cumulant.families.failures import guarded
 from cumulant.families.family import Family
+from cumulant.families.labels import printable
 from cumulant.families.summary import Sample, Summary
 from cumulant.numerics.elementwise import Reals, padded
 from cumulant.numerics.symmetric import diagonal
@@ -244,7 +245,7 @@ class FamilyFit(Fit):
         def row(place: int) -> list[str]:
             entry = self._names[place]
             figures = self.estimates[entry], self.stderr[entry], *self._interval(place, 0.95)
-            return [entry, *map(text.number, figures)]
+            return [printable(entry), *map(text.number, figures)]
 
         header = ["parameter", "estimate", "std. error", "95% from", "to"]
         scores = {"log-likelihood": self.log_likelihood, "AIC": self.aic, "BIC": self.bic}
@@ -258,14 +259,16 @@ class FamilyFit(Fit):
         shape = self.distribution.batch_shape
         figures = [("count", self.count)]
         for entry in self._names[:6]:
-            figures += [(entry, self.estimates[entry]), ("std. error", self.stderr[entry])]
+            figures += [
+                (printable(entry), self.estimates[entry]),
+                ("std. error", self.stderr[entry]),
+            ]
         figures.append(("log-likelihood", self.log_likelihood))
 
         def row(place: int) -> list[str]:
             index = np.unravel_index(place, shape)
             label = [self.groups[index[0]], *index[1:]] if self.groups else index
-            words = ", ".join(map(str, label))
-            shown = words if words.isprintable() else repr(words)
+            shown = ", ".join(map(printable, label))
             return [shown, *(text.number(v[index]) for _, v in figures)]
 
         kind = "group" if self.groups else "sample"

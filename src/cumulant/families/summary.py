@@ -1,8 +1,9 @@
 """A sample checked at the door, and its sufficient statistics from one pass in blocks."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from cumulant.inputs import numbers
 from cumulant.numerics import pool
 from cumulant.numerics.elementwise import Reals, every, padded
 lazy from cumulant.families.family import Family
-lazy from cumulant.families.labels import encode
+lazy from cumulant.families.labels import encode, groups_of
 lazy from cumulant.families.result import FamilyFit
 
 BLOCK = 2**15
@@ -26,6 +27,9 @@ LARGE = 2**21
 """Numbers from which a compiled kernel repays its loading."""
 
 KERNEL_BLOCK = 2**18
+
+NARROW = 1e-4
+"""Coordinates that agree this closely lose over 1e-12 of their spread when they are rounded."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +86,7 @@ class Summary:
 
     def estimate(self) -> Family:
         """The most likely member alone."""
-        if not every(self.count > 0):
-            raise InputError(f"the weights{self.place(first_false(self.count > 0))} are all 0")
+        self.require_weight()
         if not (every(abs(self.mean) < np.inf) and every(abs(self.spread) < np.inf)):
             culprit = "x" if every(self.count < np.inf) else "the weights"
             raise InputError(f"the statistics of x are beyond float64; rescale {culprit}")
@@ -94,6 +97,10 @@ class Summary:
                 f"the estimate of {error.name}{self.place(error.index)} is {error.found}, "
                 "beyond what float64 can hold; rescale x"
             ) from None
+
+    def require_weight(self) -> None:
+        if not every(self.count > 0):
+            raise InputError(f"the weights{self.place(first_false(self.count > 0))} are all 0")
 
     def no_maximum(self, cause: str, index: tuple[int, ...]) -> NoMaximum:
         name = self.family.__name__
@@ -169,7 +176,7 @@ class Summary:
         return self.count, self.mean, self.spread, remainder, offset
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False)
 class Sample:
     """Observations along the first axis of `rows`. Their values are checked during a pass."""
 
@@ -205,11 +212,7 @@ class Sample:
                 rows = _without_absent(rows, weights, family._support())
         if by is None:
             return cls(family, rows, weights, None, None, axis)
-        if isinstance(by, list | Iterator):
-            by = np.fromiter(by, object)  # so that a tuple is one label
-        groups, codes = encode(by, "by")
-        if codes.shape != (len(rows),):
-            raise InputError(f"by must have {len(rows):,} labels, but has shape {codes.shape}")
+        groups, codes = groups_of(by, len(rows))
         return cls(family, rows, weights, codes, groups, axis)
 
     def check(self) -> None:
@@ -248,22 +251,38 @@ class Sample:
 
             return pool.fold(work, Summary._merged, len(rows), span)
 
-    def average(self, terms: Callable[[Reals], list[Reals]]) -> Reals:
-        """The weighted means of some `terms` of x, for a single sample of numbers."""
+    def fold[T](self, work: Callable[[Reals, Rows], T], merge: Callable[[T, T], T]) -> T:
+        """`merge` the results of `work` on each block of observed rows, which must be checked."""
+        step = max(BLOCK * len(self.rows) // self.rows.size, 4 * len(self.groups or ()), 16)
 
-        def sums(block: slice) -> Reals:
-            x = np.asarray(self.rows[block], dtype=np.float64)
-            if self.weights is None:
-                return np.array([term.sum() for term in terms(x)]) / count
-            shares = self.weights[block] / count
-            return np.array([shares @ term for term in terms(x)])
+        def one(block: slice) -> T:
+            return work(*self._observed(np.asarray(self.rows[block], np.float64), block))
 
-        count = self.count
-        return pool.fold(sums, np.add, len(self.rows), BLOCK)
+        return pool.fold(one, merge, len(self.rows), step)
+
+    def average(self, terms: Callable[..., list[Reals]], *values: Reals) -> Reals:
+        """The weighted means of `terms(x, *values)`, for `values` with an entry for each sample."""
+
+        def part(x: Reals, rows: Rows) -> Reals:
+            means = [rows.average(term) for term in terms(x, *map(rows.each, values))]
+            return np.array(means) * _aligned(rows.total / self.totals, means[0])
+
+        return self.fold(part, np.add)
+
+    def least(self, function: Callable[[Reals], Reals] = np.asarray) -> Reals:
+        """The least value of a `function` of x in each sample."""
+        return self.fold(lambda x, rows: rows.least(function(x)), np.minimum)
 
     @property
     def count(self) -> float:
         return float(len(self.rows) if self.weights is None else self.weights.sum())
+
+    @cached_property
+    def totals(self) -> Reals:
+        """The weight of each group, or else the `count`."""
+        if self.groups is None:
+            return self.count
+        return np.bincount(self.codes, self.weights, len(self.groups)).astype(np.float64)
 
     def _in_blocks(self, span: slice, step: int) -> Summary:
         def work(block: slice) -> Summary:
@@ -305,27 +324,38 @@ class Sample:
         return replace(Summary(self.family, *joined), groups=self.groups)
 
     def _block(self, block: slice, *slab: slice) -> Summary:
-        family, support = self.family, self.family._support()
         x = np.asarray(self.rows[block, *slab], dtype=np.float64)
-        if not support.holds(x):
+        if not self.family._support().holds(x):
             self.check()
+        return self.summary_of(self.family, *self._observed(x, block))
+
+    def _observed(self, x: Reals, block: slice) -> tuple[Reals, Rows]:
+        """A block without its rows of weight 0, unless it has no others."""
         weights = None if self.weights is None else self.weights[block]
         codes = None if self.codes is None else self.codes[block]
         if weights is not None and not weights.all():
             kept = np.flatnonzero(weights) if weights.any() else [-1]
             x, weights, codes = x[kept], weights[kept], None if codes is None else codes[kept]
-        rows = Rows(len(x), weights, codes, len(self.groups or ()))
+        return x, Rows(len(x), weights, codes, len(self.groups or ()))
+
+    def summary_of(self, family: type[Family], x: Reals, rows: Rows) -> Summary:
+        """The summary of one block, by the formulas of `family`."""
         y = family._coordinates(x)
         # Refining the mean makes it exact for equal values, whose spread is then exactly 0.
         mean = rows.average(y, empty=y[0])
         mean = mean + rows.average(y - rows.each(mean))
         centre = rows.each(mean)
-        remainder = rows.average(y - centre)
-        spread = family._spread(rows, y, centre, (y - centre) - rows.each(remainder))
+        apart = y - centre
+        remainder = rows.average(apart)
+        if family._rounds() and np.any(rows.average(abs(apart), np.inf) < NARROW * abs(mean)):
+            apart = apart + family._rounding(x, y)
+            remainder = rows.average(apart)
+            remainder = remainder + rows.average(apart - rows.each(remainder))
+        spread = family._spread(rows, y, centre, apart - rows.each(remainder))
         offset = family._offset(x)
-        batch = x.shape[1 : x.ndim - support.ndim]
+        batch = x.shape[1 : x.ndim - family.support.ndim]
         return Summary(
-            family,
+            self.family,
             padded(rows.total, len(batch)) + np.zeros(batch),
             mean,
             spread,
@@ -361,6 +391,14 @@ class Rows:
             for index in np.ndindex(values.shape[1:]):
                 sums[:, *index] = np.bincount(self.codes, values[:, *index], len(sums))
         return np.where(_aligned(self.total, sums) > 0, sums, empty)
+
+    def least(self, values: Reals) -> Reals:
+        values = values if np.any(self.total) else values + np.inf
+        if self.codes is None:
+            return values.min(0)
+        least = np.full((len(self.total), *values.shape[1:]), np.inf)
+        np.minimum.at(least, self.codes, values)
+        return least
 
     def each(self, means: Reals) -> Reals:
         """For each row, the mean of its group."""

@@ -11,6 +11,7 @@ from cumulant.families.derived import Derived
 from cumulant.families.domains import Range, between
 from cumulant.families.family import Family
 from cumulant.families.member import make, once
+from cumulant.families.summary import NARROW
 from cumulant.numerics.elementwise import Reals, padded
 from cumulant.numerics.frozen import frozen
 from cumulant.numerics.quadrature import Function
@@ -40,6 +41,26 @@ class Transformed(Derived):
         return cls._parent._coordinates(cls._forward(x))
 
     @classmethod
+    def _rounds(cls) -> bool:
+        return not cls.structural
+
+    @classmethod
+    def _rounding(cls, x: Reals, y: Reals) -> Reals:
+        try:
+            return (cls._coordinates(x.astype(np.longdouble)) - y).astype(np.float64)
+        except TypeError:  # a user's function may take nothing wider than float64
+            return 0 * y
+
+    @classmethod
+    def _if_wide(cls, moments: tuple[Reals, ...] | None) -> tuple[Reals, ...] | None:
+        """The parent's shortcut, unless the rounding of `_forward` tells on its spread."""
+        if not moments:
+            return None
+        mean, spread, step = moments[0], moments[1], NARROW * moments[0]
+        narrow = np.any(spread < cls._parent._divergence(mean + step, mean, step))
+        return None if narrow else moments
+
+    @classmethod
     def _log_base(cls, x: Reals) -> Reals:
         inner = cls._parent._log_base(cls._forward(x))
         return inner + cls._stretch(cls._coordinates(x), 0.0) + cls._log_jacobian(x)
@@ -52,7 +73,7 @@ class Transformed(Derived):
     def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
         if not cls._support().holds(x):
             return None
-        if not (inner := cls._parent._shortcut(cls._forward(x), large)):
+        if not (inner := cls._if_wide(cls._parent._shortcut(cls._forward(x), large))):
             return None
         mean, spread, remainder, offset = (*inner, 0.0, 0.0)[:4]
         jacobian = cls._log_jacobian(x)

@@ -70,3 +70,11 @@ def balanced(difference: Reals, centre: Reals) -> Reals:
     """A `difference` that sums to 0, with the entry at the largest `centre` found from the rest."""
     largest = is_largest(centre)
     return np.where(largest, -np.where(largest, 0, difference).sum(-1, keepdims=True), difference)
+
+
+def log_rounding(x: Reals, y: Reals) -> Reals:
+    """ln x − y, where y is ln x rounded. Close values share an anchor, and so its error."""
+    fraction, exponent = np.frexp(x)
+    anchor = np.round(fraction * 2**16) / 2**16
+    coarse = np.log(anchor.astype(np.longdouble)) + exponent * np.log(np.longdouble(2))
+    return (coarse - y).astype(np.float64) + np.log1p((fraction - anchor) / anchor)

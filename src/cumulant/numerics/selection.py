@@ -7,31 +7,65 @@ from numpy.typing import NDArray
 
 from cumulant.numerics import pool
 from cumulant.numerics.arrays import Floats
+from cumulant.numerics.elementwise import padded
 
 _BLOCK = 2**17
 _BITS = 16
+_SLACK = 1e-13
 _SIGN = np.uint64(2**63)
 
 
-def median(x: NDArray[Any], weights: Floats | None = None) -> np.float64:
-    """The middle of the points that minimise Σ weight · |x − point|, for weights above 0.
+def medians(x: NDArray[Any], weights: Floats | None = None, codes: Any = None) -> Any:
+    """The middle of the points that minimise Σ weight · |x − point|, along the first axis.
 
-    >>> float(median(np.array([9, 1, 4]), np.array([2.0, 1.0, 1.0])))
+    `codes` numbers the rows' groups from 0, and gives the result an axis for them.
+
+    >>> float(medians(np.array([9, 1, 4]), np.array([2.0, 1.0, 1.0])))
     6.5
     """
-    if len(x) <= _BLOCK:
-        order = np.argsort(x)
-        running = np.arange(1.0, len(x) + 1) if weights is None else np.cumsum(weights[order])
-        low, high = x[order[_crossings(running, running[-1] / 2)]].astype(np.float64)
-    else:
+    if codes is None:
+        return _along(x, weights)[()]
+    order, sizes = np.argsort(codes), np.bincount(codes)
+    starts, result = sizes.cumsum() - sizes, np.empty((len(sizes), *x.shape[1:]))
+    for size in np.unique(sizes):  # groups of one size form a batch
+        alike, step = np.flatnonzero(sizes == size), _BLOCK // size + 1
+        for some in np.split(alike, range(step, len(alike), step)):
+            rows = order[starts[some] + np.arange(size)[:, None]]
+            result[some] = _along(x[rows], None if weights is None else weights[rows])
+    return result
+
+
+def _along(x: NDArray[Any], weights: Floats | None) -> Floats:
+    """`weights` has the leading axes of x."""
+    if weights is not None:
+        weights = np.broadcast_to(padded(weights, x.ndim - weights.ndim), x.shape)
+    if x.size <= _BLOCK:
+        low, high = _by_sorting(x, weights).astype(np.float64)
+    elif x.ndim == 1:
         middle = _between_guesses(x) if weights is None else None
         low, high = _select(x, weights) if middle is None else middle
-    return np.float64(low if low == high else low / 2 + high / 2)
+    else:
+        step = _BLOCK * x.shape[1] // x.size
+        slabs: list[Any] = [
+            slice(j, j + step) if step else j for j in range(0, x.shape[1], step or 1)
+        ]
+        parts = [_along(x[:, s], None if weights is None else weights[:, s]) for s in slabs]
+        return np.concatenate(parts) if step else np.stack(parts)
+    return np.where(low == high, low, low / 2 + high / 2)
 
 
-def _crossings(running: Floats, half: float, slack: float = 0.0) -> NDArray[np.intp]:
+def _by_sorting(x: NDArray[Any], weights: Floats | None) -> NDArray[Any]:
+    """The lower and upper medians."""
+    if weights is None:
+        return np.sort(x, 0)[[(len(x) - 1) // 2, len(x) // 2]]
+    order = np.argsort(x, 0)
+    running = np.take_along_axis(weights, order, 0).cumsum(0)
+    places = np.array([np.sum(running < running[-1] / 2 * (1 + e), 0) for e in (-_SLACK, _SLACK)])
+    return np.take_along_axis(x, np.take_along_axis(order, places, 0), 0)
+
+
+def _crossings(running: Floats, half: float, slack: float) -> NDArray[np.intp]:
     """Where the `running` weight first reaches `half`, and first passes it, but for rounding."""
-    slack = slack or 1e-13 * half
     places = np.searchsorted(running, [half - slack, half + slack])
     return np.minimum(places, np.argmax(running))
 
@@ -64,7 +98,7 @@ def _select(x: NDArray[Any], weights: Floats | None) -> Floats:
     for shift in range(64 - _BITS, -1, -_BITS):
         running = {prefix: _tally(x, weights, prefix, shift).cumsum() for prefix in set(prefixes)}
         for side, prefix in enumerate(prefixes):
-            digit = int(_crossings(running[prefix], half - before[side], 1e-13 * half)[side])
+            digit = int(_crossings(running[prefix], half - before[side], _SLACK * half)[side])
             before[side] += running[prefix][digit - 1] if digit else 0.0
             prefixes[side] = prefix << _BITS | digit
     keys = np.array(prefixes, dtype=np.uint64)

@@ -14,6 +14,7 @@ from cumulant.families.conjugacy.pairs import rule_for
 from cumulant.families.conjugacy.rules import Rule, known, whole
 from cumulant.families.failures import Degenerate, guarded
 from cumulant.families.family import Family, Seed
+from cumulant.families.labels import printable
 from cumulant.families.restricted import Restricted
 from cumulant.families.summary import BLOCK, Summary
 from cumulant.inputs.numbers import require
@@ -151,7 +152,7 @@ class Posterior:
             index = np.unravel_index(place, shape)
             label = [self.groups[index[0]], *index[1:]] if grouped and self.groups else index
             shown = repr(self.distribution[index]), text.number(evidence[index])
-            return [", ".join(map(str, label)), *shown]
+            return [", ".join(map(printable, label)), *shown]
 
         header = ["group" if grouped else "sample", "posterior", "log marginal likelihood"]
         return f"{title}\n\n{text.table(header, math.prod(shape), row)}"

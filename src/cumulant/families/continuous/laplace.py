@@ -14,8 +14,8 @@ from cumulant.families.failures import insist
 from cumulant.families.family import Filler
 from cumulant.families.summary import Sample
 from cumulant.families.transformed import Transformed
-from cumulant.numerics.elementwise import Reals
-from cumulant.numerics.selection import median
+from cumulant.numerics.elementwise import Reals, padded
+from cumulant.numerics.selection import medians
 lazy from cumulant.families.continuous import kernels
 
 
@@ -58,12 +58,12 @@ class Laplace(Transformed):
         return super()._estimate(y, spread)
 
     @classmethod
-    def _profile(cls, sample: Sample) -> Mapping[str, float]:
-        return {"location": median(sample.rows, sample.weights)}
+    def _profile(cls, sample: Sample) -> Mapping[str, Reals]:
+        return {"location": medians(sample.rows, sample.weights, sample.codes)}
 
     def _profile_covariance(self, sample: Sample) -> Reals:
         # The likelihood has a corner at the median, so this is the expected information.
-        return np.eye(2) * self.scale**2 / sample.count
+        return np.eye(2) * padded(self.scale**2, 2)
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Reals:
         return rng.laplace(self.location, self.scale, shape)

@@ -45,7 +45,7 @@ class LogitNormal(Transformed):
         if not large:
             return super()._shortcut(x, large)
         up, down = kernels.logs(x), kernels.logs(1 - x)
-        moments = Normal._shortcut(up - down, large)
+        moments = cls._if_wide(Normal._shortcut(up - down, large))
         return moments and (*moments, -up.mean(-1) - down.mean(-1))
 
     def _filler(self) -> Filler:

@@ -10,6 +10,7 @@ from cumulant.families.continuous.normal import Normal
 from cumulant.families.domains import POSITIVE, REAL
 from cumulant.families.family import Filler
 from cumulant.families.transformed import Transformed
+from cumulant.numerics.divergences import log_rounding
 from cumulant.numerics.elementwise import Reals
 lazy from cumulant.families.continuous import kernels
 
@@ -33,7 +34,11 @@ class LogNormal(Transformed):
 
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
-        return Normal._shortcut(kernels.logs(x) if large else np.log(x), large)
+        return cls._if_wide(Normal._shortcut(kernels.logs(x) if large else np.log(x), large))
+
+    @classmethod
+    def _rounding(cls, x: Reals, y: Reals) -> Reals:
+        return log_rounding(x, y)
 
     def _filler(self) -> Filler:
         peak = self._inner._log_density(self.meanlog, 0.0)

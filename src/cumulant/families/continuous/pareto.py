@@ -16,7 +16,7 @@ from cumulant.families.family import Filler, Moments
 from cumulant.families.summary import Sample
 from cumulant.families.transformed import Transformed
 from cumulant.numerics.divergences import log_ratio
-from cumulant.numerics.elementwise import Reals, every
+from cumulant.numerics.elementwise import Reals, every, matrix, padded
 lazy from cumulant.families.continuous import kernels
 
 
@@ -74,13 +74,13 @@ class Pareto(Transformed):
         return super()._estimate(y, spread)
 
     @classmethod
-    def _profile(cls, sample: Sample) -> Mapping[str, float]:
-        return {"minimum": np.float64(sample.rows.min())}
+    def _profile(cls, sample: Sample) -> Mapping[str, Reals]:
+        return {"minimum": sample.least()}
 
     def _profile_covariance(self, sample: Sample) -> Reals:
         # The least of n values is Pareto with n times the shape, and independent of its estimate.
-        n = sample.count
-        return np.diag([self.shape**2 / n, (self.minimum / (n * self.shape)) ** 2])
+        n = padded(sample.totals, np.ndim(self.shape) - np.ndim(sample.totals))
+        return matrix([[self.shape**2, 0.0], [0.0, (self.minimum / self.shape) ** 2 / n]])
 
     def _interval(self, name: str, value: Reals, error: Reals, level: float) -> Moments | None:
         """The minimum is never above its estimate, and the pivot has an exact F(2, 2n − 2) law."""

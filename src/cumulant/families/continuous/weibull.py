@@ -12,10 +12,10 @@ from cumulant.errors import NotConverged
 from cumulant.families.domains import POSITIVE
 from cumulant.families.failures import ALL_EQUAL, insist
 from cumulant.families.family import Family, Filler, Moments
-from cumulant.families.summary import Sample
+from cumulant.families.summary import NARROW, Sample
 from cumulant.numerics import gammas
-from cumulant.numerics.divergences import expm1_excess, log_ratio
-from cumulant.numerics.elementwise import Reals, every, padded
+from cumulant.numerics.divergences import expm1_excess, log_ratio, log_rounding
+from cumulant.numerics.elementwise import Reals, every, matrix, padded
 from cumulant.numerics.quadrature import bregman
 lazy from cumulant.families.continuous import kernels
 
@@ -58,6 +58,14 @@ class Weibull(Family):
         return np.log(x)
 
     @classmethod
+    def _rounds(cls) -> bool:
+        return True
+
+    @classmethod
+    def _rounding(cls, x: Reals, y: Reals) -> Reals:
+        return log_rounding(x, y)
+
+    @classmethod
     def _log_base(cls, x: Reals) -> Reals:
         k = cls._given("shape")
         return np.log(k) + (k - 1) * np.log(x)
@@ -83,8 +91,7 @@ class Weibull(Family):
         return np.log(self.shape) - y + t - np.exp(t) * (1 + spread)
 
     def _logpdf(self, x: Reals) -> Reals:
-        plain = every(self.shape < 50)
-        z = np.log(x) - np.log(self.scale) if plain else log_ratio(x, self.scale)
+        z = _logs(x, self.scale, every(self.shape < 50))
         return (self.shape - 1) * z - np.exp(self.shape * z) + np.log(self.shape / self.scale)
 
     def _filler(self) -> Filler | None:
@@ -110,7 +117,8 @@ class Weibull(Family):
             spread = kernels.mean_exp(logs, k, float(mean)) - 1
         else:
             spread = np.exp(k * (logs - padded(mean))).mean(-1) - 1
-        return (mean, spread) if every((spread > 1e-2) & (spread < math.inf)) else None
+        accurate = (spread > 1e-2) & (spread < math.inf) & (NARROW * k * abs(mean) < 1)
+        return (mean, spread) if every(accurate) else None
 
     @classmethod
     def _estimate(cls, y: Reals, spread: Reals) -> Self:
@@ -118,50 +126,32 @@ class Weibull(Family):
         return (cls._unfixed or cls)(k, np.exp(y + np.log1p(spread) / k))
 
     @classmethod
-    def _profile(cls, sample: Sample) -> Mapping[str, float]:
+    def _profile(cls, sample: Sample) -> Mapping[str, Reals]:
         """Solve k (mean of ln x weighted by x^k − plain mean) = 1, whose left side rises with k."""
-        least, most = float(sample.rows.min()), float(sample.rows.max())
+        least, most = sample.least(), -sample.least(np.negative)
         insist(least < most, ALL_EQUAL)
-
-        def logs(x: Reals) -> Reals:
-            return np.log1p((x - most) / most) if least > most / 2 else np.log(x) - math.log(most)
-
-        def tilted(k: float) -> Reals:
-            def terms(x: Reals) -> list[Reals]:
-                z = logs(x)
-                power = np.exp(k * z)
-                return [power, moment := power * (z - centre), moment * (z - centre)]
-
-            total, *moments = sample.average(terms)
-            return moments / total
-
-        centre, squares = sample.average(lambda x: [z := logs(x), z * z])
-        low, high = -1 / centre, math.inf
+        plain = every(least < 0.9 * most)
+        centre, squares = sample.average(lambda x, top: [z := _logs(x, top, plain), z * z], most)
+        low, high = -1 / centre, np.array(math.inf)
         k = np.fmax(math.pi / np.sqrt(6 * abs(squares - centre**2) + 1e-9 * squares), low)
         for _ in range(200):
-            first, second = tilted(k)
-            low, high = (k, high) if k * first < 1 else (low, k)
+            first, second = _tilted(sample, k, most, centre, plain)
+            low, high = np.where(k * first < 1, k, low), np.where(k * first < 1, high, k)
             step = -np.log(k * first) / (1 + k * (second / first - first))
-            if abs(step) < 1e-9:
-                return {"shape": k * np.exp(step)}
-            k *= np.exp(step)
-            if not low < k < high:
-                k = math.sqrt(low * high) if high < math.inf else 2 * low
+            k = k * np.exp(step)
+            if every(done := abs(step) < 1e-9):
+                return {"shape": k}
+            middle = np.where(high < math.inf, np.sqrt(low * high), 2 * low)
+            k = np.where(done | ((low < k) & (k < high)), k, middle)
         raise NotConverged("the likelihood equation for Weibull's shape could not be solved")
 
     def _profile_covariance(self, sample: Sample) -> Reals:
-        k, scale = self.shape, self.scale
-
-        def terms(x: Reals) -> list[Reals]:
-            t = k * (np.log(x) - np.log(scale))
-            power = np.exp(t)
-            return [power, moment := power * t, moment * t]
-
-        total, first, second = sample.average(terms)
-        first, second = first / total, second / total
-        units = np.array([k, scale / k])
-        inverse = np.array([[1, first], [first, 1 + second]]) / (1 + second - first**2)
-        return np.outer(units, units) * inverse / sample.count
+        k, unit = self.shape, self.scale / self.shape
+        first, second = _tilted(sample, k, self.scale, 0 * k, every(k < 50))
+        first, second = k * first, k * k * second
+        mixed = k * unit * first
+        terms = matrix([[k * k, mixed], [mixed, unit * unit * (1 + second)]])
+        return terms / padded(1 + second - first**2, 2)
 
     def _covariance(self) -> Reals:
         return padded((self.scale / self.shape) ** 2, 2)
@@ -181,3 +171,20 @@ class Weibull(Family):
 
     def _scipy(self) -> Any:
         return stats.weibull_min(self.shape, scale=self.scale)
+
+
+def _logs(x: Reals, unit: Reals, plain: bool) -> Reals:
+    return np.log(x) - np.log(unit) if plain else log_ratio(x, unit)
+
+
+def _tilted(sample: Sample, k: Reals, unit: Reals, centre: Reals, plain: bool) -> Reals:
+    """The first two moments of ln(x / `unit`) about `centre`, under weights x^k."""
+
+    def terms(x: Reals, k: Reals, unit: Reals, centre: Reals) -> list[Reals]:
+        z = _logs(x, unit, plain)
+        power = np.exp(k * z)
+        z -= centre
+        return [power, moment := power * z, moment * z]
+
+    total, *moments = sample.average(terms, k, unit, centre)
+    return np.array(moments) / total

@@ -16,13 +16,13 @@ from cumulant.families.discrete import levels
 from cumulant.families.discrete.shares import Shares
 from cumulant.families.domains import COUNT, SHARES, Range, first_false
 from cumulant.families.failures import Degenerate, guarded
-from cumulant.families.family import Family, Moments
+from cumulant.families.family import Family, Moments, listed
+from cumulant.families.labels import printable
 from cumulant.families.restricted import with_known
 from cumulant.families.summary import Sample, Summary
 from cumulant.inputs.numbers import as_floats, require
 from cumulant.numerics.elementwise import Reals, joined, padded
 from cumulant.numerics.inversion import Law
-lazy from cumulant.families.result import FamilyFit
 
 
 class _Choice(Shares):
@@ -71,7 +71,7 @@ class _Choice(Shares):
         return [f"p_{label}" for label in self.labels]
 
     def _statistic_names(self) -> list[str]:
-        return [f"x = {label}" for label in self.labels[self.is_minimal :]]
+        return [f"x = {printable(label)}" for label in self.labels[self.is_minimal :]]
 
     @classmethod
     def _suited(cls, x: object) -> type[Self]:
@@ -86,28 +86,12 @@ class _Choice(Shares):
         return with_known(cls, {"labels": labels})
 
     @classmethod
-    def fit(
-        cls,
-        x: object,
-        weights: ArrayLike | None = None,
-        by: object = None,
-        axis: int = 0,
-        **known: Any,
-    ) -> FamilyFit:
-        """The share of each label. See `Family.fit`."""
-        if weights is None and by is None and (short := levels.condensed(x)):
+    def _sample(cls, x: object, weights: ArrayLike | None, by: object, axis: int) -> Sample:
+        by = listed(by)
+        if axis in (0, -1) and (short := levels.condensed(x, weights, by)):
             with suppress(BadValue):  # the longer way names its place in x
-                return super().fit(*short, None, axis, **known)
-        x = levels.without_weightless(x, weights, axis)
-        return super().fit(x, weights, by, axis, **known)
-
-    @classmethod
-    def summarise(
-        cls, x: object, weights: ArrayLike | None = None, by: object = None, axis: int = 0
-    ) -> Summary:
-        """The count of each label. See `Family.summarise`."""
-        x = levels.without_weightless(x, weights, axis)
-        return super().summarise(x, weights, by, axis)
+                return super()._sample(levels.without_weightless(*short[:2], 0), *short[1:], 0)
+        return super()._sample(levels.without_weightless(x, weights, axis), weights, by, axis)
 
     @classmethod
     def _support(cls) -> Range:

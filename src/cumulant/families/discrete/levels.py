@@ -1,7 +1,7 @@
 """The labels of a categorical variable, and the places of observations among them."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,14 +12,17 @@ from cumulant.errors import BadValue, InputError
 from cumulant.families.discrete.counts import tallied
 from cumulant.families.discrete.window import Window
 from cumulant.families.domains import REAL, first_false
-from cumulant.families.labels import encode
-from cumulant.families.summary import KERNEL_BLOCK, Sample
+from cumulant.families.labels import encode, groups_of
+from cumulant.families.summary import BLOCK, KERNEL_BLOCK, Sample
 from cumulant.inputs.numbers import as_floats
+from cumulant.inputs.numbers import weights as checked_weights
 from cumulant.numerics import pool
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.elementwise import Reals, padded
 
 type Labels = tuple[Any, ...]
+
+_LONG = 2**12
 
 
 def checked(labels: object) -> Labels:
@@ -58,27 +61,43 @@ def without_weightless(x: object, weights: object, axis: int) -> object:
     return as_array(labels)[codes.take(rows, axis)]
 
 
-def condensed(x: object) -> tuple[Any, Floats] | None:
-    """The distinct values of a long vector and their counts, in one pass with little memory."""
-    if (numbers := _numbers(x)) is not None:
-        if (window := Window.over(numbers, REAL)) is None:
-            return None
+def condensed(
+    x: object, weights: object = None, by: object = None
+) -> tuple[Any, Floats, Any] | None:
+    """A long vector as its distinct values in each group, with their weights and groups.
+
+    It takes one pass and little memory. None where that does not pay, or where x has a fault.
+    """
+    numbers = _numbers(x)
+    if numbers is not None and weights is by is None and (window := Window.over(numbers, REAL)):
         with np.errstate(all="ignore"):
             values, counts, _ = window.tally()
-        return (values.astype(numbers.dtype), counts) if np.all(abs(values) < 2**53) else None
-    if not (isinstance(x, list) or getattr(x, "ndim", 0) == 1) or isinstance(x, np.ma.MaskedArray):
-        return None
+        return (values.astype(numbers.dtype), counts, None) if np.all(abs(values) < 2**53) else None
     items: Any = x
-    seen: Counter[Any] = Counter()
-    try:
-        for start in range(0, len(items), KERNEL_BLOCK):
-            part = items[start : start + KERNEL_BLOCK]
-            seen.update(part if isinstance(part, list) else np.asarray(part).tolist())
-    except TypeError:  # rows of a batch
+    if not (isinstance(x, list | tuple) or getattr(x, "ndim", 0) == 1) or len(items) < _LONG:
         return None
-    if not seen or not all(isinstance(label, str) for label in seen):
-        return None
-    return [*seen], np.array([*seen.values()], dtype=np.float64)
+    given = None if weights is None else checked_weights(weights, "weights", len(items))
+    groups, codes = ((None,), None) if by is None else groups_of(by, len(items))
+    seen: defaultdict[Any, Reals] = defaultdict(float)
+    step = max(BLOCK, 4 * len(groups))
+    for start in range(0, len(items), step):
+        block = slice(start, start + step)
+        try:
+            labels, cells = encode(getattr(items, "iloc", items)[block], "x")
+        except InputError:
+            return None
+        if cells.ndim > 1 or max(len(labels), len(seen)) * len(groups) > len(items) / 4:
+            return None
+        if codes is not None:
+            cells = cells * len(groups) + codes[block]
+        part = np.bincount(
+            cells, None if given is None else given[block], len(labels) * len(groups)
+        )
+        for label, row in zip(labels, part.reshape(len(labels), -1), strict=True):
+            seen[label] += row
+    values = np.fromiter(seen, object).repeat(len(groups))
+    owners = None if by is None else np.tile(np.fromiter(groups, object), len(seen))
+    return values, np.concatenate([*seen.values()]), owners
 
 
 def places(x: object, labels: Labels) -> Reals:

@@ -75,12 +75,12 @@ class NegativeBinomial(Chance):
         return cls._from_odds(cls._given("r"), y)
 
     @classmethod
-    def _profile(cls, sample: Sample) -> Mapping[str, float]:
+    def _profile(cls, sample: Sample) -> Mapping[str, Reals]:
         return {"r": dispersion.estimate(tallied(sample), "x")}
 
     def _profile_covariance(self, sample: Sample) -> Reals:
         own, slope = dispersion.variance_of_r(tallied(sample), self.r), self.p * self._q / self.r
-        given_r = self._covariance()[0, 0] / sample.count
+        given_r = self._covariance()[..., 0, 0]
         return matrix([[own, slope * own], [slope * own, given_r + slope * slope * own]])
 
     def _covariance(self) -> Reals:

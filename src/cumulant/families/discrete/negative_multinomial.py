@@ -10,13 +10,12 @@ from numpy.typing import ArrayLike
 from cumulant.families.discrete import dispersion
 from cumulant.families.discrete.chance import NEGATIVE, log_chance
 from cumulant.families.discrete.count_vectors import CountVectors, insist_all_occur
-from cumulant.families.discrete.counts import tallied
 from cumulant.families.discrete.negative_binomial import NegativeBinomial
 from cumulant.families.discrete.poisson import draw_poisson
 from cumulant.families.domains import COUNT, POSITIVE, SHARES, Vectors
 from cumulant.families.restricted import with_known
-from cumulant.families.summary import Sample
-from cumulant.numerics import symmetric
+from cumulant.families.summary import BLOCK, KERNEL_BLOCK, Sample
+from cumulant.numerics import pool, symmetric
 from cumulant.numerics.divergences import balanced, count_divergence, is_largest
 from cumulant.numerics.elementwise import Reals, joined, padded
 from cumulant.numerics.gammas import digamma_gap, factorial_remainder, stirling
@@ -121,13 +120,16 @@ class NegativeMultinomial(CountVectors):
         return cls._made(counts / counts.sum(-1, keepdims=True))
 
     @classmethod
-    def _profile(cls, sample: Sample) -> Mapping[str, float]:
+    def _profile(cls, sample: Sample) -> Mapping[str, Reals]:
         return {"r": dispersion.estimate(_totals(sample), "the rows' totals")}
 
     def _profile_covariance(self, sample: Sample) -> Reals:
-        slopes = np.r_[1, self.p[0] * self.p[1:].sum() / self.r, -self.p[0] * self.p[1:] / self.r]
-        own = dispersion.variance_of_r(_totals(sample), self.r) * np.outer(slopes, slopes)
-        return own + np.pad(self._covariance() / sample.count, (1, 0))
+        stop, go = self.p[..., :1] / padded(self.r), self.p[..., 1:]
+        slopes = joined(np.ones(1), stop * go.sum(-1, keepdims=True), -stop * go)
+        own = padded(dispersion.variance_of_r(_totals(sample), self.r), 2)
+        covariance = own * symmetric.outer(slopes, slopes)
+        covariance[..., 1:, 1:] += self._covariance()
+        return covariance
 
     def _draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Reals:
         rates = padded(rng.standard_gamma(self.r, shape)) * (self.p[..., 1:] / self.p[..., :1])
@@ -141,6 +143,20 @@ class NegativeMultinomial(CountVectors):
 
 
 def _totals(sample: Sample) -> Sample:
-    """The rows' totals are negative binomial, and hold all that the sample says of r."""
-    totals = sample.rows.sum(-1, dtype=np.float64)
-    return tallied(replace(sample, family=NegativeBinomial, rows=totals))
+    """The rows' totals hold all that the sample says of r. Where that pays, this tallies them."""
+    rows, groups = sample.rows, len(sample.groups or [None])
+    width = int(rows.max()) * rows.shape[-1] + 1
+    if rows.ndim > 2 or width * groups > min(len(rows) // 2, KERNEL_BLOCK):
+        return sample
+
+    def tally(block: slice) -> Reals:
+        cells = rows[block].sum(-1, dtype=np.intp)
+        if sample.codes is not None:
+            cells += width * sample.codes[block]
+        weights = None if sample.weights is None else sample.weights[block]
+        return np.bincount(cells, weights, width * groups).astype(np.float64)
+
+    counts = pool.fold(tally, np.add, len(rows), max(BLOCK, width * groups))
+    seen = np.flatnonzero(counts)
+    totals, codes = seen % width, None if sample.codes is None else seen // width
+    return replace(sample, family=NegativeBinomial, rows=totals, weights=counts[seen], codes=codes)

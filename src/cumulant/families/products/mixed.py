@@ -301,6 +301,16 @@ class Mixed(Family):
         )
 
     @classmethod
+    def _rounds(cls) -> bool:
+        return any(part._rounds() for part in cls._parts)
+
+    @classmethod
+    def _rounding(cls, x: Reals, y: Reals) -> Reals:
+        each = enumerate(zip(cls._parts, cls._unpacked("mean", y), strict=True))
+        lost = (p._rounding(x[..., j], own) if p._rounds() else 0 * own for j, (p, own) in each)
+        return cls._packed("mean", lost)
+
+    @classmethod
     def _recentred(cls, spread: Reals, y: Reals, centre: Reals, difference: Reals) -> Reals:
         means = (cls._unpacked("mean", values) for values in (y, centre, difference))
         each = zip(cls._parts, cls._unpacked("spread", spread), *means, strict=True)
