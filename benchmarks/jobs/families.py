@@ -54,10 +54,11 @@ def by_scipy_search(name, **bounds):
     return "scipy", peer
 
 
-def fitting(make, rows, peers, scale=1, seed=0, tolerance=1e-9, known=()):
+def fitting(make, rows, peers, scale=1, seed=0, tolerance=1e-9, known=(), slack=0):
     member = make()
     x = member.sample(max(int(rows * scale), 100), rng=seed)
     fixed = {name: member.parameters[name] for name in known}
+    tolerance += slack / len(x)
     return contest(lambda: type(member).fit(x, **fixed).distribution, x, x, peers, tolerance)
 
 
@@ -95,11 +96,14 @@ def gamma_batch(scale, seed):
     return contest(lambda: cm.Gamma.fit(x, axis=1).distribution, x, x.T, peers, 1e-9)
 
 
-def density(make, natural, scale, seed):
+def density(make, natural, scale, seed, rows=1e7):
     member = make()
-    x, law = member.sample(int(1e7 * scale), rng=seed), member.to_scipy()
-    peers = {"scipy": partial(law.logpdf, x), "efax": compiled(lambda x: natural().log_pdf(x), x)}
-    expected = law.logpdf(x)
+    x, law = member.sample(max(int(rows * scale), 10), rng=seed), member.to_scipy()
+    theirs = law.logpdf if hasattr(law, "logpdf") else law.logpmf
+    peers = {"scipy": partial(theirs, np.moveaxis(x, 0, -1) if x.ndim == 3 else x)}
+    if natural:
+        peers["efax"] = compiled(lambda x: natural().log_pdf(x), x)
+    expected = peers["scipy"]()
     return Contest(
         partial(member.logpdf, x), peers, lambda found: abs(found - expected).max(), 1e-10
     )
@@ -168,9 +172,17 @@ for name, make, peer in [
     ("BetaPrime", lambda: cm.BetaPrime(2, 3), by_scipy("betaprime", floc=0, fscale=1)),
     ("GeneralisedInverseGaussian", lambda: cm.GeneralisedInverseGaussian(1, 2, 3),
      by_scipy("geninvgauss", **AT_0)),
+    ("Binomial", lambda: cm.Binomial(20, 0.3), by_scipy_search("binom", n=(20, 20), p=(0, 1))),
     ("Zeta", lambda: cm.Zeta(2.5), by_scipy_search("zipf", a=(1.01, 9))),
 ]:
-    register(name, make, 1e5, peer, **SEARCHED)
+    register(name, make, 1e5, peer, known=["n"] * (name == "Binomial"), **SEARCHED)
+# scipy searches whole values of r alone, so its likelihood is the lower by about 1 / rows.
+register("NegativeBinomial_with_r", lambda: cm.NegativeBinomial(r=3, p=0.4), 1e5,
+         by_scipy_search("nbinom", n=(1, 20), p=(0, 1)), slack=10)
+register("Normal_known_sd", lambda: cm.Normal(1, 1), 1e7,
+         by_efax("UnitVarianceNormal"), by_scipy("norm", fscale=1), known=["sd"])
+register("LogNormal_known_sdlog", lambda: cm.LogNormal(1, 1), 1e7,
+         by_efax("UnitVarianceLogNormal"), by_scipy("lognorm", fs=1, **AT_0), known=["sdlog"])
 
 register("Bernoulli", lambda: cm.Bernoulli(0.3), 1e7, by_efax("Bernoulli", floats))
 register("Poisson", lambda: cm.Poisson(4), 1e7, by_efax("Poisson", floats))
@@ -192,4 +204,16 @@ register("GeneralisedDirichlet", lambda: cm.GeneralisedDirichlet(MEAN, 3 * MEAN)
 register("VonMisesFisher", lambda: cm.VonMisesFisher(np.eye(10)[0], 8), 1e6,
          by_efax("VonMisesFisher"), by_scipy("vonmises_fisher"))
 register("Wishart", lambda: cm.Wishart(7, COV[:3, :3]), 1e6, by_efax("Wishart"))
+register("IsotropicNormal_known_sd", lambda: cm.IsotropicNormal(MEAN, 1), 1e6,
+         by_efax("MultivariateUnitVarianceNormal"), known=["sd"])
+
+# scipy has these densities, but no fit with the same parameters free.
+for name, make, rows in [
+    ("TruncatedNormal", lambda: cm.TruncatedNormal(1, 2, 0, 3), 1e6),
+    ("TruncatedExponential", lambda: cm.TruncatedExponential(2, 0, 3), 1e7),
+    ("Multinomial", lambda: cm.Multinomial(20, MEAN / MEAN.sum()), 1e6),
+    ("InverseWishart", lambda: cm.InverseWishart(7, COV[:3, :3]), 1e4),
+]:
+    title = f"{name} `logpdf`, {rows:,.0f} observations"
+    job(title, name=f"{name}_logpdf")(partial(density, make, None, rows=rows))
 # fmt: on
