@@ -266,3 +266,11 @@ def test_a_code_page_is_named_when_its_text_is_converted(tmp_path):
     path, notes = converted(source, "out.parquet")
     assert pl.read_parquet(path)["x"].to_list() == ["café crème", "été à Noël"]
     assert "cp1252" in notes[0]
+
+
+def test_a_duration_of_more_than_a_day_is_not_taken_for_a_time_of_day(tmp_path):
+    frame = pl.DataFrame({"start": [3600.0, 60.0], "length": [90_000.0, 60.0]})
+    formats = dict.fromkeys(frame.columns, "TIME8")
+    pyreadstat.write_sav(frame, source := tmp_path / "in.sav", variable_format=formats)
+    written = pl.read_csv(converted(source, "out.csv")[0]).drop("w")
+    assert written.rows() == [("01:00:00", 90_000), ("00:01:00", 60)]

@@ -40,13 +40,13 @@ class Aims:
         self.sample, self._gaps = sample, gaps
         self.columns: dict[str, pl.Series] = {}
 
-    def labels(self, name: str | None) -> str | None:
+    def labels(self, name: str | None, *, exact: bool = False) -> str | None:
         """Add a column of labels, and return its name."""
         if name is None:
             return None
         column = self.sample.column(name)
         if column not in self.columns:
-            self.columns[column] = self.sample.factor(column)
+            self.columns[column] = self.sample.factor(column, exact=exact)
         return column
 
     def numbers(self, name: str) -> str:

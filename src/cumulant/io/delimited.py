@@ -194,7 +194,8 @@ class Delimited(Table):
         return spans.cum_sum() - spans + 1
 
     def _count(self, words: str) -> float:
-        return self._records["record"].gather(self._rows).str.contains(words, literal=True).sum()
+        rows = self._records["record"].gather(self._rows)
+        return int(rows.str.contains(words, literal=True).sum())
 
 
 read = Delimited

@@ -32,6 +32,9 @@ def read_bytes(path: Path) -> bytes:
 
 def as_utf8(path: Path, data: bytes) -> tuple[bytes, str]:
     """A text file in UTF-8, with its line ends as they are, and the encoding that restores it."""
+    # This spares most files the detector's import and its slower pass. UTF-16 has zero bytes.
+    if data.isascii() and b"\0" not in data:
+        return data, "utf-8"
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, compat_names=False)
     encoding = found["encoding"]
@@ -40,8 +43,7 @@ def as_utf8(path: Path, data: bytes) -> tuple[bytes, str]:
             f"{path} is not a text file ({found['mime_type']}). "
             "Save it as CSV, Excel, Parquet, SPSS or Stata."
         )
-    if data.isascii() and encoding in ("ascii", "utf-8"):
-        return data, "utf-8"
+    encoding = "utf-8" if encoding == "ascii" else encoding
     try:
         content = data.decode(encoding)
     except UnicodeDecodeError as error:

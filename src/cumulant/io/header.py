@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from cumulant import text
@@ -99,5 +99,6 @@ def _words[Layout](row: Row[Layout]) -> int:
     return sum(cell[:1].isalpha() for cell in row.cells)
 
 
+@lru_cache(maxsize=2**12)
 def _fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())

@@ -1,5 +1,6 @@
 """What SPSS and Stata files share: variables with labels, read and written by pyreadstat."""
 
+import datetime
 import io
 import re
 import tempfile
@@ -26,6 +27,8 @@ class Labelled(Table):
     """A file whose columns have value labels and codes for missing values."""
 
     program: ClassVar[str]
+    day: ClassVar[int]
+    """The length of a day in the unit in which times are stored."""
 
     def __init__(self, request: Request, data: bytes, reader: Callable[..., Any]) -> None:
         self.path, self._data, self._reader = request.path, data, reader
@@ -42,7 +45,15 @@ class Labelled(Table):
 
     @override
     def _read(self, positions: Sequence[int]) -> list[Column]:
-        return self._variables(*self._load(usecols=[self._header.cells[at] for at in positions]))
+        cells, metadata = self._load(usecols=[self._header.cells[at] for at in positions])
+        # pyreadstat turns 25 hours into 01:00, so such a column keeps the numbers that are stored.
+        clocks = [name for name in cells if isinstance(_first(cells[name]), datetime.time)]
+        if clocks:
+            stored = self._load(usecols=clocks, disable_datetime_conversion=True)[0]
+            for name, times in stored.items():
+                if not all(0 <= time < self.day for time in times if isinstance(time, float)):
+                    cells[name] = times
+        return self._variables(cells, metadata)
 
     @override
     def _dataset(self, target: Format) -> Dataset:
@@ -72,10 +83,14 @@ def series(cells: list[Any], stored: str) -> pl.Series:
     """A variable's values, whose type in the file is `stored`."""
     if stored.startswith("string"):
         return pl.Series(cells, dtype=pl.String)
-    if not isinstance(next((cell for cell in cells if cell is not None), 0), int | float):
+    if not isinstance(_first(cells), int | float | None):
         return pl.Series(cells)
     kind = {"double": pl.Float64, "float": pl.Float32}.get(stored, pl.Int32)
     return pl.Series(cells, dtype=kind)
+
+
+def _first(cells: list[Any]) -> object:
+    return next((cell for cell in cells if cell is not None), None)
 
 
 def storable(column: Column) -> Column:

@@ -22,7 +22,7 @@ _NAME = re.compile(r"(?!(?i:all|and|by|eq|ge|gt|le|lt|ne|not|or|to|with)$)[^\W\d
 class Spss(labelled.Labelled):
     """Codes for missing values are ordinary values, which the file lists."""
 
-    format, program = Format.SPSS, "SPSS"
+    format, program, day = Format.SPSS, "SPSS", 86_400
 
     def __init__(self, request: Request, data: bytes) -> None:
         super().__init__(request, data, pyreadstat.read_sav)
@@ -109,10 +109,10 @@ def _full_width(column: Column, declared: str) -> Column:
 def _with_codes(column: Column) -> Column:
     """Stata's `.a` to `.z` as a range of codes above every value, such as 901 to 926."""
     if column.words is None:
-        labels = {
+        kept = {
             code: label for code, label in column.value_labels.items() if not _is_tag(column, code)
         }
-        return replace(column, value_labels=labels)
+        return replace(column, value_labels=kept)
     if not column.values.dtype.is_numeric():
         return labelled.storable(replace(column, missing=(), value_labels={}))
     known = [code for code in column.value_labels if not isinstance(code, str)]

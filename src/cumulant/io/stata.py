@@ -29,7 +29,7 @@ _VERSION = 14
 class Stata(labelled.Labelled):
     """The missing values `.a` to `.z` stand in place of numbers."""
 
-    format, program = Format.STATA, "Stata"
+    format, program, day = Format.STATA, "Stata", 86_400_000
 
     def __init__(self, request: Request, data: bytes) -> None:
         super().__init__(request, data, pyreadstat.read_dta)

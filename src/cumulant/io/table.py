@@ -12,7 +12,7 @@ import polars as pl
 
 from cumulant import text
 from cumulant.errors import BadValue, InputError
-from cumulant.io import files, formats, numerals
+from cumulant.io import files, formats, numerals, spellings
 from cumulant.io.dataset import Column, Dataset, Written
 from cumulant.io.formats import Format
 from cumulant.io.header import Row, Wanted
@@ -101,8 +101,12 @@ class Table(ABC):
         """
         return self.factor(name, like).cast(pl.String)
 
-    def factor(self, name: str, like: Collection[str] = ()) -> pl.Series:
-        """`labels` as a polars `Enum`, which is quicker to make and to use."""
+    def factor(self, name: str, like: Collection[str] = (), *, exact: bool = False) -> pl.Series:
+        """`labels` as a polars `Enum`, which is quicker to make and to use.
+
+        Spellings of one word, such as `Male` and `MALE`, are merged. `exact` is for identifiers:
+        it keeps them apart, as it does codes that share a value label.
+        """
         column = self._columns[self.column(name)]
         cells = column.text()
         # The first rows usually show every level, which saves a pass.
@@ -116,9 +120,12 @@ class Table(ABC):
         if column.value_labels or column.missing:
             book = Codebook(column, levels.drop_nulls())
             unanswered = dict.fromkeys(_tidy(cells.filter(column.unanswered()).unique()))
-            shown = book.labels | unanswered | book.meanings(like)
+            shown = ({code: code for code in book.labels} if exact else book.labels) | unanswered
+            shown |= book.meanings(like)
             levels = pl.Series([shown.get(code) for code in levels], dtype=pl.String)
         levels = levels.str.normalize("NFC")
+        if not exact:
+            levels = spellings.unified(levels, codes, set(like))
         return levels.cast(pl.Enum(levels.drop_nulls().unique(maintain_order=True))).gather(codes)
 
     def has_value_labels(self, name: str) -> bool:
@@ -260,9 +267,10 @@ class Table(ABC):
         label, *others = [*filter(None, cells)] or [""]
         is_note = not others and self._header.width > 1 and _NOTE.match(label)
         if (is_note or _TOTALS.fullmatch(label)) and count(label) <= 1:
+            kind = "a note on" if is_note else "a summary of"
             raise InputError(
-                f"{self.place(len(self) - 1)} looks like a {'note on' if is_note else 'summary of'} "
-                f"the rows above it ({label[:60]!r}). Delete it, or move it up if it is data."
+                f"{self.place(len(self) - 1)} looks like {kind} the rows above it "
+                f"({label[:60]!r}). Delete it, or move it up if it is data."
             )
 
     def _located(self, error: BadValue, name: str) -> InputError:

@@ -113,7 +113,7 @@ def run(
     # A covariate can mark the clusters too, and then keeps its own type.
     clusters = clusters and sample.column(clusters)
     if clusters and clusters not in columns:
-        columns[clusters] = sample.factor(clusters)
+        columns[clusters] = sample.factor(clusters, exact=True)
 
     with naming_flags(), sample.naming_lines({f"column {key!r}": key for key in columns}):
         fit = balance(

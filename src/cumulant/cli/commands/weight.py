@@ -176,8 +176,12 @@ def run(
         constraints += means
         if reference_weights is not None:
             model["reference_weights"] = other.weights(reference_weights)
-    groups, homes, subgroups = map(aims.labels, (by, household, estimate_by))
-    design: dict[str, Any] = {"strata": aims.labels(strata), "clusters": aims.labels(clusters)}
+    groups, subgroups = aims.labels(by), aims.labels(estimate_by)
+    homes = aims.labels(household, exact=True)
+    design: dict[str, Any] = {
+        "strata": aims.labels(strata),
+        "clusters": aims.labels(clusters, exact=True),
+    }
     estimated = [*map(aims.outcome, estimate)]
     supplied = [*dict.fromkeys(c for one in replicate_columns for c in sample.names[one])]
     if output and replicates:
