@@ -150,3 +150,13 @@ def test_a_face_among_many_rows_has_exact_zeros(tall):
     constraints = [cm.P(first) == 0.3, cm.P(both) == 0.3, cm.E(tall[:, 2]) == 0.1]
     p = cm.maxent(range(len(tall)), constraints).distribution.probabilities
     assert np.array_equal(p == 0, first & ~both)
+
+
+@pytest.mark.parametrize("size", [1e15, 1e20, 1e60, 1e200])
+@pytest.mark.parametrize("columns", [1, 3])
+def test_an_enormous_value_does_not_hide_a_missed_target(size, columns):
+    features = np.random.default_rng(columns).normal(size=(50, columns))
+    features[:2] = size * abs(features[:2])
+    theta = -np.linspace(0.4, 1, columns)
+    fit = cm.maxent(range(50), [cm.E(features) == special.softmax(features @ theta) @ features])
+    assert np.asarray(fit.multipliers) == pytest.approx(theta, rel=1e-8)

@@ -198,3 +198,29 @@ def test_chained_and_strict_comparisons_are_refused():
         cm.maxent(DIE, [2 <= X <= 3])
     with pytest.raises(cm.InputError, match="strict"):
         cm.maxent(DIE, [X < 3])
+
+
+def test_a_spread_of_a_few_floats_is_not_taken_for_rounding():
+    fit = cm.maxent(DIE, [cm.E(np.arange(1, 7) + 1e15) == 4.5 + 1e15])
+    assert_matches(fit.distribution.probabilities, JAYNES["probabilities"], 1e-9)
+
+
+@pytest.mark.parametrize("support", [[1, 2], cm.Integers(1, 2)])
+def test_a_list_of_features_is_not_read_transposed(support):
+    fit = cm.maxent(support, [cm.E(lambda x: [x, x * x]) == [1.25, 1.75]])
+    assert fit.distribution.pdf([1, 2]) == pytest.approx([0.75, 0.25])
+
+
+def test_a_tiny_limit_is_not_taken_for_zero():
+    fit = cm.maxent(DIE, [cm.P(lambda x: x == 1) <= 1e-15, X == 5])
+    assert fit.distribution.pdf(1) == pytest.approx(1e-15, rel=1e-6, abs=0)
+
+
+def test_points_match_to_rounding():
+    fit = cm.maxent(np.arange(0, 1, 0.1), [cm.P(lambda x: x > 0.05)], sample=[0.3, 0])
+    assert fit.distribution.pdf([0.3, 0.35, np.inf]) == pytest.approx([0.5 / 9, 0, 0])
+
+
+def test_a_target_just_out_of_range_is_shown_with_enough_digits():
+    with pytest.raises(cm.Infeasible, match=r"6\.0000000000001"):
+        cm.maxent(DIE, [X == 6 + 1e-13])

@@ -104,7 +104,9 @@ class Boundary:
             # A row can hold `uneven / shortfall` of the mass. Among nearly dependent features that
             # is much, and then it must have been seen to lose it.
             unexplained = uneven - abs(direction) @ self.rounding
-            proved = max(1e10 * unexplained, min(1e10 * (uneven + EPSILON), 1e-3))
+            if unexplained > 0 and np.count_nonzero(direction) == 1:  # no cancellation to blame
+                continue
+            proved = 1e10 * np.clip(uneven + EPSILON, None, np.maximum(unexplained, 1e-13))
             doubtful = iterate.point.mass[below & (shortfall < proved)]
             if not len(doubtful) or doubtful.sum() + iterate.decrement**2 <= 1e-10:
                 return _face(direction, ~below)

@@ -37,17 +37,24 @@ def find_clash(features: Features, targets: Targets, rounding: Floats, proof: Fl
     order = np.argsort(-abs(proof) * span, kind="stable")
     order = order[targets.hard[order]]
     needed = _shortest_proof(features, targets, proof, order)
-    if needed > 8 * MOST_CANDIDATES:
-        return Clash(np.sort(order[:needed]), None)
-    candidates = np.sort(order[: max(needed, MOST_CANDIDATES)])
+    lengthy = needed > 8 * MOST_CANDIDATES
+    leading = MOST_CANDIDATES if lengthy else needed
+    candidates = np.sort(order[: max(leading, MOST_CANDIDATES)])
     scores = features.all_scores(proof)
-    pool = np.argpartition(scores, -(count := min(2 * needed + 8, len(scores))))[-count:]
+    pool = np.argpartition(scores, -(count := min(2 * leading + 8, len(scores))))[-count:]
     if features.rows <= 256:
         pool = np.arange(features.rows)
     hull = Hull(
         features.select(candidates), targets.select(candidates), extremes[:, candidates], pool
     )
-    found = _reduce(hull, np.searchsorted(candidates, np.sort(order[:needed])))
+    found: Integers | None = np.searchsorted(candidates, np.sort(order[:leading]))
+    if lengthy:  # the largest terms of a long proof may clash by themselves
+        found, hull.allowance = None, 2 * ALLOWANCE
+        with suppress(Unresolved):
+            found = hull.clash(np.arange(leading))
+    if found is None:
+        return Clash(np.sort(order[:needed]), None)
+    found = _reduce(hull, found)
     hull.allowance = 2 * ALLOWANCE
     with suppress(Unresolved):
         return Clash(candidates[found], hull.reach(int(found[-1]), found[:-1]))

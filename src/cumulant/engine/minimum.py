@@ -1,11 +1,13 @@
 """Runs the solver on a sum over rows until an answer, a limit or a contradiction is proved."""
 
+from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from cumulant.engine.boundary import Boundary, Face, Impossible
+from cumulant.engine.curvature import AGREEMENT
 from cumulant.engine.newton import Iterate, descend
 from cumulant.engine.partition import OneCase, RowSum, Tilt
 from cumulant.engine.targets import Targets
@@ -38,7 +40,7 @@ def minimise(
 ) -> Minimum:
     """Raises `Impossible` with its proof if no distribution over the rows meets the targets."""
     boundary = Boundary(partition, targets, rounding)
-    start = start or _start(partition, targets, rounding)
+    cold, start = start is None, start or _start(partition, targets, rounding)
     if not np.isfinite(start.value + start.mean.sum()):
         raise NotFinite
 
@@ -56,6 +58,7 @@ def minimise(
         return Minimum(inner.point, rows, (face.direction, *inner.directions))
 
     best, idle = None, 0
+    closest, heavy = 1e-3, None
     columns_checked, face_sought_at = False, 1.0
     for count, iterate in enumerate(descend(partition, targets, rounding, start)):
         point, decrement = iterate.point, iterate.decrement
@@ -78,28 +81,48 @@ def minimise(
                 return limit
         if settled:
             return Minimum(point)
-        if best is None or decrement < 0.8 * best.decrement:
+        if point.least < 1e-12 and decrement < closest:
+            closest, heavy = decrement, point.mass > 1e-12
+        if (best is None or decrement < 0.8 * best.decrement) and _at_rounding_floor(iterate):
             best, idle = iterate, 0
-        elif (idle := idle + 1) >= 4 and _at_rounding_floor(best):
+        elif best and (idle := idle + 1) >= 4:
             break
-    if best is not None and _at_rounding_floor(best):
+    if best:
         return on(boundary.column_face()) or on(boundary.face(best)) or Minimum(best.point)
     if limit := on(boundary.column_face()):
         return limit
     # With all but 1e-13 of the mass on one row, a feature's size under that mass is no measure.
-    least, most = boundary.extremes
-    if (abs(iterate.gradient) <= 1e-13 * (most - least) + rounding).all():
+    span = np.ptp(boundary.extremes, axis=0)
+    if (
+        abs(iterate.gradient) <= 100 * rounding + 1e-20 * np.minimum(span, abs(start.mean))
+    ).all() and iterate.point.mass.max() > 1 - 1e-13:
         return Minimum(iterate.point)
+    if cold and heavy is not None:  # enormous values of tiny mass may have been in the way
+        with suppress(Impossible):
+            theta = minimise(
+                partition.restricted(np.flatnonzero(heavy)), targets, rounding
+            ).point.theta
+            return minimise(partition, targets, rounding, partition.at(theta))
     raise NotConverged(
         "the targets could be neither met nor proved impossible in double precision. Features "
         "that are nearly combinations of each other, such as many powers of x, are the usual "
-        "cause: centre them or use an orthogonal basis"
+        "cause: centre them or use an orthogonal basis. Soft targets that disagree by millions "
+        "of their sd are another"
     )
 
 
 def _meets(iterate: Iterate[Tilt], share: float = RESIDUAL) -> bool:
-    curvature = iterate.curvature
-    return bool((abs(iterate.gradient) <= share * curvature.scale + 2 * curvature.slack).all())
+    point, curvature, miss = iterate.point, iterate.curvature, abs(iterate.gradient)
+    if not (miss <= share * curvature.scale + 2 * curvature.slack).all():
+        return False
+    if point.least > 1e-10:
+        return True
+    # An enormous value of tiny mass inflates a root mean square, but not the terms of the mean.
+    features = point.partition.features
+    terms = features.summed(lambda block, rows: block.squares(np.square(point.mass[rows])))
+    size = np.sqrt(terms * features.rows) + abs(point.theta) * curvature.softness
+    rounding = curvature.slack - AGREEMENT * curvature.scale
+    return bool((miss <= share * size + 2 * np.maximum(rounding, 0)).all())
 
 
 def _moves_no_row(iterate: Iterate[Tilt]) -> bool:

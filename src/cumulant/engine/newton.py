@@ -57,7 +57,7 @@ def descend[P: Point](
     # The Hessian changes by about the length of a step. A dear one is kept while it serves.
     short = 0.1 if partition.entries > 1e6 else 1e-5
     last: Iterate[P] | None = None
-    length = damping = 0.0
+    length, damping, blind = 0.0, 0.0, 0
     for _ in range(MOST_STEPS):
         gradient = targets.gradient(point.theta, point.mean, point.theta)
         current = None
@@ -70,7 +70,8 @@ def descend[P: Point](
         elif current.decrement == 0 and (abs(gradient) > NEAR * current.curvature.scale).any():
             current = fresh(NEAR**2)  # rounding defeated the step where all mass is on a few rows
         yield (last := current)
-        if current.decrement == 0 or current.noise > 1:
+        blind = blind + 1 if current.noise > 1 else 0  # steps at which no score has a digit left
+        if current.decrement == 0 or blind > 20:
             return
         start = Probe(0.0, point, -(current.decrement**2))
         noise = current.noise + 4 * EPSILON * abs(point.value)

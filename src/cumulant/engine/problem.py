@@ -65,6 +65,12 @@ class Problem:
         self.targets = terms.targets.in_frame(self.origin, self.unit)
         # Moving the origin loses nothing, but large values and targets were rounded before it.
         self.rounding = 8 * EPSILON * abs(self.origin / self.unit)
+        if self.rounding.any():  # a feature that varies by more than that is not a constant
+            least, most = self.features.block(slice(0, min(features.rows, 256))).extremes()
+            span = most - least
+            np.minimum(
+                self.rounding, 1e-4 * span, out=self.rounding, where=span > 2 * self.rounding
+            )
         self.solved = None if implied is None else np.flatnonzero(~implied)
 
     def minimum(self, multipliers: Floats | None = None) -> Minimum:
@@ -151,7 +157,11 @@ def infeasible(
     terms: Terms, columns: Integers, reach: Reach, setting: str, digits: int = 12
 ) -> Infeasible:
     """The error for `columns` that clash."""
-    statements = [terms.statement(column) for column in columns]
+    if reach is not None and terms.statement(columns[-1]).endswith(
+        tuple(f" {text.number(end, digits)}" for end in reach)
+    ):
+        digits = 17  # or the target would seem to be in range
+    statements = [terms.statement(column, max(digits, 12)) for column in columns]
     sentences = [f"{text.listing(statements)} cannot hold together."]
     if len(columns) == 1:
         sentences = [f"{statements[0]} cannot hold."]

@@ -115,4 +115,6 @@ class Features(ABC):
 def safe_units(sizes: Floats) -> Floats:
     """Powers of two for columns whose squares could overflow or vanish; 1 for the others."""
     exponents = np.frexp(sizes)[1]
-    return np.asarray(np.ldexp(1.0, (exponents - 1) * (abs(exponents) > 200)))
+    # A large column is scaled down no further than it must be, to spare its small values.
+    shifts = np.where(exponents < -200, exponents - 1, np.maximum(exponents - 450, 0))
+    return np.asarray(np.ldexp(1.0, shifts))

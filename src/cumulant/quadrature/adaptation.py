@@ -7,7 +7,7 @@ import numpy as np
 
 from cumulant.numerics.arrays import Floats
 from cumulant.quadrature import rules
-from cumulant.quadrature.axis import ARM, RANK, Axis
+from cumulant.quadrature.axis import ARM, RANK, SIGN, Axis
 from cumulant.quadrature.integrand import NEGLIGIBLE, Integrand, ceilings
 from cumulant.quadrature.mesh import Functions, Grid, sample, summed
 from cumulant.quadrature.refinement import Check, Precision, by_panel
@@ -90,8 +90,11 @@ class Mesh:
         tops = [by_panel(found, scouts, p).max(axis=0) for p in range(len(self.axes))]
         if len(tops) > 1:
             return [top[~axis.awake, 0] for top, axis in zip(tops, self.axes, strict=True)]
-        listed = self.axes[0].listed[~self.axes[0].awake]
-        return [np.where(listed, tops[0].max(axis=1), ceilings(tops[0], rules.lobatto(17).nodes, False))]
+        sleeping, bounds = self.axes[0].only(~self.axes[0].awake), tops[0].max(axis=1)
+        for arm in set(sleeping.panels[ARM].tolist()):
+            if (own := (sleeping.panels[ARM] == arm) & ~sleeping.listed).any():
+                bounds[own] = ceilings(tops[0][own], rules.lobatto(17).nodes, alone=False)
+        return [bounds]
 
     def tails(self, integrand: Integrand, checks: Sequence[Check]) -> list[Tail]:
         """The arms that have to reach further."""
@@ -141,13 +144,20 @@ class Mesh:
         loose = max(tolerance, 1e-3) if any(tail.rising for tail in tails) else tolerance
         stuck, changed = None, bool(tails)
         for position, check in enumerate(checks):
-            if cuts := check.cuts(loose):
+            cuts = check.cuts(loose)
+            if len(checks) > 1 and any(tail.rising for tail in tails):
+                cuts = {p: at for p, at in cuts.items() if not check.axis.panels[SIGN, p]}
+            if cuts:
                 if self.cut(position, cuts):
                     changed = True
                 elif check.errors.sum() > 25 * tolerance or len(self.axes[position]) > MOST_PANELS:
                     x = check.grid.nodes[position].x[check.errors.argmax()]
                     stuck = Unresolved(position, float(np.median(x)))
+        # One axis at a time, or a product would grow too large before any reached its end.
+        heaviest = max(tails, key=lambda tail: tail.rising * tail.mass, default=None)
         for tail in tails:
+            if heaviest and tail.rising and heaviest.mass and tail.position != heaviest.position:
+                continue
             ranks = min(tail.ranks, 1 + (abs(tail.edge) > 1e4)) if tail.rising else tail.ranks
             if not self.wake(tail.position, tail.arm, ranks):
                 raise Endless(tail.position, np.full(len(checks), tail.edge), False, tail.mass)

@@ -43,14 +43,14 @@ class Axis:
     discrete: bool
 
     def __len__(self) -> int:
-        return self.panels.shape[1]
+        return len(self.panels[START])
 
     def only(self, chosen: Mask | Integers) -> Self:
         return type(self)(self.panels[:, chosen], self.discrete)
 
     @cached_property
     def awake(self) -> Mask:
-        return np.equal(self.panels[RANK], 0)
+        return np.asarray(self.panels[RANK] == 0)
 
     @cached_property
     def active(self) -> Self:
@@ -123,21 +123,20 @@ class Axis:
     def _pieces(self, index: int, cuts: Floats) -> Floats:
         panel = self.panels[:, index].copy()
         start, stop, anchor, sign = panel[:4].tolist()
-        finest = max(FINEST * max(abs(start), abs(stop)), 1e-290)
+        least = 1e-290
         if sign and not panel[REMOTE]:
             distance = np.exp(min(start, stop))
-            finest = max(finest, FINEST * abs(anchor) / distance)
+            least = FINEST * max(abs(anchor) / distance, 1)
             if abs(stop - start) <= 2 and distance > 1e-3 * abs(anchor):
                 # Short panels are better off in x, which resolves narrow peaks and jumps.
                 (start, stop), cuts = (anchor + sign * np.exp(u) for u in (panel[:2], cuts))
-                panel[ANCHOR] = panel[SIGN] = sign = 0
-                finest = FINEST * max(abs(start), abs(stop))
-        if self.discrete and not sign:
+                panel[ANCHOR] = panel[SIGN] = sign = least = 0
+        if whole := self.discrete and not sign:
             start, stop, cuts = np.ceil(start), np.ceil(stop), np.ceil(cuts)
-            finest = 1 if max(abs(start), abs(stop)) < 2**52 else finest
         heading, edges = np.sign(stop - start), [start]
         for cut in sorted(cuts.tolist(), reverse=heading < 0):
-            if min((cut - edges[-1]) * heading, (stop - cut) * heading) >= finest:
+            room = 1 if whole and abs(cut) < 2**52 else max(least, FINEST * abs(cut), 1e-290)
+            if min((cut - edges[-1]) * heading, (stop - cut) * heading) >= room:
                 edges.append(cut)
         return between(np.array([*edges, stop]), panel, self.discrete)
 

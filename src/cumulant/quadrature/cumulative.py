@@ -21,7 +21,7 @@ STEEPEST = 5.0
 
 
 class Cumulative:
-    """Panel p runs from `start` to `stop` as in `Axis`, and holds `series[:, p]` up to a place t."""
+    """Panels as in `Axis`. Each has a Legendre series for its mass up to a place t."""
 
     def __init__(self, panels: Floats, series: Floats, discrete: bool) -> None:
         self.start, self.stop, self.anchor, self.sign = panels[:4]
@@ -44,7 +44,7 @@ class Cumulative:
             return heights(grid).reshape(-1, ORDER)
 
         axis = mesh.active[0]
-        mesh.cut(0, {panel: axis.evenly(panel, 4) for panel in np.flatnonzero(~axis.listed)})
+        mesh.cut(0, {p: axis.evenly(p, 4) for p in np.flatnonzero(~axis.listed).tolist()})
         if mesh.asleep:
             sleeping = mesh.axes[0].panels[:, ~mesh.axes[0].awake]
             arms, ranks = sleeping[[ARM, RANK]][:, mesh.beyond(heights)[0] > DEEPEST]
@@ -54,14 +54,15 @@ class Cumulative:
             axis, logs = mesh.active[0], shaped(grid := mesh.grid())
             rise = np.nan_to_num(np.ptp(logs, axis=1)) / STEEPEST
             steep = np.flatnonzero((rise > 1) & (logs.max(axis=1) > DEEPEST) & ~axis.listed)
-            if not mesh.cut(0, {p: axis.evenly(p, int(min(rise[p], 15)) + 1) for p in steep}):
+            cuts = {p: axis.evenly(p, int(min(rise[p], 15)) + 1) for p in steep.tolist()}
+            if not mesh.cut(0, cuts):
                 break
         return cls(*_series(axis, grid, np.exp(logs)), axis.discrete)
 
     def _position(self, panel: Integers, t: Floats) -> Floats:
         start, sign = self.start[panel], self.sign[panel]
         u = start + t * (self.stop[panel] - start)
-        return np.where(sign, self.anchor[panel] + sign * np.exp(u), u)
+        return np.asarray(np.where(sign, self.anchor[panel] + sign * np.exp(u), u))
 
     def below_and_above(self, x: Floats) -> tuple[Floats, Floats]:
         """P(X ≤ x) and P(X > x)."""
@@ -95,7 +96,7 @@ class Cumulative:
         mass = self.mass[panel]
         wanted = np.where(left, low - self.before[panel], mass - (high - self.after[panel]))
         least, most = np.zeros(len(levels)), np.ones(len(levels))
-        t = np.clip(wanted / mass, 0, 1)
+        t: Floats = np.clip(wanted / mass, 0, 1)
         for _ in range(60):
             excess = _values(self.series, panel, t) - wanted
             least, most = np.where(excess < 0, t, least), np.where(excess < 0, most, t)

@@ -103,4 +103,5 @@ def ceilings(heights: Floats, t: Floats, alone: bool = True) -> Floats:
     leftward = heights[:, 1:-1] - np.minimum(slopes[:, 1:], 0) * gaps[:-1]
     np.minimum(bounds[:, :-1], leftward, out=bounds[:, :-1])
     beside = summits[:, 1:] | summits[:, :-1]
-    return np.maximum(heights.max(axis=1), bounds.max(axis=1, where=beside, initial=-np.inf))
+    hidden = bounds.max(axis=1, where=beside, initial=-np.inf)
+    return np.asarray(np.maximum(heights.max(axis=1), hidden))

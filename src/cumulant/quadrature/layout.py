@@ -51,7 +51,7 @@ def laid_out(
     runs = []
     for index, (start, stop) in enumerate(pairwise(edges)):
         if math.isinf(stop - start):
-            side, last = (1, start) if stop > 0 else (-1, stop)
+            side, last = (1, start) if stop == math.inf else (-1, stop)
             runs.append(_outward(centre, side, last))
         elif start in singular or stop in singular:
             side, end = (1, start) if start in singular else (-1, stop)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from cumulant.numerics.arrays import Floats, Mask
 from cumulant.quadrature import rules
@@ -38,7 +39,7 @@ def finer_grid(
     return sample(functions, len(grid.values), axes, chosen)
 
 
-def by_panel(values: Floats, grid: Grid, position: int) -> Floats:
+def by_panel[T: np.generic](values: NDArray[T], grid: Grid, position: int) -> NDArray[T]:
     """`values` on a grid, with its last axis as lines × panels × nodes along one axis."""
     lead = values.shape[:-1]
     if len(grid.nodes) > 1:
@@ -104,7 +105,10 @@ class Check:
         if beside[line, place] <= NEGLIGIBLE:
             return None
         x = self.grid.nodes[self.position].x.ravel()[[place + lost[line, place + 1]]]
-        return line_through(self.grid, self.position, int(line), x)[:, 0], beside[line, place]
+        known = place + lost[line, place]
+        sizes = by_panel(abs(self.fine.deviations).max(axis=0), self.grid, self.position)
+        log_mass = heights[line, known] - np.log1p(sizes[line].flat[known])
+        return line_through(self.grid, self.position, int(line), x)[:, 0], log_mass
 
     def cuts(self, tolerance: float) -> dict[int, Sequence[float] | Floats]:
         """Where to cut which of the active panels. Empty if the errors add up to `tolerance`."""
@@ -113,11 +117,21 @@ class Check:
         }
         if not self.errors.sum() <= tolerance:
             for index in np.flatnonzero(~(self.errors <= tolerance / len(self.errors))).tolist():
-                pieces = 2 if self.errors[index] < 1e-3 else 4
-                cuts[index] = self._at_break(index) or cuts.get(
-                    index, self.axis.evenly(index, pieces)
+                even = cuts.get(
+                    index, self.axis.evenly(index, 2 if self.errors[index] < 1e-3 else 4)
                 )
+                cuts[index] = self._at_break(index) or [*even, *self._towards_cliff(index)]
         return cuts
+
+    def _towards_cliff(self, index: int) -> Floats:
+        """Ever closer cuts towards an edge from which the integrand falls faster than nodes see."""
+        profile, (start, stop) = self.profile[index], self.axis.panels[:2, index]
+        top = int(profile.argmax())
+        if top not in (0, len(profile) - 1):
+            return np.empty(0)
+        drop = profile[top] - profile[top + 1 if top == 0 else -2]
+        shares = 4.0 ** -np.arange(2, min(np.log2(max(drop, 1e-3)) / 2 + 2, 8))
+        return np.asarray(start + (stop - start) * (1 - shares if top else shares))
 
     def _at_break(self, index: int) -> list[float]:
         if self.precision is not FULL or self.axis.panels[SIGN, index]:
@@ -150,4 +164,5 @@ class Check:
 
     def _heights(self, weighed: Weighed, grid: Grid, line: int, index: int, mix: Floats) -> Floats:
         logs = by_panel(weighed.log_density, grid, self.position)[line, index]
-        return logs + mix @ by_panel(weighed.deviations, grid, self.position)[:, line, index]
+        deviations = by_panel(weighed.deviations, grid, self.position)[:, line, index]
+        return np.asarray(logs + mix @ deviations)

@@ -19,9 +19,8 @@ type Score = Callable[[Floats], Floats]
 
 def seek(mesh: Mesh, grid: Grid, score: Score, level: float) -> bool:
     """Refine or extend the mesh where `score` may exceed `level`, and say whether it can."""
-    found = mesh.asleep and _seek_beyond(mesh, score, level)
-    stuck = None
-    for position, axis in enumerate(active := [] if found else mesh.active):
+    found, stuck = False, None
+    for position, axis in enumerate(active := mesh.active):
         fine = finer_grid(grid, mesh.functions, active, position, mesh.precision)
         heights = by_panel(score(fine.values), fine, position).max(axis=0)
         tops = ceilings(heights, rules.lobatto(mesh.precision.closed_order).nodes)
@@ -32,9 +31,12 @@ def seek(mesh: Mesh, grid: Grid, score: Score, level: float) -> bool:
             found = True
         elif leads:
             stuck = Unresolved(position, float(fine.nodes[position].x[leads[0], 0]))
-    if stuck and not found:
+    # Far points come second: they would stand in for mass that belongs between the nodes.
+    if found or (mesh.asleep and _seek_beyond(mesh, score, level)):
+        return True
+    if stuck:
         raise stuck
-    return found or any(_scan(mesh, grid, score, level, p) for p in range(len(mesh.axes)))
+    return any(_scan(mesh, grid, score, level, p) for p in range(len(mesh.axes)))
 
 
 def _seek_beyond(mesh: Mesh, score: Score, level: float) -> bool:

@@ -64,8 +64,8 @@ class _Run:
         self.question, self.dropped = question, dropped
         self.theta: Floats | None = None
         self.tried: set[bytes] = set()
-        self.narrowing = False
-        """Whether the last round found the targets within rounding of an edge."""
+        self.escaping = self.narrowing = False
+        """Whether, in the last round, mass ran off to an end or closed in on single points."""
 
     def on(self, mesh: Mesh) -> Answer:
         question = self.question
@@ -76,11 +76,14 @@ class _Run:
             if (answer := self._solved(mesh, grid)) is None:
                 continue
             integrand = answer.integrand
-            self.narrowing = integrand.noise > 1e-6 or bool(answer.density.edges)
             if integrand.noise > 1e-3:
-                raise verdicts.point_masses(question)
+                raise verdicts.unresolved(question, None, not self.escaping)
             checks = mesh.checks(integrand)
             tails = mesh.tails(integrand, checks)
+            self.escaping = any(tail.rising for tail in tails) and not answer.density.edges
+            self.narrowing = not self.escaping and (
+                integrand.noise > 1e-6 or bool(answer.density.edges)
+            )
             if relaxed := self._without_escaping_constraints(answer, tails):
                 return relaxed
             if not mesh.adapt(integrand, checks, tails):
@@ -96,7 +99,7 @@ class _Run:
         return hard if self.dropped is None else hard & ~self.dropped
 
     def _require_numbers(self, mesh: Mesh, grid: Grid) -> None:
-        """Far out, a formula may overflow where nothing depends on it. Near the middle it may not."""
+        """A formula may fail far out, where nothing depends on it, but not near the middle."""
         if np.isfinite(grid.values.sum()):
             return
         bad = np.isnan(grid.values).any(axis=0)
@@ -166,7 +169,7 @@ class _Run:
         far = verdicts.far_points(answer.mesh, answer.integrand)
         free = np.zeros(far.shape[0] - 1, np.bool_) if self.dropped is None else self.dropped
         sizes = abs(far[1:][~free])
-        sizes = sizes[:, sizes.max(axis=0, initial=0) > 1e9]
+        sizes = sizes[:, sizes.max(axis=0, initial=0) > max(np.sqrt(sizes.max(initial=0)), 1e9)]
         dropped = free.copy()
         dropped[~free] = (sizes > 1e-3 * sizes.max(axis=0, initial=0)).any(axis=1)
         if (dropped == free).all() or dropped.tobytes() in self.tried:

@@ -10,16 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cumulant import text
-from cumulant.errors import InputError, NotConverged
+from cumulant.errors import InputError
 from cumulant.inputs.numbers import as_floats, require
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import serial_blas
 from cumulant.quadrature.adaptation import Endless, Mesh, Unresolved
 from cumulant.quadrature.axis import Axis
 from cumulant.quadrature.integrand import Integrand
-from cumulant.quadrature.mesh import TooFine
+from cumulant.quadrature.mesh import Grid, TooFine
 from cumulant.quadrature.refinement import FULL
+from cumulant.quadrature.settling import settle
 from cumulant.supports.evaluation import Caller
+from cumulant.supports.kinds import require_comparable
 from cumulant.supports.priors import Prior
 from cumulant.supports.question import Question, place
 from cumulant.supports.spaces import Line, Product, points_of
@@ -28,8 +30,6 @@ lazy from cumulant.families.family import Family
 lazy from cumulant.quadrature.cumulative import Cumulative
 lazy from cumulant.quadrature.rejection import Sampler
 lazy from cumulant.supports import naming, verdicts
-
-MOST_ROUNDS = 100
 
 
 class Divergent(InputError):
@@ -52,7 +52,7 @@ class Density:
     @cached_property
     def named(self) -> Family | None:
         """The member of a named family that this is, if any."""
-        return naming.recognised(self)
+        return naming.recognised(self, self._question.ends[0])
 
     @np.errstate(all="ignore")
     def logpdf(self, x: object) -> Floats:
@@ -148,15 +148,16 @@ class Density:
         own = self._formula.functions
         functions = Stack([*own.parts, function], [*own.counts, count])
         mesh = self._mesh(formula := replace(self._formula, functions=functions))
+
+        def on(grid: Grid) -> Integrand:
+            integrand = Integrand(formula, grid)
+            if not np.isfinite(integrand.means).all():
+                raise InputError("the function is not finite where the mass lies")
+            return integrand
+
         try:
             with serial_blas:
-                for _ in range(MOST_ROUNDS):
-                    integrand = Integrand(formula, mesh.grid())
-                    if not np.isfinite(integrand.means).all():
-                        raise InputError("the function is not finite where the mass lies")
-                    checks = mesh.checks(integrand)
-                    if not mesh.adapt(integrand, checks, mesh.tails(integrand, checks)):
-                        return integrand
+                return settle(mesh, on)
         except Endless as end:
             if end.lost and abs(end.point).max() < 1e15:
                 where = f"at {place(end.point)}, where it still counts"
@@ -164,7 +165,6 @@ class Density:
             raise Divergent("the function has no mean: its tail does not converge") from None
         except (Unresolved, TooFine) as cause:
             raise verdicts.unresolved(self._question, cause, narrowing=False) from None
-        raise NotConverged("the mean of the function does not settle")
 
     def mean(self) -> Floats:
         """E[x]. On a circle, that of the angles from −π to π."""
@@ -183,10 +183,8 @@ class Density:
     def kl(self, other: Any) -> float:
         """KL(self ‖ other) in nats, for any distribution with `logpdf` or `logpmf`."""
         discrete = [axis.discrete for axis in self._axes]
-        theirs = Prior(other)
-        if not theirs.is_distribution:
-            raise InputError(f"kl needs a distribution with a logpdf or logpmf, not {other!r:.60}")
-        logarithm = theirs.on(discrete)
+        require_comparable(discrete, other)
+        logarithm = Prior(other).on(discrete)
         try:
             cross = self._integrand(logarithm, 1).means[-1]
         except InputError:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any, overload
 
 from cumulant.errors import InputError
+from cumulant.supports.draws import Draws, DrawsFit, fit_draws
 from cumulant.supports.finite import MaxentFit, fit_finite
 from cumulant.supports.priors import Prior
 from cumulant.supports.restating import Stated
@@ -22,6 +23,15 @@ def maxent(
 ) -> DensityFit: ...
 @overload
 def maxent(
+    support: Draws,
+    constraints: Stated | Iterable[Stated] = (),
+    prior: object = None,
+    *,
+    log_prior: object = None,
+    sample: Iterable[Any] | None = None,
+) -> DrawsFit: ...
+@overload
+def maxent(
     support: Iterable[Any],
     constraints: Stated | Iterable[Stated] = (),
     prior: object = None,
@@ -30,17 +40,18 @@ def maxent(
     sample: Iterable[Any] | None = None,
 ) -> MaxentFit: ...
 def maxent(
-    support: Line | Product | Iterable[Any],
+    support: Line | Product | Draws | Iterable[Any],
     constraints: Stated | Iterable[Stated] = (),
     prior: object = None,
     *,
     log_prior: object = None,
     sample: Iterable[Any] | None = None,
-) -> DensityFit | MaxentFit:
+) -> DensityFit | DrawsFit | MaxentFit:
     """The distribution on `support` that meets the `constraints` and has the most entropy.
 
     Args:
-        support: Distinct numbers or labels; an `Interval`, `Integers` or `Circle`; or a product.
+        support: Distinct numbers or labels; an `Interval`, `Integers` or `Circle`; a product;
+            or `Draws` from a prior.
         constraints: Such as `E(f) == 4.5`, `E(f) <= 2`, `E(f).between(2, 3)`,
             `E(f).near(7, sd=0.5)`, `P(event) == 0.1`, `Quantile(f, 0.9) == 5` or
             `Variance(f) == 2`. A bare `E(f)` takes its target from `sample`.
@@ -60,4 +71,6 @@ def maxent(
         raise InputError("give the prior or its logarithm, not both")
     if isinstance(support, Line | Product):
         return fit_density(support, constraints, Prior(prior, log_prior), sample)
+    if isinstance(support, Draws):
+        return fit_draws(support, constraints, Prior(prior, log_prior), sample)
     return fit_finite(support, constraints, Prior(prior, log_prior), sample)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cumulant.errors import InputError
-from cumulant.inputs.numbers import as_real
+from cumulant.inputs.numbers import as_floats
 from cumulant.numerics.arrays import Floats
 
 # Larger whole numbers are passed as floats, or `math.factorial` would never return.
@@ -29,11 +29,15 @@ class Caller:
         size = points.shape[1]
         try:
             result: Any = self.function((points[0] if len(points) == 1 else points).copy())
-            vectorised = np.shape(result)[:1] == (size,)
+            shape = np.shape(result)
         except TypeError, ValueError, AttributeError, IndexError:
-            vectorised = False
-        values = as_real(result, self.name) if vectorised else self._one_by_one(points)
-        return np.asarray(values.reshape(size, -1).T, dtype=np.float64)
+            shape = ()
+        if shape == (size, size):  # the points could be along either axis
+            return self(points[:, [*range(size), 0]])[:, :size]
+        if len(shape) == 2 and shape[1] == size:
+            return as_floats(result, self.name)
+        values = as_floats(result, self.name) if shape[:1] == (size,) else self._one_by_one(points)
+        return values.reshape(size, -1).T
 
     def _one_by_one(self, points: Floats) -> Floats:
         results: list[Any] = []

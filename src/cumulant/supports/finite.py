@@ -19,6 +19,8 @@ from cumulant.supports.distribution import FiniteDistribution
 from cumulant.supports.points import Points
 from cumulant.supports.priors import Prior, log_function
 from cumulant.supports.restating import restated
+lazy from cumulant.figures import Destination
+lazy from cumulant.supports import plots
 
 
 @saved("maxent", solution="_solution", distribution="distribution")
@@ -35,6 +37,10 @@ class MaxentFit(ConstrainedFit):
     @cached_property
     def entropy(self) -> float:
         return self.distribution.entropy()
+
+    def plot(self, path: Destination = None) -> Any:
+        """A matplotlib figure of the distribution, which is also saved if there is a `path`."""
+        return plots.of_points(self.distribution, path)
 
     def _sections(self) -> list[str]:
         size, emptied = len(self.distribution.probabilities), self._solution.emptied
@@ -71,7 +77,7 @@ def fit_finite(
         index = points.index(sample, "sample")
         observed = np.bincount(index, minlength=points.size) / len(index)
     parts, terms = assemble(constraints, points.size, evaluate, observed=observed)
-    log_base = None if prior.flat else _log_prior(prior, points)
+    log_base = None if prior.flat else log_prior_on(points, prior)
     everywhere = log_base is None or log_base.min() > -np.inf
     setting = "" if everywhere else "Points with a prior of 0 cannot be used."
     try:
@@ -83,7 +89,8 @@ def fit_finite(
     return MaxentFit(solution, distribution)
 
 
-def _log_prior(prior: Prior, points: Points) -> Floats:
+def log_prior_on(points: Points, prior: Prior) -> Floats:
+    """The logarithm of a prior that is not flat, at each of the `points`."""
     if prior.may_underflow:
         weights = numbers.weights(_listed(prior.given, points), "the prior", points.size)
         return np.log(weights, out=np.full(points.size, -np.inf), where=weights > 0)

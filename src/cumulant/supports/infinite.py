@@ -13,6 +13,8 @@ from cumulant.supports.density import Density
 from cumulant.supports.priors import Prior
 from cumulant.supports.question import ask
 from cumulant.supports.spaces import Line, Product
+lazy from cumulant.figures import Destination
+lazy from cumulant.supports import plots
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,6 +30,10 @@ class DensityFit(ConstrainedFit):
     @property
     def entropy(self) -> float:
         return self.distribution.entropy()
+
+    def plot(self, path: Destination = None) -> Any:
+        """A matplotlib figure of the distribution, which is also saved if there is a `path`."""
+        return plots.of_density(self.distribution, path)
 
     def _sections(self) -> list[str]:
         distribution = self.distribution

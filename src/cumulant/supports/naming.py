@@ -22,21 +22,21 @@ _CANDIDATES = frozendict(
         (False, 0, 1): "Beta LogitNormal",
         (False, -math.pi, math.pi): "VonMises",
         (True, 0, math.inf): "Geometric Poisson",
-        (True, 1, math.inf): "Geometric Zeta LogSeries",
+        (True, 1, math.inf): "Zeta LogSeries",
     }
 )
 _LEVELS = np.array([1e-9, 1e-4, *np.linspace(0.02, 0.98, 25), 1 - 1e-4, 1 - 1e-9, 1 - 1e-14])
 
 
 @np.errstate(all="ignore")
-def recognised(density: Density) -> Family | None:
+def recognised(density: Density, ends: tuple[float, float]) -> Family | None:
     """The first candidate whose density is the same from one far tail to the other."""
     if not isinstance(line := density.support, Line):
         return None
     x = np.unique(density.quantile(_LEVELS))
     x = x[np.isfinite(logs := density.logpdf(x))]
     logs = logs[np.isfinite(logs)]
-    for family in _families(line, float(density.quantile(0.5))):
+    for family in _families(line.discrete, *ends, float(density.quantile(0.5))):
         with suppress(InputError, NoMaximum, NotConverged, np.linalg.LinAlgError):
             for member in _members(family, x, logs, density):
                 if np.allclose(member.logpdf(x), logs, rtol=1e-6, atol=1e-6):
@@ -44,11 +44,10 @@ def recognised(density: Density) -> Family | None:
     return None
 
 
-def _families(line: Line, median: float) -> Iterator[type[Family]]:
-    lower, upper = line.lower, line.upper
-    for name in _CANDIDATES.get((line.discrete, lower, upper), "").split():
+def _families(discrete: bool, lower: float, upper: float, median: float) -> Iterator[type[Family]]:
+    for name in _CANDIDATES.get((discrete, lower, upper), "").split():
         yield by_name(name).fixed(location=median) if name == "Laplace" else by_name(name)
-    if line.discrete:
+    if discrete:
         return
     if lower > 0 and upper == math.inf:
         yield by_name("Pareto").fixed(minimum=lower)

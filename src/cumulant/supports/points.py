@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from cumulant import text
 from cumulant.errors import BadValue, InputError
 from cumulant.inputs.numbers import is_missing, require_finite
-from cumulant.numerics.arrays import Integers
+from cumulant.numerics.arrays import EPSILON, Integers
 from cumulant.storage.kinds import saved
 
 MOST_POINTS = 100_000_000
@@ -60,7 +60,8 @@ class Points:
                 points = values.astype(np.float64) if values.dtype.kind in "iuf" else values.copy()
                 try:
                     result: Any = function(points)
-                    if np.shape(result)[:1] == (self.size,):
+                    # A square result could have the points along either axis.
+                    if np.shape(result)[:1] == (self.size,) != np.shape(result)[1:]:
                         return result
                 except TypeError, ValueError, AttributeError, IndexError:
                     pass
@@ -77,8 +78,16 @@ class Points:
         """The index of each of `x` in the support, or −1 where it is not there."""
         values = self.values
         if self.numeric and (array := np.asarray(x)).dtype.kind in "biuf":
-            found = self.order.take(np.searchsorted(values, array, sorter=self.order), mode="clip")
-            return np.where(values[found] == array, found, -1)
+            place = np.searchsorted(values, array, sorter=self.order)
+            above, below = (self.order.take(place - k, mode="clip") for k in (0, 1))
+            with np.errstate(invalid="ignore"):
+                distances = [
+                    abs(values[side].astype(np.float64) - array) for side in (above, below)
+                ]
+                # 0.3 means the point 3 × 0.1, which is the next float.
+                nearest = np.minimum(*distances)
+                near = (nearest <= 4 * EPSILON * np.fabs(array)) & (nearest < 1e-6)
+            return np.where(near, np.where(distances[0] <= distances[1], above, below), -1)
         one = isinstance(x, str | bytes) or not isinstance(x, Iterable)
         if values.ndim == 2:
             rows = np.asarray(x)

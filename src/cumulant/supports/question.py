@@ -52,9 +52,6 @@ class Question:
                 points = self.inner_points(len(suspects) + 4)
                 points[position, 4:] = suspects
                 values = self.functions(points)[:, 4:]
-                # A prior of 0 at an end may vanish like a power there, but elsewhere it is plain.
-                inner = np.array([lower < x < upper for x in suspects], dtype=np.bool_)
-                values[0, inner & (values[0] == -np.inf)] = 0
                 finite = np.isfinite(values).all(axis=0)
                 singular = tuple(x for x, good in zip(suspects, finite, strict=True) if not good)
             axes.append(laid_out((lower, upper), lines[position].discrete, singular, guess))

@@ -81,7 +81,7 @@ def supplied_from_afar(question: Question, limit: Answer, wanted: Mask) -> bool:
 
 
 def not_attained(question: Question, limit: Answer, missed: Mask) -> NotAttained:
-    terms, columns = question.terms, np.flatnonzero(missed)
+    terms, columns = question.terms, np.flatnonzero(missed).tolist()
     supremum = -limit.solution.relative_entropy
     entropy = "entropy" if question.prior.flat else "entropy relative to the prior"
     statements = text.listing([terms.statement(column) for column in columns])
