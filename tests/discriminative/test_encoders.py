@@ -94,6 +94,15 @@ def test_bad_dictionaries_are_named(rows, message):
         learned(rows)
 
 
+@pytest.mark.parametrize("frame", [*FRAMES, pl.LazyFrame])
+def test_a_frame_of_numbers_is_its_matrix(frame):
+    matrix, y = np.array([[1, 0.5], [2, -1], [0, 3]]), [0, 1, 1]
+    x = frame({"a": [1, 2, 0], "b": matrix[:, 1]})
+    model, plain = cm.MaxentClassifier().fit(x, y), cm.MaxentClassifier().fit(matrix, y)
+    for given in (x, matrix, frame({"b": matrix[:, 1], "a": matrix[:, 0]})):
+        np.testing.assert_allclose(model.predict_proba(given), plain.predict_proba(matrix))
+
+
 def test_columns_are_found_by_name():
     x = pd.DataFrame(COLUMNS)
     model = cm.MaxentClassifier().fit(x, [0, 1, 0, 1])

@@ -45,6 +45,12 @@ def test_the_path_goes_on_past_a_huge_useless_column():
     assert cm.MaxentClassifierCV(cv=3).fit(x, y).alpha_ < 30
 
 
+def test_the_path_ends_when_separable_rows_leave_nothing_to_gain():
+    x = np.repeat([[-1.0], [1.0]], 30, axis=0)
+    model = cm.MaxentClassifierCV(cv=2).fit(x, x[:, 0])
+    assert 1e-6 < model.log_losses_.min() < 1e-4
+
+
 def test_accuracy_picks_the_strongest_of_the_best():
     x = np.repeat([[-1.0], [1.0]], 6, axis=0)
     chosen = [

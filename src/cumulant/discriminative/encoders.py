@@ -36,7 +36,9 @@ def learn(
             raise InputError(f"words names the column {lacking[0]!r}, which X lacks. {hint}")
         terms = [learn_term(table, name, name in words, rows, penalised) for name in table.names]
         columns = Columns(terms)
-        return columns, columns.read(table, rows)
+        return columns, columns.encode(table.native, "") if rows is None else columns.read(
+            table, rows
+        )
     if words:
         raise InputError("words names columns of a data frame, but X is not one")
     if is_dictionaries(x):
@@ -57,7 +59,7 @@ def learn(
 
 
 def is_frame(x: Any) -> bool:
-    return hasattr(x, "columns")
+    return hasattr(type(x), "columns")
 
 
 def is_dictionaries(x: Any) -> bool:
@@ -147,11 +149,22 @@ class Columns:
         return [*chain.from_iterable(term.names for term in self.terms)]
 
     def encode(self, x: Any, model: str) -> Any:
-        if is_frame(x):
-            return self.read(Table(x), None)
-        if not all(isinstance(term, Number) for term in self.terms):
-            raise InputError("X must be a data frame, like the one that the model was fitted to")
-        return Positions(self.count).encode(x, model)
+        if not is_frame(x):
+            if self._numeric is None:
+                raise InputError("X must be a data frame, like the one the model was fitted to")
+            return Positions(self.count).encode(x, model)
+        if self._numeric and hasattr(x, "to_numpy") and [*x.columns] == self._numeric:
+            # One call for the whole frame, which often needs no copy. Faults are named below.
+            matrix = x.to_numpy()
+            if matrix.dtype.kind in "biuf" and matrix.size and np.isfinite(matrix).all():
+                return matrix
+        return self.read(Table(x), None)
+
+    @cached_property
+    def _numeric(self) -> list[Hashable] | None:
+        """The columns, if all hold numbers."""
+        plain = all(isinstance(term, Number) for term in self.terms)
+        return [term.column for term in self.terms] if plain else None
 
     def read(self, table: Table, rows: Integers | None) -> Any:
         if not self.names:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 lazy from sklearn.utils import column_or_1d
 
 from cumulant import text
@@ -16,6 +15,7 @@ from cumulant.features.base import Features
 from cumulant.features.dense import Dense
 from cumulant.features.sparse import Sparse
 from cumulant.inputs import numbers
+from cumulant.inputs.table import Table
 from cumulant.numerics.arrays import Floats, Integers
 
 MOST_CLASSES = 10_000
@@ -62,7 +62,9 @@ class Training:
     ) -> Training:
         outcomes = read_outcomes(y)
         given = len(outcomes.labels)
-        if not (encoders.is_frame(x) or encoders.is_dictionaries(x)):
+        if encoders.is_frame(x):
+            x = Table(x).native  # which is no longer lazy
+        elif not encoders.is_dictionaries(x):
             x = encoders.as_matrix(x)
         require_rows(x.shape[0] if hasattr(x, "shape") else len(x), given)
         outcomes, weights = _weighted(outcomes, read_weights(weights, given), class_weight)
@@ -133,8 +135,8 @@ def read_outcomes(y: Any) -> Outcomes:
     """A label for each row, or a row of probabilities whose columns are the classes."""
     if y is None:
         raise InputError("the classifier requires y to be passed, but the target y is None")
-    if sparse.issparse(y):
-        y = sparse.csr_array(y).toarray()
+    if hasattr(y, "toarray"):
+        y = y.toarray()
     values = np.asarray(y)
     if values.ndim == 2 and values.shape[1] > 1:
         names = getattr(y, "column_names", getattr(y, "columns", range(values.shape[1])))

@@ -26,7 +26,7 @@ STEPS_PER_DECADE = 2
 # The path ends this many steps after its last gain, and at most this far below the features' say.
 PATIENCE = 2
 DEPTH = 1e-6
-# A gain is a fall of the held-out log loss by at least this share.
+# A gain is a fall of the held-out log loss by at least this share of its first value.
 GAIN = 1e-4
 
 
@@ -84,12 +84,13 @@ class MaxentClassifierCV(LinearClassifier):
         alphas, scores = [], []
         with serial_blas:
             path, floor = self._path(whole, l1_ratio)
-            best, waited = np.inf, 0
+            best, waited, gain = np.inf, 0, 0.0
             for alpha in path:
                 alphas.append(alpha)
                 scores.append([fold.score(alpha, l1_ratio) for fold in folds])
                 loss = np.average([score[0] for score in scores[-1]], weights=held_out)
-                best, waited = (loss, 0) if loss < best * (1 - GAIN) else (best, waited + 1)
+                gain = gain or GAIN * loss
+                best, waited = (loss, 0) if loss < best - gain else (best, waited + 1)
                 if waited >= PATIENCE and alpha <= floor:
                     break
         del folds

@@ -141,6 +141,16 @@ def test_a_few_large_columns_among_words_do_not_slow_the_ascent(only, l1_ratio):
     assert 0 <= proof.loss + proof.penalty - exact.loss - exact.penalty <= proof.gap
 
 
+def test_cliques_of_classes_do_not_slow_l_bfgs():
+    rng, labels = np.random.default_rng(0), np.arange(3000) % 6
+    centres = 0.1 * rng.normal(size=(6, 80)) + np.repeat(rng.normal(size=(2, 80)), 3, axis=0)
+    x = (centres[labels] + rng.normal(size=(3000, 80))) @ rng.normal(size=(80, 80))
+    loss = LogLoss(Dense(x), labels, np.full(3000, 1 / 3000), 6, True)
+    rounds = solving.solve(loss, penalty_of(loss, 1)).rounds
+    assert [*rounds] == [QUASI_NEWTON.name]
+    assert rounds[QUASI_NEWTON.name] <= 60
+
+
 def test_a_stalled_method_gives_way_to_newton(only):
     only(ASCENT._replace(patience=0), NEWTON)
     loss = make("sparse", 4)

@@ -11,6 +11,9 @@ import math
 from typing import Any
 
 import numpy as np
+from llvmlite import ir  # type: ignore[import-untyped]
+from numba import types
+from numba.extending import intrinsic
 
 from cumulant.numerics.compiled import kernel
 
@@ -20,6 +23,28 @@ F = np.float32
 # Lower logarithms would lead to subnormal numbers, which are slow.
 FLOOR = F(-40)
 LN2 = math.log(2)
+
+
+@intrinsic
+def _prefetch(context: Any, address: Any) -> Any:
+    """Ask for the cache line at `address`. It is only a hint, so no address can do harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(hint, [builder.inttoptr(arguments[0], pointer), word(0), word(3), word(1)])
+        return context.get_dummy_value()
+
+    return types.void(address), generate
+
+
+@kernel
+def _fetch(array: Array, first: int, count: int) -> None:
+    """Prefetch `count` entries along the first axis."""
+    start = np.int64(array.ctypes.data) + first * array.strides[0]
+    for address in range(start, start + count * array.strides[0] + 63, 64):
+        _prefetch(address)  # type: ignore[call-arg]
 
 
 @kernel
@@ -70,7 +95,18 @@ def epoch(
     classes = logs.shape[1]
     goal, old, new = np.empty(classes, F), np.empty(classes, F), np.empty(classes, F)
     slopes = np.empty(classes, F)
-    for row in order:
+    for turn, row in enumerate(order):
+        # The order is random, so each level of a row's data is asked for a turn before it is read.
+        if turn + 3 < len(order):
+            soon, later, last = order[turn + 1], order[turn + 2], order[turn + 3]
+            _fetch(starts, last, 1)
+            _fetch(columns, starts[later], starts[later + 1] - starts[later])
+            _fetch(values, starts[later], starts[later + 1] - starts[later])
+            _fetch(logs, soon, 1)
+            _fetch(gains, soon, 1)
+            _fetch(stiffness, soon, 1)
+            for entry in range(starts[soon], starts[soon + 1]):
+                _fetch(pulls, columns[entry], 1)
         c, log = F(stiffness[row]), logs[row]
         for k in range(classes):
             goal[k] = intercept[k] + drift[k]

@@ -10,6 +10,10 @@ from cumulant.numerics.compiled import kernel
 
 type Array = Any
 
+MOST_VISITS = 50
+# Visiting a column costs as much as this many of its entries.
+OVERHEAD = 10
+
 
 @kernel
 def moments(
@@ -56,26 +60,40 @@ def sweep(
     shift: float,
     l1: float,
     l2: float,
+    enough: float,
 ) -> tuple[float, float]:
     """Move each weight to its best value. Returns the intercept's move and the worst slope met.
 
-    A weight's slope is its entry in `slopes` plus its column times `pulls + shift · mass`.
+    A weight's slope is its entry in `slopes` plus its column times `pulls + shift · mass`. Weights
+    whose slope was above `enough` are visited again, for as much work as the first visits took.
     """
     worst, moved = 0.0, shift
-    for place in order:
-        first, last = starts[chosen[place]], starts[chosen[place] + 1]
-        slope = slopes[place] + moved * totals[place]
-        for entry in range(first, last):
-            slope += values[entry] * pulls[rows[entry]]
-        old = weights[place]
-        aim = bends[place] * old - slope
-        new = (aim - min(max(aim, -l1), l1)) / (bends[place] + l2)
-        new = min(max(new, lowest[place]), highest[place])
-        change = new - old
-        if change != 0:
-            worst = max(worst, abs(change) * (bends[place] + l2))
-            weights[place] = new
-            moved = moved - change * means[place]
+    waiting, count, budget = order.copy(), len(order), 0.0
+    for turn in range(MOST_VISITS):
+        kept, work = 0, 0.0
+        for place in waiting[:count]:
+            first, last = starts[chosen[place]], starts[chosen[place] + 1]
+            slope = slopes[place] + moved * totals[place]
             for entry in range(first, last):
-                pulls[rows[entry]] += change * values[entry] * mass[rows[entry]]
+                slope += values[entry] * pulls[rows[entry]]
+            work += last - first + OVERHEAD
+            old = weights[place]
+            aim = bends[place] * old - slope
+            new = (aim - min(max(aim, -l1), l1)) / (bends[place] + l2)
+            new = min(max(new, lowest[place]), highest[place])
+            change = new - old
+            steepness = abs(change) * (bends[place] + l2)
+            if turn == 0:
+                worst = max(worst, steepness)
+            if steepness > enough:
+                waiting[kept] = place
+                kept += 1
+            if change != 0:
+                weights[place] = new
+                moved = moved - change * means[place]
+                for entry in range(first, last):
+                    pulls[rows[entry]] += change * values[entry] * mass[rows[entry]]
+        count, budget = kept, work if turn == 0 else budget - work
+        if not count or budget < 0:
+            break
     return moved, worst

@@ -62,7 +62,9 @@ class _Model:
         weights, gradient = point.theta[:count], point.mean[:count]
         wishes = abs(gradient) - penalty.l1
         used = np.flatnonzero(weights)
+        slopes = gradient[used] + penalty.l2 * weights[used] + np.sign(weights[used]) * penalty.l1
         wishes[used] = 0
+        self.steepest = abs(np.concat([slopes, point.mean[count:], [wishes.max(initial=0)]])).max()
         new = np.flatnonzero(wishes > 0)
         if len(new) > (most := max(FIRST_WEIGHTS, len(used))):
             new = new[np.argpartition(wishes[new], -most)[-most:]]
@@ -90,14 +92,13 @@ class _Model:
     def minimum(self) -> Floats:
         """A point at which the worst slope is a small part of what it was."""
         position: Floats = self.start.copy()
-        scores, enough = np.zeros(self.masses.shape), None
+        scores, enough = np.zeros(self.masses.shape), FORCING * self.steepest
         for _ in range(MOST_LEAPS):
             trail = [position.copy()]
             orders = [self.generator.permutation(run.stop - run.start) for run in self.runs]
             expected = np.einsum("ki,ki->i", self.probabilities, scores)
             for _ in range(SWEEPS_PER_LEAP):
-                worst = self._sweep(position, scores, expected, orders)
-                enough = FORCING * worst if enough is None else enough
+                worst = self._sweep(position, scores, expected, orders, enough)
                 if worst <= enough:
                     return position
                 trail.append(position.copy())
@@ -108,7 +109,12 @@ class _Model:
         return position
 
     def _sweep(
-        self, position: Floats, scores: Floats, expected: Floats, orders: list[Integers]
+        self,
+        position: Floats,
+        scores: Floats,
+        expected: Floats,
+        orders: list[Integers],
+        enough: float,
     ) -> float:
         """Update `position`, its `scores` and each row's `expected` score, class by class."""
         worst, count = 0.0, len(self.chosen)
@@ -131,6 +137,7 @@ class _Model:
                 self.highest[run],
                 -slope / self.sums[k],
                 *self.penalty,
+                enough / 3,
             )
             if self.intercept:
                 position[count + k] += shift

@@ -19,9 +19,18 @@ MOST_CLASSES_IN_CLIQUES = 64
 
 
 def blocks_are_affordable(loss: LogLoss) -> bool:
-    """Whether `by_class` takes no more than a quarter of the features' room, or little anyway."""
+    """Whether `by_class` takes no more than half the features' room, or little anyway."""
     side, free = loss.shape
-    return side * side * free <= max(loss.features.rows * side / 2, 2**21)
+    return side * side * free <= max(loss.features.rows * side, 2**24)
+
+
+def cost_in_passes(loss: LogLoss) -> float:
+    """About how many steps could be had for the price of `by_class` or `shared`."""
+    side, free = loss.shape
+    order = min(side, loss.features.rows, MOST_ROWS_SHARED)
+    # Thin products run at a fraction of the speed of square ones.
+    work = free * side**3 if blocks_are_affordable(loss) else 2 * order**2 * side
+    return work / ((loss.features.rows + 4 * side) * side * (free + 5))
 
 
 def whole(point: Prediction, softness: Floats) -> Preconditioner:
@@ -62,14 +71,18 @@ def by_class(point: Prediction, l2: float) -> Preconditioner:
         inside = point.probabilities[:, groups[k] > 0].sum(axis=1)
         mass = loss.shares * inside * np.maximum(1 - inside, 1e-7)
         rows, means[k] = _centred_sample(loss, mass, max(ROWS_PER_FEATURE * side, 2000))
-        gram = (rows.T @ rows).astype(np.float64)
+        gram = rows.T @ rows
+        del rows
+        gram = gram.astype(np.float64)
         diagonal = np.einsum("ii->i", gram)
         # The rounding of the products must not make it indefinite.
         diagonal += l2 * (directions[k] @ directions[k]) + 1e-6 * diagonal
         if loss.intercept:
             diagonal[-1] = mass.sum() + 1e-300
         units[k] = diagonal**-0.5
-        inverses[k] = _inverse(gram * units[k] * units[k, :, None])
+        gram *= units[k]
+        gram *= units[k, :, None]
+        inverses[k] = _inverse(gram)
 
     each(work, len(groups), 1)
 
@@ -89,8 +102,8 @@ def _cliques(point: Prediction) -> Iterator[Floats]:
     links = weighted.T @ weighted + 1e-300
     np.fill_diagonal(links, 0)
     members, volumes = np.eye(len(links)), links.sum(axis=1)
-    # Merge the two most closely linked sets, until two are left: those two are one direction.
-    while len(members) > 2:
+    # Merge the most closely linked sets, until three are left: any two of those mirror the third.
+    while len(members) > 3:
         between = members @ links @ members.T
         np.fill_diagonal(between, 0)
         cuts = between.sum(axis=1)

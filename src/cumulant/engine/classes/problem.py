@@ -1,6 +1,5 @@
 """Classification in the user's units: the front ends' door to the solvers."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +7,7 @@ from numpy.typing import NDArray
 
 from cumulant.engine.classes.duality import Penalty
 from cumulant.engine.classes.loss import LogLoss
-from cumulant.engine.classes.solve import TOLERANCE, solve
+from cumulant.engine.classes.solve import solve
 from cumulant.features.base import Features
 from cumulant.features.dense import Dense
 from cumulant.features.sparse import Sparse
@@ -52,17 +51,11 @@ class Classification:
         features, self.origin = centred(features) if intercept else (features, None)
         self.loss = LogLoss(features, labels, weights / self.total, classes, intercept)
 
-    def fit(
-        self,
-        alpha: float,
-        l1_ratio: float,
-        start: Floats | None = None,
-        tolerance: float = TOLERANCE,
-    ) -> Answer:
+    def fit(self, alpha: float, l1_ratio: float, start: Floats | None = None) -> Answer:
         """The minimum of `−log-likelihood + alpha·(l1_ratio·Σ|w| + (1 − l1_ratio)·Σw²/2)`."""
         total = self.total
         penalty = Penalty(alpha * l1_ratio / total, alpha * (1 - l1_ratio) / total)
-        proof, rounds = solve(self.loss, penalty, start, tolerance)
+        proof, rounds = solve(self.loss, penalty, start)
         figures = -total * proof.loss, total * (proof.loss + proof.penalty), total * proof.gap
         return Answer(self._linear(proof.theta), *figures, rounds, proof.theta)
 
@@ -80,7 +73,7 @@ class Classification:
         coefficients[self.used] = weights
         return Linear(coefficients.T, intercepts)
 
-    def telling_alphas(self, l1_ratio: float) -> Sequence[float]:
+    def telling_alphas(self, l1_ratio: float) -> tuple[float, float]:
         """A penalty that leaves the features almost no say, and one that lets nearly all speak."""
         loss = self.loss
         point = loss.at(loss.start())
@@ -92,7 +85,8 @@ class Classification:
         low = np.quantile(bends, 0.1, method="lower")
         limits = np.array([[slopes.max(), np.sqrt(low)], [bends.max(), low]])
         with np.errstate(divide="ignore"):
-            return (limits / [[l1_ratio], [1 - l1_ratio]]).min(axis=0).tolist()  # type: ignore[no-any-return]
+            strong, weak = (limits / [[l1_ratio], [1 - l1_ratio]]).min(axis=0)
+        return float(strong), float(weak)
 
 
 def centred(features: Features) -> tuple[Features, Floats | None]:

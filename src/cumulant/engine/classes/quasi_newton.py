@@ -25,6 +25,8 @@ MOST_WHOLE = 600
 # The preconditioner is made again once the rows' variances have changed by this share.
 DRIFT = 0.07
 STEPS_PER_CHECK = 6
+# Or after this many checks.
+LIFE = 4
 
 type History = deque[tuple[Floats, Floats, float]]
 
@@ -51,14 +53,17 @@ def quasi_newton(loss: LogLoss, penalty: Penalty, theta: Floats) -> Iterator[Can
         return preconditioners.shared(point, penalty.l2)
 
     point, value, gradient = evaluate(theta)
-    precondition, reference = preconditioner(point), point.variances(slice(None))
+    precondition, reference, built = preconditioner(point), point.variances(slice(None)), -1
+    period = max(STEPS_PER_CHECK, round(preconditioners.cost_in_passes(loss) / 2))
     for number in count():
         yield candidate(point, penalty)
-        if number % STEPS_PER_CHECK == STEPS_PER_CHECK - 1:
+        if number % period == period - 1:
             variances = point.variances(slice(None))
-            if abs(variances - reference).sum() > DRIFT * variances.sum():
+            # A direction of little variance can change a great deal without showing in the sum.
+            old = number - built >= LIFE * period and preconditioners.blocks_are_affordable(loss)
+            if old or abs(variances - reference).sum() > DRIFT * variances.sum():
                 del precondition
-                precondition, reference = preconditioner(point), variances
+                precondition, reference, built = preconditioner(point), variances, number
                 history.clear()
         step = -_direction(history, gradient, precondition)
         slope, length = float(gradient @ step), 1.0

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from cumulant.engine.classes.duality import Candidate, Penalty, Proof, candidate
 from cumulant.engine.classes.loss import LogLoss
 from cumulant.engine.classes.quasi_newton import quasi_newton
 from cumulant.engine.classes.samples import is_tall, miniature, rough_minimum
-from cumulant.engine.newton import descend
+from cumulant.engine.newton import MOST_STEPS, descend
 from cumulant.errors import NotConverged
 from cumulant.features.sparse import Sparse
 from cumulant.numerics.arrays import Floats
@@ -58,15 +59,13 @@ def watching(watcher: Callable[[float], None]) -> Iterator[None]:
         _watcher.reset(token)
 
 
-def solve(
-    loss: LogLoss, penalty: Penalty, start: Floats | None = None, tolerance: float = TOLERANCE
-) -> Solved:
+def solve(loss: LogLoss, penalty: Penalty, start: Floats | None = None) -> Solved:
     """The minimum of `loss + penalty`."""
     if not loss.pinned:
         loss = replace(loss, level_rows=int(loss.intercept) if penalty.l1 else loss.shape[0])
     with serial_blas, np.errstate(all="ignore"):
         theta = loss.start() if start is None else start
-        return run(methods_for(loss, penalty), loss, penalty, theta, tolerance)
+        return run(methods_for(loss, penalty), loss, penalty, theta)
 
 
 def methods_for(loss: LogLoss, penalty: Penalty) -> list[Method]:
@@ -84,13 +83,11 @@ def methods_for(loss: LogLoss, penalty: Penalty) -> list[Method]:
     return [NEWTON] if isinstance(loss.features, Sparse) else [QUASI_NEWTON, NEWTON]
 
 
-def run(
-    methods: Iterable[Method], loss: LogLoss, penalty: Penalty, theta: Floats, tolerance: float
-) -> Solved:
+def run(methods: Iterable[Method], loss: LogLoss, penalty: Penalty, theta: Floats) -> Solved:
     """Run each method from the best point so far, until one proves its answer."""
     rounds, watcher, first = {}, _watcher.get(), theta
     for method in methods:
-        mark, waited, trigger, offer = math.inf, 0, tolerance, None
+        mark, waited, trigger, offer = math.inf, 0, TOLERANCE, None
         for number, offer in enumerate(method.solver(loss, penalty, theta), 1):
             rounds[method.name] = number
             guess = offer.gap / max(offer.objective, 1e-300)
@@ -98,15 +95,16 @@ def run(
                 watcher(guess)
             if guess <= trigger:
                 proof = offer.prove()
-                if proof.relative_gap <= tolerance:
+                if proof.relative_gap <= TOLERANCE:
                     return Solved(proof, rounds)
-                trigger = guess * min(max(tolerance / proof.relative_gap, 0.1), 0.7)
+                shortfall = min(max(TOLERANCE / proof.relative_gap, 0.1), 0.7)
+                trigger = max(guess, trigger / 10) * shortfall
             mark, waited = (offer.gap, 0) if offer.gap < mark / 2 else (mark, waited + 1)
             if waited > method.patience:
                 break
         if offer is not None:
             proof = offer.prove()
-            if proof.relative_gap <= tolerance:
+            if proof.relative_gap <= TOLERANCE:
                 return Solved(proof, rounds)
             if proof.loss + proof.penalty < loss.value(first) + penalty.value(loss, first):
                 theta = first = proof.theta
@@ -117,24 +115,28 @@ def run(
 
 
 def newton(loss: LogLoss, penalty: Penalty, theta: Floats) -> Iterator[Candidate]:
-    """The engine's own steps. A small problem offers nothing until its last digits are right."""
+    """The engine's own steps. A small problem claims no gap until its last digits are right."""
     targets, small = penalty.targets(loss), _newton_work(loss) <= SMALL_WORK
     if not small and is_tall(loss) and loss.is_cold(theta):
         theta = rough_minimum(miniature(loss), penalty, theta)
     last = math.inf
     for iterate in descend(loss, targets, np.zeros(loss.size), loss.at(theta)):
-        distance = iterate.decrement / math.sqrt(iterate.point.value)
-        if not small or distance <= 1e-10 or last / 2 <= distance <= 1e-6:
-            yield candidate(iterate.point, penalty, iterate.curvature.slack)
+        offer = partial(candidate, iterate.point, penalty, iterate.curvature.slack)
+        distance = iterate.decrement / math.sqrt(iterate.point.value + 1e-300)
+        settled = not small or distance <= 1e-10 or last / 2 <= distance <= 1e-6
+        yield offer() if settled else Candidate(math.inf, 1.0, partial(_proof, offer))
         last = distance
-    yield candidate(iterate.point, penalty, iterate.curvature.slack)
+
+
+def _proof(offer: Callable[[], Candidate]) -> Proof:
+    return offer().prove()
 
 
 def _newton_work(loss: LogLoss) -> float:
     return loss.hessian_work + float(loss.size) ** 3
 
 
-NEWTON = Method("Newton", newton, 200)
+NEWTON = Method("Newton", newton, MOST_STEPS)
 ASCENT = Method("coordinate ascent", ascend, 120)
 QUASI_NEWTON = Method("L-BFGS", quasi_newton, 60)
 COORDINATES = Method("coordinate descent", descend_coordinates, 25)
