@@ -101,7 +101,8 @@ class Cumulative:
             excess = _values(self.series, panel, t) - wanted
             least, most = np.where(excess < 0, t, least), np.where(excess < 0, most, t)
             step = excess / _values(self.slopes, panel, t)
-            t = np.where((least <= t - step) & (t - step <= most), t - step, (least + most) / 2)
+            inside = (least <= t - step) & (t - step <= most)
+            t[:] = np.where(inside, t - step, (least + most) / 2)
             if not ((abs(step) > 1e-8) & (most - least > 1e-15)).any():
                 break
         x = self._position(panel, t)

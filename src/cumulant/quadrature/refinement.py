@@ -71,7 +71,7 @@ class Check:
             mass = np.exp(np.minimum(weighed.log_density + grid.log_weight, 10))
             terms = np.concat([mass[None], weighed.deviations * mass])
             sums.append(by_panel(terms, grid, position).sum(axis=-1))
-        self.line_errors: Floats = abs(sums[0] - sums[1]).max(axis=0)
+        self.line_errors: Floats = np.asarray(abs(sums[0] - sums[1]).max(axis=0))
         self.errors: Floats = self.line_errors.sum(axis=0)
 
     @cached_property
