@@ -12,6 +12,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -155,6 +156,36 @@ def test_nested_values_keep_their_types(through_a_file, value):
 )
 def test_labels_and_arrays_keep_their_types(through_a_file, value):
     assert repr(through_a_file(value)) == repr(value)
+
+
+@pytest.mark.parametrize(
+    "label",
+    [
+        pd.Interval(0.5, 2.0, closed="left"),
+        pd.Interval(pd.Timestamp("2020-01-01"), pd.Timestamp("2020-02-01")),
+        pd.Interval(pd.Timedelta(days=1), pd.Timedelta(days=2)),
+        pd.Period("2020Q3"),
+        pd.Timestamp(1),
+        pd.Timestamp(1001, tz="Europe/Paris"),
+        pd.Timedelta(-1001),
+    ],
+)
+def test_labels_that_only_pandas_has_come_back_equal(through_a_file, label):
+    assert {through_a_file(label)} == {label}
+
+
+def test_a_model_of_binned_numbers_predicts_after_loading(tmp_path):
+    bins = pd.cut([1, 5] * 3, [0, 2, 9])
+    table = pd.DataFrame({"case": [1, 1, 2, 2, 3, 3], "bin": bins, "y": [1, 0, 1, 0, 0, 1]})
+    cm.conditional(table, "case", "y", "bin").save(tmp_path / "bins.fit")
+    assert cm.load(tmp_path / "bins.fit").probabilities(table) == pytest.approx([2 / 3, 1 / 3] * 3)
+
+
+def test_a_label_that_needs_pandas_says_so(through_a_file, monkeypatch):
+    label = pd.Interval(0, 1)
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    with pytest.raises(cm.InputError, match="Interval as a label, so install pandas"):
+        through_a_file(label)
 
 
 @pytest.mark.parametrize(

@@ -6,15 +6,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cumulant.discriminative.candidates import Candidates
+from cumulant import text
+from cumulant.discriminative.candidates import best_rows, log_probabilities
 from cumulant.discriminative.conditional_fit import ConditionalFit, Penalty, estimate
 from cumulant.discriminative.design import Design
 from cumulant.discriminative.long_table import LongTable, identifiers
 from cumulant.discriminative.outcomes import Response
 from cumulant.discriminative.specification import Specification, Term, Vocabulary
-from cumulant.engine.estimability import Unidentified
+from cumulant.engine.estimability import Separated, Unidentified
 from cumulant.errors import InputError
-from cumulant.numerics.arrays import Floats, Mask
+from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.storage.kinds import saved
 
 type Columns = str | Iterable[str]
@@ -27,15 +28,16 @@ class ChoiceFit(ConditionalFit):
 
     _specification: Specification
 
-    def _read(self, table: object) -> tuple[LongTable, Candidates]:
+    def _read(self, table: object) -> tuple[LongTable, Floats]:
         specification = self._specification
         cases = LongTable.of(table, specification.case).available(specification.available)
-        return cases, Design(specification, cases, [*self.coefficients]).anchored(cases.edges[:-1])
+        design = Design(specification, cases, [*self.coefficients])
+        return cases, log_probabilities(design.anchored, cases.edges, np.asarray(self.coefficients))
 
     def log_probabilities(self, table: object) -> Floats:
         """The logarithm of `probabilities`, exact even where they are too small for a float."""
-        cases, candidates = self._read(table)
-        return cases.scattered(candidates.log_probabilities(np.asarray(self.coefficients)), -np.inf)
+        cases, logs = self._read(table)
+        return cases.scattered(logs, -np.inf)
 
     def probabilities(self, table: object) -> Floats:
         """For each row, the probability that it is the one chosen in its case."""
@@ -43,8 +45,10 @@ class ChoiceFit(ConditionalFit):
 
     def predict(self, table: object) -> Mask:
         """True for the most probable row of each case: the first, if several are equal."""
-        cases, candidates = self._read(table)
-        return cases.scattered(candidates.best(np.asarray(self.coefficients)), False)
+        cases, logs = self._read(table)
+        marks = np.zeros(len(logs), dtype=np.bool_)
+        marks[best_rows(logs, cases.edges)] = True
+        return cases.scattered(marks, False)
 
 
 def conditional(
@@ -101,6 +105,8 @@ def conditional(
     named = {"the outcome": response.column, "alternative": alternative, "offset": offset}
     for role, name in (named | {"available": available, "weights": weights}).items():
         _require_name(name, role)
+    if constants not in (True, False):
+        raise InputError(f"constants must be True or False, not {constants!r:.60}")
     if not (case_columns := _listed(case, "case")):
         raise InputError("case must name the column whose value the rows of one case share")
     whole = LongTable.of(table, case_columns)
@@ -140,7 +146,21 @@ def conditional(
         if not candidates.features.all_extremes()[:, error.columns].any(axis=0).all():
             error.reworded(f"{error} A column that describes the case can go in case_features.")
         raise
+    except Separated as error:
+        if free and (unchosen := _never_chosen(cases, alternative, outcome.rows)):
+            error.reworded(
+                f"the likelihood has no maximum: no case chose {text.listing(unchosen)}, so the "
+                "constants grow without bound, even with a penalty. Drop those rows, or give "
+                "constants=False."
+            )
+        raise
     return ChoiceFit(found, specification)
+
+
+def _never_chosen(cases: LongTable, alternative: Hashable, chosen: Integers) -> list[str]:
+    codes, labels = cases.factor(alternative)
+    unchosen = np.setdiff1d(cases.gathered(codes), cases.gathered(codes, chosen))
+    return [f"{alternative}={labels[code]}" for code in unchosen]
 
 
 def _require_name(name: object, role: str) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 from cumulant import text
 from cumulant.discriminative.candidates import Candidates
 from cumulant.engine.cases import ManyCases
+from cumulant.engine.estimability import Unidentified, require_identified
 from cumulant.engine.fit import Fit, Named
 from cumulant.engine.inference import Inference, Kind, infer
 from cumulant.engine.likelihood import Choices, gap, most_likely
@@ -121,9 +122,12 @@ def estimate(
     strength = np.zeros(len(names)) + penalty.alpha * penalised
     l1, l2 = strength * penalty.l1_ratio, strength * (1 - penalty.l1_ratio)
     with serial_blas, np.errstate(all="ignore"):
-        point = (most_likely_subsets if exact else most_likely)(
-            choices, l1, l2, candidates.rounding
-        )
+        solve = most_likely_subsets if exact else most_likely
+        try:
+            point = solve(choices, l1, l2, candidates.rounding)
+        except Unidentified as error:
+            _look_past_outliers(candidates, strength == 0, error)
+            point = solve(choices, l1, l2, None)
         pooled = outcome.likelihood != "counts"
         targets = choices.targets(l1, l2)
         return Estimate(
@@ -141,6 +145,15 @@ def estimate(
             null_log_likelihood=-float(outcome.weights @ cases.log_sizes()),
             inference=None if penalty.alpha else infer(choices, point, clusters, pooled),
         )
+
+
+def _look_past_outliers(candidates: Candidates, free: Mask, error: Unidentified) -> None:
+    """Raise unless the rows without outliers identify the coefficients, as all rows then do."""
+    cases, rounding = candidates.without_outliers()
+    try:
+        require_identified(cases, None, free, rounding, candidates.names)
+    except Unidentified as other:
+        raise (other if other.rank > error.rank else error) from None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -54,9 +54,7 @@ class Design:
             if len(self.names) <= SPARSE_COST * len(self.entries):
                 candidates = self._dense(anchors)
             else:
-                candidates = Candidates.from_sparse(
-                    self.names, self._sparse(), cases.edges, anchors
-                )
+                candidates = Candidates.from_sparse(self.names, self._sparse, cases.edges, anchors)
         # A term's entries in a level without a coefficient are in no feature's size.
         suspect = not np.isfinite(candidates.sizes).all()
         for term in self.specification.terms:
@@ -88,7 +86,8 @@ class Design:
 
         step = max(BLOCK_ENTRIES * cases.count // matrix.size, min(cases.count, 1024))
         sizes: Floats = fold(work, np.add, cases.count, step)
-        return Candidates(self.names, Dense(matrix), sizes / cases.positions, cases.edges)
+        sizes /= cases.positions
+        return Candidates(self.names, Dense(matrix), sizes, cases.edges, self._sparse)
 
     def _sparse(self) -> sparse.csr_array:
         shape = self.cases.positions, len(self.entries)

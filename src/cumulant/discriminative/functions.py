@@ -5,6 +5,7 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from numbers import Real
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ import numpy as np
 lazy from scipy import sparse
 
 from cumulant import text
-from cumulant.discriminative.candidates import Candidates
+from cumulant.discriminative.candidates import Candidates, best_rows, log_probabilities
 from cumulant.discriminative.conditional_fit import ConditionalFit, Outcome, Penalty, estimate
 from cumulant.errors import BadValue, InputError
 from cumulant.inputs import numbers
@@ -89,7 +90,7 @@ class FunctionFit(ConditionalFit):
 
     _functions: _Functions
 
-    def _read(self, x: Iterable[Any]) -> tuple[list[Sequence[Hashable]], Candidates]:
+    def _read(self, x: Iterable[Any]) -> tuple[list[Sequence[Hashable]], Integers, Floats]:
         def unseen(key: Hashable) -> None:
             if not self._estimate.penalty.alpha:
                 raise InputError(
@@ -98,14 +99,14 @@ class FunctionFit(ConditionalFit):
                 )
 
         labels, matrix, edges = self._functions.evaluate(dict(enumerate(_cases(x, "x"))), unseen)
-        return labels, Candidates.from_sparse((), matrix, edges, edges[:-1])
+        anchored = partial(Candidates.from_sparse, (), lambda: matrix, edges)
+        return labels, edges, log_probabilities(anchored, edges, np.asarray(self.coefficients))
 
     def _by_label(
         self, x: Iterable[Any], form: Callable[[Floats], Floats]
     ) -> list[dict[Any, float]]:
-        labels, candidates = self._read(x)
-        values = form(candidates.log_probabilities(np.asarray(self.coefficients))).tolist()
-        spans = zip(labels, pairwise(candidates.edges), strict=True)
+        labels, edges, logs = self._read(x)
+        values, spans = form(logs).tolist(), zip(labels, pairwise(edges), strict=True)
         return [dict(zip(own, values[start:stop], strict=True)) for own, (start, stop) in spans]
 
     def log_probabilities(self, x: Iterable[Any]) -> list[dict[Any, float]]:
@@ -118,10 +119,8 @@ class FunctionFit(ConditionalFit):
 
     def predict(self, x: Iterable[Any]) -> list[Any]:
         """The most probable label of each case: the first, if several are equal."""
-        labels, candidates = self._read(x)
-        places = (
-            np.flatnonzero(candidates.best(np.asarray(self.coefficients))) - candidates.edges[:-1]
-        )
+        labels, edges, logs = self._read(x)
+        places = best_rows(logs, edges) - edges[:-1]
         return [own[place] for own, place in zip(labels, places, strict=True)]
 
 
@@ -186,7 +185,7 @@ def conditional_from(
         clusters = np.array([codes.setdefault(groups[index], len(codes)) for index in used])
     weight = weight[used]
     outcome = Outcome("single", edges, rows, np.arange(len(rows)), weight, weight)
-    candidates = Candidates.from_sparse(functions.names(), matrix, edges, rows)
+    candidates = Candidates.from_sparse(functions.names(), lambda: matrix, edges, rows)
     found = estimate(candidates, outcome, weight @ matrix[rows], penalty, True, clusters)
     return FunctionFit(found, functions)
 

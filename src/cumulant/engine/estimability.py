@@ -10,13 +10,15 @@ from cumulant import text
 from cumulant.engine.cases import ManyCases
 from cumulant.engine.curvature import MOST_EXPLICIT
 from cumulant.engine.partition import Tilt
-from cumulant.errors import InputError, NoMaximum
-from cumulant.numerics.arrays import Floats, Integers, Mask
+from cumulant.errors import InputError, NoMaximum, NotConverged
+from cumulant.numerics.arrays import EPSILON, Floats, Integers, Mask
 
 # A combination of features that varies by less than this share of their size counts as constant.
 FLAT = 1e-7
 # An eigenvalue of the scaled Hessian below this has lost half of its digits.
 _WEAK = 1e-6
+# The root of a variance that is about to underflow.
+_FAINT = 1e-153
 
 
 class _Blame(Exception):
@@ -124,6 +126,27 @@ def _smallest_groups(flat: Floats) -> list[Integers]:
     flat = np.linalg.solve(flat[:, pivots], flat)
     groups = [np.flatnonzero(abs(row) > 1e-6 * abs(row).max()) for row in flat]
     return sorted(groups, key=lambda group: group[-1])
+
+
+def require_determined(
+    cases: ManyCases, point: Tilt, observed: Floats, names: Sequence[str]
+) -> None:
+    """Raise if the maximum at `point` rests on probabilities that are lost in rounding."""
+    values, vectors, scale = Spectrum.at(point)
+    loose, weak = scale < _FAINT, values < _WEAK
+    for value, vector in zip(values[weak], vectors.T[weak], strict=True):
+        direction = vector / scale
+        slope = abs(direction @ (point.mean - observed)) + EPSILON
+        # The step that is left, `slope / value`, must not show in any row's log-probability.
+        allowed = 1e-6 * value * (1 + cases.summit(point.theta)[1])
+        if (slope * cases.summit(direction)[1] > allowed).any():
+            loose |= abs(vector) > 1e-3 * abs(vector).max()
+    if blamed := [name for name, flag in zip(names, loose, strict=True) if flag]:
+        raise NotConverged(
+            "the outcomes are all but separated: only probabilities that are too small for double "
+            f"precision determine {text.listing(blamed)}. "
+            "Add a penalty, such as alpha=1."
+        )
 
 
 def advice(free: Mask) -> str:

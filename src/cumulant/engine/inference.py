@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal, Self
 lazy from statistics import NormalDist
 
@@ -66,7 +67,7 @@ class Inference:
         self, level: float = 0.95, kind: Kind = "classical"
     ) -> dict[str, tuple[float, float]]:
         """Wald confidence intervals."""
-        if not 0 < level < 1:
+        if not (isinstance(level, Real) and 0 < float(level) < 1):
             raise InputError(f"level must be between 0 and 1, such as 0.95, but is {level!r}")
         reach = -NormalDist().inv_cdf((1 - level) / 2) * np.asarray(self.stderr(kind))
         ends = zip(

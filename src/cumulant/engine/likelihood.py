@@ -8,8 +8,8 @@ from itertools import islice
 import numpy as np
 
 from cumulant.engine.cases import ManyCases
-from cumulant.engine.estimability import require_identified, separated
-from cumulant.engine.minimum import TOLERANCE, NotFinite, minimise
+from cumulant.engine.estimability import require_determined, require_identified, separated
+from cumulant.engine.minimum import NotFinite, minimise
 from cumulant.engine.newton import descend
 from cumulant.engine.partition import Tilt
 from cumulant.engine.targets import Targets
@@ -83,11 +83,12 @@ def most_likely(
     choices: Choices,
     l1: Floats | float = 0.0,
     l2: Floats | float = 0.0,
-    rounding: Floats | float = 0.0,
+    rounding: Floats | float | None = 0.0,
 ) -> Tilt:
     """The minimum of `−log-likelihood + Σ l1·|θ| + Σ l2·θ²/2`.
 
-    `rounding` is the error in each feature's values: less variation than that counts as none.
+    `rounding` is the error in each feature's values: less variation than that counts as none. It is
+    None if the coefficients are known to be identified.
     Raises `Unidentified` or `Separated` if the minimum is not unique or not attained.
     """
     cases, zeros = choices.cases, np.zeros(len(choices.names))
@@ -95,7 +96,8 @@ def most_likely(
     with serial_blas, np.errstate(all="ignore"):
         sample = choices.sample()
         few = sample.cases if sample else None
-        require_identified(cases, few, free, zeros + rounding, choices.names)
+        if rounding is not None:
+            require_identified(cases, few, free, zeros + rounding, choices.names)
         targets = choices.targets(l1, l2)
         start = (
             _warm_start(cases, targets, sample.cases, sample.targets(l1, l2)) if sample else None
@@ -112,8 +114,9 @@ def most_likely(
             raise NotConverged(STUCK) from None
         if minimum.rows is not None:
             raise separated(cases, minimum.rows, minimum.directions, free, choices.names)
-        point = minimum.point
-        return point if point.least > 1e-14 else _past_outliers(choices, targets, point)
+        if free.all() and minimum.point.least < 1e-10:
+            require_determined(cases, minimum.point, choices.observed, choices.names)
+        return minimum.point
 
 
 def _eased(cases: ManyCases, targets: Targets, point: Tilt) -> Tilt:
@@ -134,28 +137,6 @@ def _eased(cases: ManyCases, targets: Targets, point: Tilt) -> Tilt:
             if iterate.decrement < 1e-3 * min(strength, 0.1) ** 0.5:
                 break
     return point
-
-
-def _past_outliers(choices: Choices, targets: Targets, point: Tilt) -> Tilt:
-    """Go on while a step still moves some row by much.
-
-    A row with an enormous feature dominates the curvature until its mass is all but gone. The
-    decrement is tiny then, however far away the minimum is.
-    """
-    cases = choices.cases
-    trail: list[Floats] = []
-    for iterate in descend(cases, targets, np.zeros(len(point.theta)), point):
-        trail = [*trail[-4:], iterate.point.theta]
-        # Steps that come back on themselves are rounding, in a direction that is all but flat.
-        way = iterate.move.step if len(trail) < 5 else (trail[-1] - trail[0]) / 10
-        near = iterate.point is point or iterate.decrement <= TOLERANCE
-        if near and cases.summit(way)[1][iterate.point.mass > 0].max() < 0.1:
-            return iterate.point
-    column = int(np.argmax(abs(way) * np.ptp(cases.features.all_extremes(), axis=0)))
-    raise NotConverged(
-        f"{choices.names[column]} all but separates the outcomes: only probabilities that are too "
-        "small for double precision limit its coefficient. Add a penalty, such as alpha=1."
-    )
 
 
 def gap(point: Tilt, targets: Targets) -> float:

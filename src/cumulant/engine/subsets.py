@@ -23,6 +23,8 @@ from cumulant.engine.newton import descend
 from cumulant.engine.partition import Tilt
 from cumulant.errors import InputError, NotConverged
 from cumulant.features.base import Features
+from cumulant.features.dense import Dense
+from cumulant.features.sparse import Sparse
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.pool import serial_blas
 from cumulant.numerics.segments import rows_of
@@ -74,10 +76,13 @@ class _Point(Tilt):
             scores = block.scores(directions).reshape(*walk.rows.shape, size)
             means = np.zeros((walk.takes.shape[1] + 1, len(shares), size))
             for score, takes, visits in zip(scores, walk.takes, walk.visits, strict=True):
-                gains = score + means[:-1] - means[1:]
+                taken = score + means[:-1]
+                gains = taken - means[1:]
                 variances = shares * visits * takes * (1 - takes)
                 curvature += weighted_gram(gains.reshape(-1, size), variances.ravel())
-                means[1:] += takes[..., None] * gains
+                # Adding a share of the gain would cancel, after a row with an enormous value.
+                means[1:] *= 1 - takes[..., None]
+                means[1:] += takes[..., None] * taken
         return curvature
 
 
@@ -141,7 +146,7 @@ class Subsets(ManyCases):
         return _Point(self, theta, value, self.features.all_totals(mass), mass, float(mass.min()))
 
 
-def most_likely_subsets(choices: Choices, l1: Floats, l2: Floats, rounding: Floats) -> Tilt:
+def most_likely_subsets(choices: Choices, l1: Floats, l2: Floats, rounding: Floats | None) -> Tilt:
     """`most_likely` for `Subsets` in which each case chooses some of its rows, but not all."""
     if len(choices.names) > MOST_EXPLICIT:
         raise InputError(f"the exact likelihood takes at most {MOST_EXPLICIT:,} coefficients")
@@ -182,6 +187,12 @@ def _one_against_the_rest(choices: Choices) -> Choices:
     shares = choices.outcome[chosen] / (count := float(choices.outcome.sum()))
     outcome = np.zeros(len(rows))
     outcome[edges[:-1]] = shares
-    log_base = None if cases.log_base is None else cases.log_base[rows]
-    rivals = ManyCases(cases.features.take(rows), edges, shares, log_base)
-    return Choices(rivals, outcome, choices.total * count, choices.names)
+    # Measured from the chosen row, the least likely rows still show in the gradient.
+    anchors = np.repeat(chosen, np.diff(edges))
+    log_base = None if cases.log_base is None else cases.log_base[rows] - cases.log_base[anchors]
+    matrix = cases.features.block(slice(0, cases.features.rows)).matrix()
+    differences = matrix[rows]
+    differences -= matrix[anchors]
+    features = Dense(differences) if isinstance(matrix, np.ndarray) else Sparse(differences)
+    rivals = ManyCases(features, edges, shares, log_base)
+    return Choices(rivals, outcome, choices.total * count, choices.names, anchored=True)

@@ -26,21 +26,26 @@ class _Kind(NamedTuple):
     inherited: bool
 
 
-_kinds: dict[type, _Kind] = {}
+_kinds: dict[type | str, _Kind] = {}
 _builders: dict[str, Callable[..., Any]] = {}
 
 
 def register(
-    name: str, cls: type, dump: Dump, build: Callable[..., Any], *, inherited: bool = False
+    name: str, cls: type | str, dump: Dump, build: Callable[..., Any], *, inherited: bool = False
 ) -> None:
     """Save a `cls` as the fields `dump(value)`, and load it as `build(**fields)`.
 
-    A subclass may hold or do more, so it is refused unless the kind is `inherited`.
+    A subclass may hold or do more, so it is refused unless the kind is `inherited`. The class of
+    an optional package is given by its name, as in "pandas.Interval".
     """
     for other, kind in _kinds.items():
-        if kind.name == name and other.__name__ != cls.__name__ and _builders[name] is not build:
-            raise TypeError(f"{cls.__name__} and {other.__name__} cannot both be saved as {name!r}")
+        if kind.name == name and _name(other) != _name(cls) and _builders[name] is not build:
+            raise TypeError(f"{_name(cls)} and {_name(other)} cannot both be saved as {name!r}")
     _kinds[cls], _builders[name] = _Kind(name, dump, inherited), build
+
+
+def _name(cls: type | str) -> str:
+    return cls if isinstance(cls, str) else f"{cls.__module__.partition('.')[0]}.{cls.__name__}"
 
 
 def saved[T](name: str, /, *fields: str, **renamed: str) -> Callable[[type[T]], type[T]]:
@@ -100,7 +105,8 @@ def _encoded(value: Any, arrays: dict[str, NDArray[Any]]) -> Any:
         arrays[name] = value
         return {"kind": "array", "file": name}
     for cls in type(value).__mro__:
-        if (kind := _kinds.get(cls)) and (kind.inherited or cls is type(value)):
+        kind = _kinds.get(cls) or _kinds.get(_name(cls))
+        if kind and (kind.inherited or cls is type(value)):
             fields = {field: _encoded(item, arrays) for field, item in kind.dump(value).items()}
             return {"kind": kind.name, "fields": fields}
     if callable(value) or isinstance(value, Saveable):

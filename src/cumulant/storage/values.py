@@ -1,5 +1,7 @@
 """The kinds for those values of Python and NumPy that JSON has no form for."""
 
+import importlib
+import re
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
@@ -9,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cumulant.errors import InputError
 from cumulant.storage.kinds import register, saved
 
 _register = partial(register, inherited=True)
@@ -27,7 +30,9 @@ def register_all() -> None:
         _register(name, mapping, _entries, partial(_mapping, mapping))
     for moment in (date, datetime, time):
         _register(moment.__name__, moment, lambda x: {"text": x.isoformat()}, partial(_at, moment))
-    _register("duration", timedelta, _duration, timedelta)
+    _register("duration", timedelta, _duration, _span)
+    _register("interval", "pandas.Interval", _interval, partial(_of_pandas, "Interval"))
+    _register("period", "pandas.Period", _period, partial(_of_pandas, "Period"))
     saved("complex", "real", imaginary="imag")(complex)
     saved("fraction", "numerator", "denominator")(Fraction)
     saved("range", "start", "stop", "step")(range)
@@ -45,11 +50,39 @@ def _mapping(cls: Any, /, keys: list[Any], values: list[Any]) -> Any:
 
 
 def _at(cls: Any, /, text: str) -> Any:
+    if cls is datetime and re.search(r"\.\d{7}", text):
+        return _of_pandas("Timestamp", ts_input=text)  # it has nanoseconds
     return cls.fromisoformat(text)
 
 
 def _duration(span: timedelta) -> dict[str, int]:
-    return {"days": span.days, "seconds": span.seconds, "microseconds": span.microseconds}
+    fields = {"days": span.days, "seconds": span.seconds, "microseconds": span.microseconds}
+    return fields | {"nanoseconds": rest} if (rest := getattr(span, "nanoseconds", 0)) else fields
+
+
+def _span(**fields: int) -> Any:
+    return _of_pandas("Timedelta", **fields) if "nanoseconds" in fields else timedelta(**fields)
+
+
+def _interval(interval: Any) -> dict[str, Any]:
+    return {"left": interval.left, "right": interval.right, "closed": interval.closed}
+
+
+def _period(period: Any) -> dict[str, Any]:
+    return {"ordinal": period.ordinal, "freq": period.freqstr}
+
+
+def _of_pandas(name: str, /, **fields: Any) -> Any:
+    """A label that Python has no type for."""
+    try:
+        pandas = importlib.import_module("pandas")
+    except ImportError:
+        raise InputError(f"it holds a pandas.{name} as a label, so install pandas") from None
+    if name == "Interval":  # whose ends cannot be plain dates or durations
+        for end in ("left", "right"):
+            if isinstance(fields[end], datetime | timedelta):
+                fields[end] = pandas.Index([fields[end]])[0]
+    return getattr(pandas, name)(**fields)
 
 
 def _scalar(type: str, value: Any) -> Any:
