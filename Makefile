@@ -36,6 +36,8 @@ bench: .venv-bench/.ready .venv-cvxpy/.ready
 .venv-bench/.ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/python $(INSTALL) --editable . --group bench
+	# It declares an older Python, but is plain NumPy and SciPy.
+	.venv-bench/bin/python $(INSTALL) --no-deps --ignore-requires-python entropy-pooling
 	touch $@
 
 .venv-cvxpy/.ready:
