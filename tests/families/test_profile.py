@@ -128,3 +128,15 @@ def test_many_groups_are_estimated_together(member, monkeypatch):
 def test_a_group_without_weight_is_named(name):
     with pytest.raises(cm.InputError, match="group 'b' are all 0"):
         getattr(cm, name).fit([1, 2, 3, 4], [1, 1, 0, 0], [*"aabb"])
+
+
+def test_a_summary_with_a_shape_for_each_group_refuses_more_observations():
+    summary = cm.Weibull.fit(X, by=np.arange(24) % 2).summary
+    with pytest.raises(cm.InputError, match="its own shape"):
+        summary.update([1.0, 2.0], by=[1, 0])
+
+
+def test_other_data_can_be_plotted_against_a_minimum_for_each_group(tmp_path):
+    by = np.arange(24) % 2
+    figure = cm.Pareto.fit(X, by=by).plot(X[:10] / 2, by=by[:10], path=tmp_path / "fit.png")
+    assert len(figure.axes) == 4

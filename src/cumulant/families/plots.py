@@ -122,7 +122,8 @@ def _own_sample(fit: FamilyFit, weights: object, by: object) -> Sample:
 
 def _other_sample(fit: FamilyFit, x: object, weights: ArrayLike | None, by: object) -> Sample:
     axis = 0 if fit.sample is None else fit.sample.axis
-    sample = Sample.of(fit.summary.family, x, weights, by, axis)
+    family = type(fit.distribution) if fit.profiled else fit.summary.family
+    sample = Sample.of(family, x, weights, by, axis)
     sample.check()
     if sample.groups != fit.groups:
         raise InputError("by must give the same groups as it did for the fit")

@@ -74,6 +74,12 @@ class Summary:
         self, x: object, weights: ArrayLike | None = None, by: object = None, axis: int = 0
     ) -> Summary:
         """The summary with more observations added."""
+        for name, value in self.family.known.items():
+            if isinstance(value, np.ndarray) and value.ndim:
+                raise InputError(
+                    f"each sample of this summary has its own {name}, so it cannot take more "
+                    f"observations; fit them all together, or fix one {name}"
+                )
         return self + self.family.summarise(x, weights, by, axis)
 
     def fit(self, sample: Sample | None = None) -> FamilyFit:

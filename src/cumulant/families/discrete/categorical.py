@@ -88,7 +88,11 @@ class _Choice(Shares):
     @classmethod
     def _sample(cls, x: object, weights: ArrayLike | None, by: object, axis: int) -> Sample:
         by = listed(by)
-        if axis in (0, -1) and (short := levels.condensed(x, weights, by)):
+        if (
+            isinstance(axis, int)
+            and axis in (0, -1)
+            and (short := levels.condensed(x, weights, by))
+        ):
             with suppress(BadValue):  # the longer way names its place in x
                 return super()._sample(levels.without_weightless(*short[:2], 0), *short[1:], 0)
         return super()._sample(levels.without_weightless(x, weights, axis), weights, by, axis)
