@@ -53,7 +53,7 @@ lazy from cumulant.families.discrete import (
     Poisson,
     Zeta,
 )
-lazy from cumulant.families.family import Family, kl
+lazy from cumulant.families.family import Family
 lazy from cumulant.families.products import independent
 lazy from cumulant.families.vector import (
     ComplexNormal,
@@ -71,6 +71,9 @@ lazy from cumulant.families.vector import (
 lazy from cumulant.io.saved import load
 lazy from cumulant.numerics.pool import threads
 lazy from cumulant.report.page import write_report
+lazy from cumulant.supports.defined import family
+lazy from cumulant.supports.divergence import kl
+lazy from cumulant.supports.draws import Draws
 lazy from cumulant.supports.entry import maxent
 lazy from cumulant.supports.restating import Variance
 lazy from cumulant.supports.spaces import Circle, Integers, Interval, Product
@@ -95,6 +98,7 @@ __all__ = [
     "Correlation",
     "DiagonalNormal",
     "Dirichlet",
+    "Draws",
     "E",
     "Exponential",
     "Family",
@@ -156,6 +160,7 @@ __all__ = [
     "conditional_from",
     "conjugate",
     "curved",
+    "family",
     "independent",
     "kl",
     "load",

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cumulant.cli import expressions
 from cumulant.cli.expressions import constant
 from cumulant.cli.support import parse_support
 from cumulant.errors import InputError
@@ -92,3 +93,31 @@ def test_nested_comparisons_take_linear_work():
     for _ in range(50):
         formula = f"(0 < {formula} < 2)"
     assert parse_support("1..3").feature(formula).tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "2*3 - x", "-x^3/(x - 7)", "(x - 2)^2", "0^x", "x^-1", "sqrt(x - 1)", "1/(x - 2)",
+        "(x > 2)*exp(x) + 1/factorial(x)", "(-x)^0.5", "abs(x - 3)", "factorial(x - 1)",
+    ],
+)  # fmt: skip
+def test_the_logarithm_of_a_formula_agrees_with_its_value(source):
+    tree, x = expressions.parse(source), {"x": np.arange(7.0)}
+    sign, logs = expressions.logarithm(tree, x)
+    np.testing.assert_allclose(sign * np.exp(logs), expressions.evaluate(tree, x), rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("1000^x/factorial(x)", 1000 * math.log(1000) - math.lgamma(1001)),
+        ("3*exp(-x^2) - exp(-x^2)", math.log(2) - 1e6),
+        ("1/(1 + exp(x))", -1000),
+        ("exp(x)/exp(x - 1) + 1", math.log(1 + math.e)),
+        ("log(factorial(x))", math.log(math.lgamma(1001))),
+    ],
+)
+def test_the_logarithm_of_a_formula_holds_beyond_the_range_of_floats(source, expected):
+    sign, log = expressions.logarithm(expressions.parse(source), {"x": np.array(1000.0)})
+    assert (sign, log) == (1, pytest.approx(expected, rel=1e-12))

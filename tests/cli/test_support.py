@@ -1,6 +1,7 @@
+import numpy as np
 import pytest
 
-from cumulant.cli.support import parse_prior, parse_support
+from cumulant.cli.support import parse_log_prior, parse_support
 from cumulant.errors import InputError
 
 
@@ -21,7 +22,7 @@ def test_supports_read_as_typed(source, points):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        *((typo, "not a finite set") for typo in ["1-6", "1 2 3", "0..inf", "0.5..2", "1,...,6"]),
+        *((typo, "not a finite set") for typo in ["1-6", "1 2 3", "0..inf,3", "0.5..2", "1,...,6"]),
         ("6..1", r"Did you mean 1\.\.6"),
         ("1,,2", "missing"),
         ("", "missing"),
@@ -67,4 +68,5 @@ def test_a_bad_condition_is_refused(support, condition, message):
 
 @pytest.mark.parametrize("source", ["1, 1/2, 25%", "1/x", "1/max(x, 1)"])
 def test_a_prior_is_a_list_or_a_formula(source):
-    assert parse_prior(source, parse_support("1,2,4")).tolist() == [1, 0.5, 0.25]
+    logs = parse_log_prior(source, parse_support("1,2,4"))
+    assert np.exp(logs) == pytest.approx([1, 0.5, 0.25], rel=1e-15)

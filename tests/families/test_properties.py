@@ -23,11 +23,20 @@ MADE = {
     "Gamma.transformed": lambda: cm.Gamma.transformed(np.exp, np.log, np.positive),
 }
 
-pytestmark = pytest.mark.parametrize("name", [*catalogue.NAMES, *MADE])
+# A support, statistics, a base measure and two values of θ.
+DEFINED = {
+    "family(Interval)": (cm.Interval(0, np.inf), [np.log, np.sqrt], None, [2, -3], [2.3, -3.5]),
+    "family(Integers)": (cm.Integers(0, np.inf), np.square, np.sqrt, [-0.1], [-0.12]),
+    "family(points)": (range(9), [np.positive, np.sin], np.cosh, [-1, 0.5], [-0.9, 0.3]),
+}
+
+pytestmark = pytest.mark.parametrize("name", [*catalogue.NAMES, *MADE, *DEFINED])
 
 
 @cache
 def members(name):
+    if name in DEFINED:
+        return [*map(cm.family(*DEFINED[name][:3]).from_natural, DEFINED[name][3:])]
     family = MADE[name]() if name in MADE else catalogue.by_name(name)
     if examples := pages().get(name, Textbook).examples:
         return [family(**parameters) for parameters in examples]

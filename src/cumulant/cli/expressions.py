@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable, Mapping
 from functools import cache, reduce
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,12 @@ def _factorial(n: Floats) -> Floats:
     known = np.array([*(float(math.factorial(k)) for k in range(171)), np.inf])
     valid = (n >= 0) & (n == np.floor(n))
     return np.where(valid, known[np.where(valid, np.minimum(n, 171), 0).astype(int)], np.nan)
+
+
+def _log_factorial(n: Floats) -> Floats:
+    valid = (n >= 0) & (n == np.floor(n))
+    logs = np.frompyfunc(math.lgamma, 1, 1)(np.where(valid, np.minimum(n, 1e305), 0) + 1)
+    return np.where(valid, np.asarray(logs, dtype=np.float64), np.nan)
 
 
 def _remainder(left: Floats, right: Floats) -> Floats:
@@ -145,6 +151,17 @@ def evaluate(tree: ast.expr, variables: Mapping[str, Floats]) -> Floats:
         return np.asarray(_value(tree, _CONSTANTS | dict(variables), 1), dtype=np.float64)
 
 
+def logarithm(tree: ast.expr, variables: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+    """The sign of a formula and the logarithm of its size, where floats cannot hold the size too.
+
+    >>> logarithm(parse("1/factorial(x)"), {"x": np.array([1000.0])})
+    (array([1.]), array([-5912.12817849]))
+    """
+    with np.errstate(all="ignore"):
+        wide = _wide(tree, _CONSTANTS | dict(variables), 1)
+    return np.asarray(wide.sign), np.asarray(wide.log)
+
+
 def constant(source: str) -> float:
     """The value of a formula without `x`.
 
@@ -209,6 +226,9 @@ def _value(tree: ast.expr, names: Mapping[str, Any], depth: int) -> Any:
         case ast.Compare(first, operators, others):
             links = zip(operators, pairwise([first, *others]), strict=True)
             return reduce(_OPERATORS[ast.And], (compare(a, how, b) for how, (a, b) in links))
+        case ast.Call(ast.Name("log" | "ln"), [argument], []) if _soon_overflows(argument):
+            wide = _wide(argument, names, depth + 1)
+            return np.where(wide.sign < 0, np.nan, wide.log)
         case ast.Call(ast.Name(name), arguments, []):
             if name not in _FUNCTIONS:
                 hint = text.suggestion(name, _FUNCTIONS)
@@ -220,3 +240,72 @@ def _value(tree: ast.expr, names: Mapping[str, Any], depth: int) -> Any:
         case ast.Tuple():
             raise InputError("a comma is out of place. Write numbers as 4.5 and 1000.")
     raise InputError("a formula holds only numbers, x, arithmetic, comparisons and functions")
+
+
+def _soon_overflows(tree: ast.expr) -> bool:
+    return any(getattr(node, "id", None) in ("exp", "factorial") for node in ast.walk(tree))
+
+
+class _Wide(NamedTuple):
+    """A number as a float, and as `sign · exp(log)`, which has a far greater range."""
+
+    value: Any
+    sign: Any
+    log: Any
+
+
+def _plain(value: Any) -> _Wide:
+    return _Wide(value, np.sign(value), np.log(np.abs(value)))
+
+
+def _widened(value: Any, sign: Any, log: Any) -> _Wide:
+    """`value` is kept for its last digits, unless a part of it has left the range of floats."""
+    rough = sign * np.exp(log)
+    return _Wide(np.where(abs(value - rough) < 1e-9 * abs(rough), value, rough), sign, log)
+
+
+def _wide(tree: ast.expr, names: Mapping[str, Any], depth: int) -> _Wide:
+    _check_depth(depth)
+    match tree:
+        case ast.UnaryOp(ast.USub(), operand):
+            return _negated(_wide(operand, names, depth + 1))
+        case ast.BinOp(left, ast.Add() | ast.Sub() as operator, right):
+            a, b = _wide(left, names, depth + 1), _wide(right, names, depth + 1)
+            return _sum(a, b if isinstance(operator, ast.Add) else _negated(b))
+        case ast.BinOp(left, ast.Mult(), right):
+            a, b = _wide(left, names, depth + 1), _wide(right, names, depth + 1)
+            return _widened(a.value * b.value, a.sign * b.sign, a.log + b.log)
+        case ast.BinOp(left, ast.Div(), right):
+            a, b = _wide(left, names, depth + 1), _wide(right, names, depth + 1)
+            return _widened(a.value / b.value, a.sign * np.copysign(1, b.sign), a.log - b.log)
+        case ast.BinOp(left, ast.Pow(), right):
+            return _power(_wide(left, names, depth + 1), _value(right, names, depth + 1))
+        case ast.Call(ast.Name("sqrt"), [argument], []):
+            return _power(_wide(argument, names, depth + 1), 0.5)
+        case ast.Call(ast.Name("exp"), [argument], []):
+            power = _value(argument, names, depth + 1)
+            return _Wide(np.exp(power), np.ones_like(power), power)
+        case ast.Call(ast.Name("factorial"), [argument], []):
+            n = _value(argument, names, depth + 1)
+            return _Wide(_factorial(n), np.ones_like(n), _log_factorial(n))
+    return _plain(_value(tree, names, depth))
+
+
+def _negated(a: _Wide) -> _Wide:
+    return _Wide(-a.value, -a.sign, a.log)
+
+
+def _power(base: _Wide, power: Any) -> _Wide:
+    sign = np.where(base.sign < 0, np.power(-1.0, power), np.abs(base.sign) ** np.abs(power))
+    log = np.where(np.isnan(sign), np.nan, np.where(power == 0, 0.0, power * base.log))
+    return _widened(base.value**power, np.where(log == np.inf, 1.0, sign), log)
+
+
+def _sum(a: _Wide, b: _Wide) -> _Wide:
+    """In floats where they hold the terms, so that a difference of 0 is exact."""
+    top = np.maximum(a.log, b.log)
+    scaled = a.sign * np.exp(a.log - top) + b.sign * np.exp(b.log - top)
+    far = _widened(a.value + b.value, np.sign(scaled), top + np.log(abs(scaled)))
+    near = (abs(top) < 600) | np.isinf(top)
+    pairs = zip(_plain(a.value + b.value), far, strict=True)
+    return _Wide(*(np.where(near, inside, beyond) for inside, beyond in pairs))

@@ -7,38 +7,42 @@ from itertools import accumulate
 from cumulant.cli import expressions
 from cumulant.errors import InputError
 
-_OPENING = re.compile(r"(?<!\w)(E|P|Pr)\s*([\[(])", re.IGNORECASE)
+_OPENING = re.compile(r"(?<!\w)(E|Pr?|Var|Variance|SD|Median|Quantile)\s*([\[(])", re.IGNORECASE)
 _RELATION = r"(==|<=|>=|=<|=>|=|<|>)"
 _PLUS_MINUS = r"\+-|\+/-|±"
 _FORMS = (
-    "Write a constraint as 'E[x^2] = 20', '2 <= E[x] <= 3', 'E[x] = 7 +- 0.5' or "
-    "'P[x >= 5] = 30%', in quotes."
+    "Write a constraint as 'E[x^2] = 20', '2 <= E[x] <= 3', 'E[x] = 7 +- 0.5', "
+    "'P[x >= 5] = 30%', 'Var[x] = 2' or 'Quantile[x, 90%] = 5', in quotes."
 )
 
 
 @dataclass(frozen=True)
 class Statement:
-    """Limits on the mean of `formula`, or on its probability. A soft target has an `sd`."""
+    """Limits on a `measure` of `formula`: E, P, Var or Quantile, which has a `share`.
+
+    A soft target has an `sd`.
+    """
 
     formula: str
-    probability: bool
+    measure: str
     low: float | None = None
     high: float | None = None
     sd: float | None = None
+    share: float | None = None
 
 
 def parse_statement(source: str) -> Statement:
     """One constraint. A bare `E[x]` has no limits.
 
     >>> parse_statement("1/2 >= P[x = 6]")
-    Statement(formula='x = 6', probability=True, low=None, high=0.5, sd=None)
+    Statement(formula='x = 6', measure='P', low=None, high=0.5, sd=None, share=None)
     """
     expressions.check_size(source)
     opening = _OPENING.search(source)
     if not opening:
         raise InputError(_FORMS)
     closing = _closing(source, opening.end() - 1)
-    formula, probability = source[opening.end() : closing].strip(), opening[1].upper() != "E"
+    formula = source[opening.end() : closing].strip()
     before = expressions.plain_symbols(source[: opening.start()]).strip()
     after = expressions.plain_symbols(source[closing + 1 :]).strip()
     if _OPENING.search(after):
@@ -57,7 +61,25 @@ def parse_statement(source: str) -> Statement:
         if limits.keys() & found.keys():
             raise InputError(_FORMS)
         limits |= found
-    return Statement(formula, probability, **limits)
+    return _stated(opening[1].upper(), formula, limits)
+
+
+def _stated(word: str, formula: str, limits: dict[str, float]) -> Statement:
+    if word in ("E", "P", "PR"):
+        return Statement(formula, word[0], **limits)
+    if "sd" in limits or not limits:
+        raise InputError("a variance or quantile needs a target or limits, and takes no '+-'")
+    if word == "SD":
+        if min(limits.values()) < 0:
+            raise InputError("a standard deviation cannot be below 0")
+        limits = {side: limit * limit for side, limit in limits.items()}
+    if word in ("SD", "VAR", "VARIANCE"):
+        return Statement(formula, "Var", **limits)
+    if word == "MEDIAN":
+        return Statement(formula, "Quantile", **limits, share=0.5)
+    if not (parts := re.fullmatch(r"(.+),([^,()]+)", formula)):
+        raise InputError("a quantile needs its share, as in Quantile[x, 0.9]")
+    return Statement(parts[1].strip(), "Quantile", **limits, share=expressions.constant(parts[2]))
 
 
 def _closing(source: str, start: int) -> int:

@@ -1,9 +1,10 @@
 """The values of `--support`, and formulas over them."""
 
 import csv
+import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import override
@@ -15,13 +16,20 @@ from cumulant import text
 from cumulant.cli import expressions
 from cumulant.errors import InputError
 from cumulant.numerics.arrays import Floats
+from cumulant.supports.spaces import MOST_AXES, Circle, Integers, Interval, Line, Product, axes_of
 lazy from cumulant.io.table import Table
+lazy from cumulant.supports.question import inner_points
 
 MOST_POINTS = 10_000_000
+VARIABLES = ("x", "y", "z")
 
 _RANGE = re.compile(r"([+-]?\d{1,99})\s*\.\.\s*([+-]?\d{1,99})")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?(/\d+)?")
-_FORMS = "Write whole numbers as 1..6, or a list as 0.5,1,2 or red,green,blue."
+_ENDLESS = re.compile(r"[+-]?(inf|infinity|∞)", re.IGNORECASE)
+_FORMS = (
+    "Write whole numbers as 1..6 or 0..inf, an interval as 0.5..2 with --continuous, or a list "
+    "as 0.5,1,2 or red,green,blue."
+)
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,17 @@ class Support[Point](ABC):
             problem = expressions.why_not_finite(values[first])
             raise InputError(f"at x = {self.points[first]}, {source.strip()} is {problem}")
         return values
+
+    def log_weights(self, source: str) -> Floats:
+        """The logarithm of a formula at each point."""
+        sign, logs = (
+            np.full(len(self.points), a) for a in expressions.logarithm(*self._bind(source))
+        )
+        if (bad := (sign < 0) | ~(logs < np.inf)).any():
+            first = int(bad.argmax())
+            problem = "below 0" if sign[first] < 0 else expressions.why_not_finite(logs[first])
+            raise InputError(f"at x = {self.points[first]}, {source.strip()} is {problem}")
+        return logs
 
     def event(self, source: str) -> Floats:
         """1 at the points where a condition holds, and 0 elsewhere."""
@@ -124,7 +143,97 @@ class Labels(Support[str]):
         return point
 
 
-def parse_support(source: str) -> Numbers | Labels:
+@dataclass(frozen=True)
+class Unlisted:
+    """An interval, endless integers or a product, on which a formula is a function."""
+
+    points: Line | Product
+
+    def observations(self, table: Table, column: str) -> Floats:
+        if isinstance(self.points, Product):
+            raise InputError("--sample takes one column, so it cannot go with a product")
+        return table.numbers(column)
+
+    def feature(self, source: str) -> Callable[[Floats], Floats]:
+        tree = expressions.parse(source)
+        expressions.evaluate(tree, self._variables(self._examples))  # to refuse unknown names
+        return lambda x: self._spread(expressions.evaluate(tree, self._variables(x)), x)
+
+    def event(self, source: str) -> Callable[[Floats], Floats]:
+        if not expressions.is_condition(expressions.parse(source)):
+            raise InputError("P needs a condition, such as P[x > 1]")
+        return self.feature(source)
+
+    def log_weights(self, source: str) -> Callable[[Floats], Floats]:
+        tree = expressions.parse(source)
+        if (expressions.logarithm(tree, self._variables(self._examples))[0] < 0).any():
+            raise InputError("it is below 0 on a part of the support")
+
+        def logarithm(x: Floats) -> Floats:
+            sign, logs = expressions.logarithm(tree, self._variables(x))
+            return self._spread(np.where(sign < 0, np.nan, logs), x)
+
+        return logarithm
+
+    @cached_property
+    def _examples(self) -> Floats:
+        lines = axes_of(self.points)
+        points = inner_points([(line.lower, line.upper) for line in lines], lines, 50)
+        return points if len(lines) > 1 else points[0]
+
+    def _variables(self, x: Floats) -> Mapping[str, Floats]:
+        rows = dict(zip(VARIABLES, x if isinstance(self.points, Product) else [x], strict=False))
+        return rows | {name.upper(): row for name, row in rows.items()}
+
+    def _spread(self, values: Floats, x: Floats) -> Floats:
+        """A value for each point, even from a formula without x."""
+        return np.broadcast_to(values, np.shape(self._variables(x)["x"]))
+
+
+type Space = Numbers | Labels | Unlisted
+
+
+def parse_support(source: str, continuous: bool = False) -> Space:
+    """A range, `circle`, a product of those, or a list of ranges, numbers or labels.
+
+    >>> parse_support("0..inf * circle", continuous=True).points
+    Interval(0, inf) * Circle()
+    """
+    plain = expressions.plain_symbols(source).strip()
+    # A product's sign stands before a whole range, and that of 0..2*pi does not.
+    factors = re.split(r"\*(?=\s*(?:circle|[^*]*\.\.))", plain, flags=re.IGNORECASE)
+    if "," not in plain and all(".." in f or f.strip().lower() == "circle" for f in factors):
+        endless = any(_ENDLESS.fullmatch(end.strip()) for end in plain.split(".."))
+        if len(factors) > MOST_AXES:
+            raise InputError(f"it has {len(factors)} factors, and the limit is {MOST_AXES}")
+        if continuous or endless or len(factors) > 1 or ".." not in plain:
+            lines = [_line(factor.strip(), continuous) for factor in factors]
+            return Unlisted(Product(*lines) if len(lines) > 1 else lines[0])
+    if continuous:
+        raise InputError("--continuous needs a range, such as 0..1 or -inf..inf")
+    return _listed(source)
+
+
+def _line(source: str, continuous: bool) -> Line:
+    if source.lower() == "circle":
+        return Circle()
+    typed = [end.strip() for end in source.split("..")]
+    if len(typed) != 2 or not all(typed) or "..." in source:
+        raise InputError(f"{source!r} is not a range. {_FORMS}")
+    lower, upper = (
+        (-math.inf if end[0] == "-" else math.inf)
+        if _ENDLESS.fullmatch(end)
+        else expressions.constant(end)
+        for end in typed
+    )
+    if lower > upper:
+        raise InputError(f"{source} is empty. Did you mean {typed[1]}..{typed[0]}?")
+    if not continuous and any(math.isfinite(end) and end % 1 for end in (lower, upper)):
+        raise InputError(f"{source} is not a range of whole numbers. Add --continuous.")
+    return (Interval if continuous else Integers)(lower, upper)
+
+
+def _listed(source: str) -> Numbers | Labels:
     """Ranges of whole numbers, numbers or labels, with commas between them.
 
     >>> parse_support("-1..1, 2.5").points, parse_support("red, light blue").points
@@ -146,17 +255,20 @@ def parse_support(source: str) -> Numbers | Labels:
     return Numbers(numeric[0] if len(numeric) == 1 else [x for run in numeric for x in run])
 
 
-def parse_prior(source: str, support: Numbers | Labels) -> Floats:
-    """One weight for each point, from a formula in `x` or from a list."""
-    if re.search(r"\b[xX]\b", source):
-        return support.feature(source)
+def parse_log_prior(source: str, support: Space) -> Floats | Callable[[Floats], Floats]:
+    """The logarithm of a formula in `x`, or of a list with one weight for each point."""
+    if isinstance(support, Unlisted) or re.search(r"\b[xX]\b", source):
+        return support.log_weights(source)
     weights = [expressions.constant(item) for item in _items(source)]
     if len(weights) != len(support.points):
         raise InputError(
             f"it needs one weight for each of the {len(support.points):,} points, with commas "
             f"between them, but has {len(weights):,}"
         )
-    return np.array(weights)
+    if min(weights) < 0:
+        raise InputError(f"a weight is {text.number(min(weights))}, which is below 0")
+    with np.errstate(divide="ignore"):
+        return np.log(weights)
 
 
 def _items(source: str) -> list[str]:

@@ -15,6 +15,8 @@ from cumulant.inputs.numbers import as_floats, require
 from cumulant.numerics.arrays import Floats
 from cumulant.storage.kinds import saved
 from cumulant.supports.points import Points
+from cumulant.supports.priors import log_function
+lazy from cumulant.supports.kinds import require_comparable
 
 
 @saved("finite", support="_points", probabilities="probabilities", log_probabilities="_logs")
@@ -55,6 +57,16 @@ class FiniteDistribution:
         points, cumulative = self._cumulative
         return np.append(0, cumulative)[np.searchsorted(points, _numbers(x), side="right")]
 
+    def sf(self, x: ArrayLike) -> Floats:
+        """The probability of a point above each of `x`, which keeps its digits in the tail."""
+        return self._above[np.searchsorted(self._cumulative[0], _numbers(x), side="right")]
+
+    @cached_property
+    def _above(self) -> Floats:
+        mass = self.probabilities[self._points.order]
+        above = np.cumsum(mass[mass > 0][::-1])[::-1]
+        return np.append(above / above[0], 0)
+
     def quantile(self, q: ArrayLike) -> NDArray[Any]:
         """The least point whose `cdf` reaches each of `q`."""
         levels = as_floats(q, "q")
@@ -89,6 +101,18 @@ class FiniteDistribution:
     def entropy(self) -> float:
         """−Σ p ln p, in nats."""
         return entropy_of(self.probabilities)
+
+    def kl(self, other: Any) -> float:
+        """KL(self ‖ other) in nats, for any discrete distribution with `logpdf` or `logpmf`."""
+        require_comparable([True], other)
+        held = self.probabilities > 0
+        mass, logarithm = self.probabilities[held], log_function(other, True)
+        assert logarithm is not None
+        with np.errstate(all="ignore"):
+            theirs = as_floats(logarithm(self.support[held]), "the other log probability")
+        if theirs.shape != mass.shape or np.isnan(theirs).any():
+            raise InputError("kl needs one distribution that gives each point a probability")
+        return max(float(mass @ (np.log(mass) - theirs)), 0.0)
 
     def sample(
         self, size: int | tuple[int, ...] = (), rng: np.random.Generator | int | None = None

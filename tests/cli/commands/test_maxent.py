@@ -1,3 +1,4 @@
+import math
 import shlex
 from pathlib import Path
 
@@ -87,3 +88,75 @@ def test_an_observation_outside_the_support_is_named_by_its_line(cumulant, suppo
 )
 def test_bad_arguments_are_named(cumulant, arguments, message):
     assert message in cumulant(f"maxent --support {arguments}").refusal()
+
+
+@pytest.mark.parametrize(
+    ("line", "family", "parameters"),
+    [
+        ("0..inf --prior '1/factorial(x)' E[x]=1000", "Poisson", {"rate": 1000}),
+        ("0..∞ --continuous E[x]=4", "Exponential", {"rate": 0.25}),
+        ("-inf..inf --continuous E[x]=1 Var[x]=4", "Normal", {"mean": 1, "sd": 2}),
+        ("-inf..inf --continuous E[x]=1 SD[x]=4", "Normal", {"mean": 1, "sd": 4}),
+        ("-inf..inf --continuous --prior 'exp(-x^2/2)' E[x]=50", "Normal", {"mean": 50, "sd": 1}),
+    ],
+)
+def test_textbook_problems_give_their_families(cumulant, line, family, parameters):
+    result = cumulant(f"maxent --json --support {line}").json
+    assert (result["family"], result["parameters"]) == (family, pytest.approx(parameters))
+
+
+@pytest.mark.parametrize(
+    ("line", "multipliers"),
+    [
+        ("0..2000 --prior '1/factorial(x)' E[x]=1000", [math.log(1000)]),
+        ("0..1 --continuous 'Quantile[x, 90%] = 1/2'", [math.log(9)]),
+        ("0..2*pi --continuous Median[x]=pi/2", [math.log(3)]),
+        ("circle 'P[abs(x) < pi/2] = 0.8'", [math.log(4)]),
+        ("'-inf..inf * 0..inf' --continuous E[x^2]=1 E[y]=4", [-0.5, -0.25]),
+        ("1..3 E[x]=2 Var[x]=0.5", [0, -math.log(2)]),
+    ],
+)
+def test_each_kind_of_support_gives_the_known_multipliers(cumulant, line, multipliers):
+    found = cumulant(f"maxent --json --support {line}").json["multipliers"]
+    assert [*found.values()] == pytest.approx(multipliers, abs=1e-8)
+
+
+def test_a_plot_is_saved(cumulant, tmp_path):
+    constraints = "'E[x] = 2' 'E[log(x)] = 0.3' 'P[x > 5] <= 0.05'"
+    result = cumulant(
+        f"maxent --support 0..inf --continuous {constraints} --plot o.png --json"
+    ).json
+    assert [*result["achieved"].values()] == pytest.approx([2, 0.3, 0.05])
+    assert (tmp_path / "o.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_sample_gives_the_targets_on_an_interval(cumulant, tmp_path):
+    line = "maxent --support 0..inf --continuous E[x] --sample s.csv --column t"
+    (tmp_path / "s.csv").write_text("t\n1.5\n2.5\n")
+    assert cumulant(f"{line} --json").json["parameters"] == {"rate": pytest.approx(0.5)}
+    (tmp_path / "s.csv").write_text("t\n1.5\n-2.5\n")
+    assert "line 3" in cumulant(line).refusal()
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "message"),
+    [
+        ("-inf..inf --continuous E[x]=1", 1, "no upper bound"),
+        ("0..1 --continuous E[x]=2", 1, "cannot hold"),
+        ("0..inf Var[x]=2", 2, "needs the mean"),
+        ("0..inf Quantile[x]=2", 2, "needs its share"),
+        ("0..inf E[y]=2", 2, "'y' has no value"),
+        ("0..inf P[x]=0.5", 2, "needs a condition"),
+        ("0..inf --prior 3-x E[x]=1", 2, "below 0"),
+        ("1..6 --prior 3-x", 2, "at x = 4"),
+        ("0.5..inf", 2, "Add --continuous"),
+        ("inf..0", 2, "Did you mean 0..inf"),
+        ("1,2,3 --continuous", 2, "needs a range"),
+        ("0..1*0..1*0..1*0..1", 2, "the limit is 3"),
+        ("0..inf" + " E[x]=1" * 201, 2, "is 200"),
+        ("0..inf --prior " + "-" * 200 + "x", 2, "100 levels"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_problem_on_any_support_fails_with_its_cause(cumulant, line, code, message):
+    assert message in cumulant(f"maxent --support {line}".replace("r --", "r=--")).refusal(code)

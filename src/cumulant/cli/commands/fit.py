@@ -14,6 +14,7 @@ lazy from cumulant.families import plots
 lazy from cumulant.families.catalogue import by_name
 lazy from cumulant.families.comparison import compare, is_numeral
 lazy from cumulant.families.family import Family
+lazy from cumulant.figures import file_format
 lazy from cumulant.io.files import is_same_file
 lazy from cumulant.io.header import Wanted
 lazy from cumulant.io.reader import read_table
@@ -71,7 +72,7 @@ def run(
     elif known:
         raise InputError("--known needs exactly one --family")
     if plot:
-        plots.file_format(plot)
+        file_format(plot)
         if is_same_file(plot, file):
             raise InputError(f"{plot} is the input. Choose another --plot.")
 
