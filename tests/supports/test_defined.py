@@ -185,3 +185,21 @@ def test_a_family_keeps_its_identity_through_pickling():
 def test_a_bad_definition_is_refused(support, statistics, message):
     with pytest.raises(cm.InputError, match=message):
         cm.family(support, statistics)
+
+
+@pytest.mark.parametrize("kink", [100, 1e7])
+def test_a_statistic_that_bends_only_far_out_is_not_taken_for_a_multiple(kink):
+    member = cm.family(HALF_LINE, [np.positive, lambda x: abs(x - kink)])(-1 / kink, 0)
+    close(member.expectation, [kink, 2 * kink / math.e])
+
+
+def test_a_member_compares_with_a_maxent_distribution_on_its_support():
+    flat = cm.maxent(cm.Circle()).distribution
+    close(cm.kl(VonMises(2, 0), flat), math.log(2 * math.pi) - cm.VonMises(0, 2).entropy())
+
+
+def test_a_fit_to_labels_is_plotted_by_name(tmp_path):
+    fit = cm.family([*"abc"], lambda x: x == "a").fit([*"abca"])
+    (axes,) = fit.plot(path=tmp_path / "fit.png").axes
+    assert [label.get_text() for label in axes.get_xticklabels()] == [*"abc"]
+    close(axes.lines[0].get_ydata(), [0.5, 0.25, 0.25])

@@ -19,11 +19,12 @@ from cumulant.families.failures import Degenerate
 from cumulant.families.family import Family, Moments, make
 from cumulant.inputs.numbers import as_real
 from cumulant.numerics import symmetric
-from cumulant.numerics.arrays import Floats
+from cumulant.numerics.arrays import Floats, Mask
 from cumulant.numerics.elementwise import Reals, columns
 from cumulant.numerics.inversion import Law
 from cumulant.supports.definitions import Definition, Integrated, Listed, Tilt
-from cumulant.supports.density import Divergent
+from cumulant.supports.density import Density, Divergent
+from cumulant.supports.distribution import FiniteDistribution
 from cumulant.supports.points import Points
 from cumulant.supports.priors import Prior
 from cumulant.supports.question import usable
@@ -102,26 +103,37 @@ def _family(token: str, support: Any, statistics: list[E], base: Prior, name: st
         _labels=labels,
         _definition=definition,
     )
+    if (points := made._labelled()) is not None:
+        made.labels = tuple(points.values.tolist())
     return made
 
 
 def _require_minimal(definition: Definition) -> None:
     """Refuse a statistic that follows from the others, since no data could determine θ."""
-    values = definition.examples()
-    moved = values - values[:1]
-    # On an endless support, an event may lie where no example does.
-    judged = np.flatnonzero(moved.any(axis=0) | isinstance(definition, Listed))
-    moved = moved[:, judged]
+    dependent = np.ones(len(definition.terms.keys), np.bool_)
+    # On an endless support, a statistic that never varies may be an event between the examples.
+    seen = np.full(len(dependent), isinstance(definition, Listed))
+    for values in definition.examples():
+        moved = values - values[:1]
+        varied = moved.any(axis=0)
+        seen |= varied
+        dependent[varied] &= _dependent(moved[:, varied])
+        if not (dependent & seen).any():
+            return
+    raise InputError(
+        f"the statistic {definition.terms.keys[(dependent & seen).argmax()]} is constant, or a "
+        "constant plus multiples of those before it, so θ is not determined. Leave it out"
+    )
+
+
+def _dependent(matrix: Floats) -> Mask:
+    """Which columns are sums of multiples of those before them."""
     for axis in 0, 1, 0:
-        sizes = abs(moved).max(axis=axis, keepdims=True, initial=0)
-        moved /= np.where(sizes > 0, sizes, 1)
-    rest = np.zeros(len(judged))
-    rest[: len(moved)] = abs(np.linalg.qr(moved, mode="r").diagonal())
-    if (dependent := rest <= 1e-13 * np.linalg.norm(moved, axis=0)).any():
-        raise InputError(
-            f"the statistic {definition.terms.keys[judged[dependent.argmax()]]} is constant, or a "
-            "constant plus multiples of those before it, so θ is not determined. Leave it out"
-        )
+        sizes = abs(matrix).max(axis=axis, keepdims=True, initial=0)
+        matrix = matrix / np.where(sizes > 0, sizes, 1)
+    rest = np.zeros(matrix.shape[1])
+    rest[: len(matrix)] = abs(np.linalg.qr(matrix, mode="r").diagonal())
+    return np.asarray(rest <= 1e-13 * np.linalg.norm(matrix, axis=0))
 
 
 @dataclass(frozen=True)
@@ -174,6 +186,11 @@ class Defined(Family):
         """The mean statistic, and θ·mean − A."""
         both = self._each(lambda tilt: [*tilt.mean, tilt.height], (len(self._labels) + 1,))
         return both[..., :-1], both[..., -1]
+
+    @property
+    def _distribution(self) -> Density | FiniteDistribution:
+        """A single member in the form that `maxent` gives."""
+        return self._definition.at(tuple(self._natural().tolist())).distribution
 
     def _natural(self) -> Reals:
         return columns(*(self.parameters[name] for name in self.domains))

@@ -19,6 +19,7 @@ from cumulant.features.dense import Dense
 from cumulant.inputs.numbers import as_floats
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import serial_blas
+from cumulant.quadrature import rules
 from cumulant.quadrature.adaptation import Endless, Mesh, Unresolved
 from cumulant.quadrature.integrand import Integrand
 from cumulant.quadrature.mesh import Grid, TooFine
@@ -72,8 +73,8 @@ class Definition(ABC):
         """ln h and each statistic, along a new last axis."""
 
     @abstractmethod
-    def examples(self) -> Floats:
-        """The statistics, a column each, at points all over the support."""
+    def examples(self) -> Iterator[Floats]:
+        """The statistics, a column each, at sets of points that reach ever further."""
 
     @abstractmethod
     def solve(self, mean: Floats) -> Floats:
@@ -114,8 +115,8 @@ class Listed(Definition):
     def values(self, x: Floats) -> Floats:
         return self.table[self.points.locate(x) if self.points.numeric else x.astype(np.intp)]
 
-    def examples(self) -> Floats:
-        return self.table[self.table[:, 0] > -np.inf, 1:]
+    def examples(self) -> Iterator[Floats]:
+        yield self.table[self.table[:, 0] > -np.inf, 1:]
 
     def solve(self, mean: Floats) -> Floats:
         features = Dense(self.table[:, 1:].copy())
@@ -151,13 +152,17 @@ class Integrated(Definition):
         points = np.hstack([np.where(inside, points, spare[:, :1]), spare])
         return self.question.functions(points)[:, :-5].T.reshape(*shape, self.question.count)
 
-    def examples(self) -> Floats:
+    def examples(self) -> Iterator[Floats]:
         spare = self.question.inner_points(4 * self.question.count)
-        nodes = [each.x.ravel() for each in self._mesh(self.question.functions).grid().nodes]
+        nodes = [axis.nodes(rules.gauss(16)).x.ravel() for axis in self.layout]
         picks = np.random.default_rng(0)
-        points = np.hstack([spare, [picks.choice(x, 2000) for x in nodes]])
-        values = self.question.functions(points)
-        return values[1:, usable(values)].T
+        for reach in 10.0 ** np.array([1, 2, 3, 4, 6, 9, 12, 20, 50, 100]):
+            pairs = zip(nodes, spare[:, 0], strict=True)
+            near = [np.append(x[abs(x - centre) < reach], centre) for x, centre in pairs]
+            values = self.question.functions(
+                np.hstack([spare, [picks.choice(x, 2000) for x in near]])
+            )
+            yield values[1:, usable(values)].T
 
     def solve(self, mean: Floats) -> Floats:
         with serial_blas:

@@ -7,6 +7,8 @@ from cumulant.families import family as families
 from cumulant.families.domains import Range
 from cumulant.families.family import Family
 from cumulant.numerics.elementwise import Reals
+lazy from cumulant.families.bounded import VonMises
+lazy from cumulant.supports.defined import Defined
 lazy from cumulant.supports.density import Density
 lazy from cumulant.supports.distribution import FiniteDistribution
 lazy from cumulant.supports.draws import WeightedDraws
@@ -39,11 +41,13 @@ def kl(p: Any, q: Any) -> Reals:
 def _as_fitted(member: Family, like: Density | FiniteDistribution) -> Density | FiniteDistribution:
     """With no constraints, the distribution nearest a prior is that prior."""
     support = member.family._support()
+    if isinstance(member, Defined) and not member.batch_shape:
+        return member._distribution
     if member.batch_shape or not isinstance(support, Range):
         raise InputError(f"kl with a maxent distribution needs one law of a number, not {member!r}")
     if labels := list[Any](getattr(member, "labels", ())):
         return maxent(labels, prior=member).distribution
-    if isinstance(like.support, Circle) and type(member).__name__ == "VonMises":
+    if isinstance(like.support, Circle) and isinstance(member, VonMises):
         return maxent(Circle(), prior=member).distribution
     line = (Integers if support.discrete else Interval)(support.lower, support.upper)
     return maxent(line, prior=member).distribution
