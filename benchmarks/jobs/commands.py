@@ -1,20 +1,17 @@
 """Whole commands, each in a new process. An error is the worst relative miss of a margin."""
 
 import atexit
-import contextlib
-import io
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from harness import Contest, job, loosest
+from harness import Contest, job
 lazy import polars as pl
-lazy import weightipy
 
 # Importing these at once would register their jobs under this file's name.
-lazy from jobs.weights import EIGHT, margin_error, survey
+lazy from jobs.weights import EIGHT, margin_error, survey, sweeps_needed
 
 # Arrow's reader and categories are the quickest way through pandas.
 WEIGHTIPY = """
@@ -57,10 +54,5 @@ def csv_to_csv(scale, seed):
     def with_weightipy(sweeps):
         return python("-c", WEIGHTIPY, sample, targets, output, str(sweeps))
 
-    def in_memory(sweeps):
-        scheme = weightipy.scheme_from_dict(margins, rim_params={"max_iterations": sweeps})
-        with contextlib.redirect_stdout(io.StringIO()):
-            return weightipy.weight(table, scheme).to_numpy()
-
-    (sweeps,) = loosest(in_memory, range(1, 100), miss, 1e-8).args
+    sweeps = sweeps_needed(table, margins)
     return Contest(ours, {"pandas, weightipy": lambda: with_weightipy(sweeps)}, error, 1e-8)

@@ -21,8 +21,11 @@ def compiled(function, x):
     return lambda: jax.block_until_ready(function(x))
 
 
-def by_efax(name, form=np.asarray, axis=0, **fixed):
-    """A peer is a function of the sample that gives a call to time and a scorer of its answer."""
+def by_efax(name, form=np.asarray, axis=0, work=lambda x: x, **fixed):
+    """A peer is a function of the sample that gives a call to time and a scorer of its answer.
+
+    `form` only rearranges the sample, and is not timed. `work` computes with it, and is.
+    """
 
     def peer(x):
         x, natural = form(x), getattr(efax, f"{name}NP")
@@ -30,10 +33,10 @@ def by_efax(name, form=np.asarray, axis=0, **fixed):
         def fit(x):
             known = {key: jax.numpy.full(len(x), value) for key, value in fixed.items()}
             return efax.parameter_mean(
-                natural.sufficient_statistics(x, **known), axis=axis
+                natural.sufficient_statistics(work(x), **known), axis=axis
             ).to_nat()
 
-        return compiled(fit, x), lambda member: member.log_pdf(np.moveaxis(x, axis, 0))
+        return compiled(fit, x), lambda member: member.log_pdf(work(np.moveaxis(x, axis, 0)))
 
     return "efax", peer
 
@@ -122,7 +125,7 @@ for name, make, natural in [
 
 
 def on_circle(x):
-    return np.column_stack([np.cos(x), np.sin(x)])
+    return jax.numpy.stack([jax.numpy.cos(x), jax.numpy.sin(x)], axis=-1)
 
 
 def but_last(x):
@@ -143,7 +146,7 @@ SEARCHED = {"tolerance": 1e-6}
 register("Gamma", lambda: cm.Gamma(2.5, 3), 1e7, by_efax("Gamma"), by_scipy("gamma", **AT_0))
 register("Beta", lambda: cm.Beta(2.5, 4), 1e7, by_efax("Beta"), by_scipy("beta", floc=0, fscale=1))
 register("VonMises", lambda: cm.VonMises(1, 3), 1e7,
-         by_efax("VonMisesFisher", on_circle), by_scipy("vonmises", fscale=1))
+         by_efax("VonMisesFisher", work=on_circle), by_scipy("vonmises", fscale=1))
 register("Dirichlet", lambda: cm.Dirichlet(MEAN), 1e6, by_efax("Dirichlet", but_last))
 register("MultivariateNormal", lambda: cm.MultivariateNormal(MEAN, COV), 1e6,
          by_efax("MultivariateNormal"), by_scipy("multivariate_normal"))
@@ -197,7 +200,7 @@ register("Categorical", lambda: cm.Categorical(MEAN / MEAN.sum()), 1e6,
 register("DiagonalNormal", lambda: cm.DiagonalNormal(MEAN, MEAN), 1e6,
          by_efax("MultivariateDiagonalNormal"))
 register("IsotropicNormal", lambda: cm.IsotropicNormal(MEAN, 2), 1e6, by_efax("IsotropicNormal"))
-register("ComplexNormal", lambda: cm.ComplexNormal([1j], [[2]], [[0.5]]), 1e7,
+register("ComplexNormal", lambda: cm.ComplexNormal(1j, 2, 0.5), 1e7,
          by_efax("ComplexNormal", np.ravel))
 register("GeneralisedDirichlet", lambda: cm.GeneralisedDirichlet(MEAN, 3 * MEAN), 1e6,
          by_efax("GeneralizedDirichlet", but_last))

@@ -46,9 +46,21 @@ def margin_error(table, margins):
     return error
 
 
+def sweeps_needed(table, margins):
+    """The first sweep of plain raking that is accurate enough. weightipy has no tolerance."""
+    weights, error = np.ones(len(table)), margin_error(table, margins)
+    sweeps = 0
+    while error(weights) > 1e-8:
+        sweeps += 1
+        for name, margin in margins.items():
+            codes = table[name].array.codes
+            weights *= (list(margin.values()) / np.bincount(codes, weights))[codes]
+    return sweeps
+
+
 def raking(table, margins, text=False):
     shares = [np.array(list(margin.values())) for margin in margins.values()]
-    error = margin_error(table, margins)
+    error, sweeps = margin_error(table, margins), sweeps_needed(table, margins)
     if text:
         table = table.astype(str)
     frame = pl.from_pandas(table).with_columns(base=1.0)
@@ -74,7 +86,7 @@ def raking(table, margins, text=False):
         return fitted.ravel()[cells] / counts[cells]
 
     peers = {
-        "weightipy": loosest(with_weightipy, range(1, 100), error, 1e-8),
+        "weightipy": loosest(with_weightipy, range(sweeps, sweeps + 3), error, 1e-8),
         "svy": loosest(with_svy, TOLERANCES, error, 1e-8),
     }
     if np.prod([len(margin) for margin in shares]) < 1e6:  # ipfn works on the full table of cells

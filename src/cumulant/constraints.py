@@ -234,5 +234,6 @@ def _limits(constraint: Constraint, subject: str, count: int, factor: float) -> 
         require(lower, lower < np.inf, f"the target of {subject}", "finite")
         require(upper, upper > -np.inf, f"the target of {subject}", "finite")
         require(lower, lower <= upper, f"the lower limit of {subject}", "at most the upper one")
-        require(sd, (sd >= 0) & (sd < 1e150), f"the sd of {subject}", "not negative and below 1e150")
+        usable = (sd >= 0) & (sd < 1e150)
+        require(sd, usable, f"the sd of {subject}", "not negative and below 1e150")
     return limits

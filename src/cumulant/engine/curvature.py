@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cumulant.engine.partition import Partition, Point
+from cumulant.engine.partition import Partition, Point, Tilt
 from cumulant.numerics.arrays import EPSILON, Floats, Integers, Mask
 
 # Targets that disagree by less than this share of a feature's size count as agreeing.
@@ -186,7 +186,10 @@ class MatrixFree(Curvature):
         scale, diagonal, slack = self.scale[free], self._diagonal[free], self.slack[free]
         slack = slack + 100 * EPSILON * travelled * scale
         size = float(np.linalg.norm(gradient / scale))
-        enough = max(min(0.1, math.sqrt(size)) * size, 1e-13)
+        forcing = min(0.1, math.sqrt(size))
+        if isinstance(self.point, Tilt) and self.point.tabulated:  # products are cheaper than steps
+            forcing = min(0.01, size / 10)
+        enough = max(forcing * size, 1e-13)
         # Damping in proportion to the gradient bounds the stride and spares the last steps.
         damping = 1e-6 * size * scale * scale
         padded = np.zeros(len(self.scale))

@@ -1,6 +1,7 @@
 """The log-partition function A, as the solver sees it and as a sum over rows."""
 
 import math
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 
 from cumulant.features.base import Features, Work
 from cumulant.numerics.arrays import Floats, Integers
-from cumulant.numerics.pool import each
+from cumulant.numerics.pool import fold
 
 
 class Point(Protocol):
@@ -68,13 +69,20 @@ class Tilt:
 
     def diagonal(self) -> Floats:
         features = self.partition.features
-        squares = features.summed(lambda block, rows: block.squares(self.mass[rows]))
+        squares = self.mean
+        if not features.indicators:
+            squares = features.summed(lambda block, rows: block.squares(self.mass[rows]))
         return squares - self.mean * self.mean
 
     @cached_property
     def _gram_product(self) -> Callable[[Floats], Floats] | None:
         one_case = isinstance(self.partition, OneCase)
         return self.partition.features.gram_product(self.mass) if one_case else None
+
+    @property
+    def tabulated(self) -> bool:
+        """Whether a `product` needs no pass over the rows."""
+        return self._gram_product is not None
 
     def product(self, vector: Floats) -> Floats:
         if self._gram_product is not None:
@@ -158,8 +166,8 @@ class OneCase(RowSum):
 
     def __init__(self, features: Features, log_base: Floats | None = None) -> None:
         self.features, self.log_base = features, log_base
-        self._whole = None
-        if features.rows <= features.block_rows():
+        self._whole, self._block_rows = None, features.block_rows()
+        if features.rows <= self._block_rows:
             self._whole = features.block(slice(0, features.rows))
 
     def fold[T](self, work: Work[T], merge: Callable[[T, T], T], block: int | None = None) -> T:
@@ -174,22 +182,23 @@ class OneCase(RowSum):
         # Each block is scaled by its own greatest term, so nothing overflows.
         def work(block: Features, rows: slice) -> tuple[float, float, Floats]:
             scores = self.log_mass(block, rows, theta)
-            peak = peaks[rows.start] = float(scores.max())
+            peak = peaks[rows.start] = float(np.maximum.reduce(scores))
             scores -= peak
             terms = np.exp(scores, out=mass[rows])
-            return peak, float(terms.sum()), block.totals(terms)
+            return peak, float(np.add.reduce(terms)), block.totals(terms)
 
         peak, total, totals = self.fold(work, _merge_sums)
 
-        def normalise(rows: slice) -> None:
+        def normalise(rows: slice) -> float:
             mass[rows] *= math.exp(peaks[rows.start] - peak) / total
+            return float(np.minimum.reduce(mass[rows]))
 
-        each(normalise, len(mass), self.features.block_rows())
-        return Tilt(self, theta, peak + math.log(total), totals / total, mass, float(mass.min()))
+        least = fold(normalise, min, len(mass), self._block_rows)
+        return Tilt(self, theta, peak + math.log(total), totals / total, mass, least)
 
     def hessian(self, tilt: Tilt) -> Floats:
         size = self.features.block_rows(self.features.columns**2)
-        gram = self.features.summed(lambda block, rows: block.gram(tilt.mass[rows]), size)
+        gram = self.fold(lambda block, rows: block.gram(tilt.mass[rows]), operator.iadd, size)
         return gram - tilt.mean[:, None] * tilt.mean
 
     def deviations(self, tilt: Tilt, vector: Floats, block: Features, rows: slice) -> Floats:

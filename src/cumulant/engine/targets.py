@@ -32,6 +32,11 @@ class Targets:
         """Whether the penalty has no kink at θ = 0."""
         return bool(self.equal.all())
 
+    @cached_property
+    def exact(self) -> bool:
+        """Whether there is no penalty at all."""
+        return self.smooth and not self.softness.any()
+
     @property
     def hard(self) -> Mask:
         return np.equal(self.softness, 0)
@@ -64,6 +69,8 @@ class Targets:
 
     def gradient(self, theta: Floats, mean: Floats, side: Floats) -> Floats:
         """The objective's gradient where ∇A is `mean`, on the given `side` of each kink."""
+        if self.exact:
+            return mean - self.lower
         pull = mean + self.softness * theta
         return pull - self.pressed(side, pull)
 

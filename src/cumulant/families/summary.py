@@ -26,7 +26,7 @@ BLOCK = 2**15
 LARGE = 2**21
 """Numbers from which a compiled kernel repays its loading."""
 
-KERNEL_BLOCK = 2**18
+KERNEL_BLOCK = 2**20
 
 NARROW = 1e-4
 """Coordinates that agree this closely lose over 1e-12 of their spread when they are rounded."""

@@ -31,6 +31,8 @@ class Features(ABC):
     columns: int
     width: float
     """Entries read per row."""
+    indicators = False
+    """Whether every entry is known to be 0 or 1."""
 
     @abstractmethod
     def block(self, rows: slice) -> Self:

@@ -63,6 +63,8 @@ class _Bundle:
 class Coded(Features):
     """A column for each level of each variable. Build one with `Coded.of`."""
 
+    indicators = True
+
     def __init__(self, codes: Sequence[Integers], bundles: Sequence[_Bundle]) -> None:
         self.codes, self.bundles = codes, bundles
         self.rows, self.columns, self.width = len(codes[0]), bundles[0].columns, len(codes)

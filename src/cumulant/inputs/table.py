@@ -1,6 +1,7 @@
 """Columns of a pandas, polars or pyarrow table, as numbers or as codes for labels."""
 
 from collections.abc import Hashable, Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from cumulant import text
 from cumulant.errors import BadValue, InputError
 from cumulant.inputs.numbers import as_real, require_finite
 from cumulant.numerics.arrays import Floats, Integers
+
+_KNOWN = {("pandas", "DataFrame"), ("polars", "DataFrame"), ("pyarrow", "Table")}
 
 
 class Factor(NamedTuple):
@@ -27,22 +30,24 @@ class Table:
     def __init__(self, table: Any) -> None:
         if isinstance(table, Mapping):
             table = _from_columns(table)
-        try:
-            frame: Any = nw.from_native(table)
-        except nw.exceptions.DuplicateError:
-            names = list(getattr(table, "column_names", table.columns))
-            repeated = next(name for name in names if names.count(name) > 1)
-            raise InputError(f"the table has more than one column named {repeated!r}") from None
-        except TypeError:
-            raise InputError(
-                f"the table must be a pandas, polars or pyarrow one, not {type(table).__name__}"
-            ) from None
-        self._frame: Any = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
-        self.native = self._frame.to_native()
-        self.names: list[Hashable] = list(self._frame.columns)
-        self.rows = len(self._frame)
+        self.library = type(table).__module__.partition(".")[0]
+        if (self.library, type(table).__name__) in _KNOWN:  # narwhals would cost more than a fit
+            names = table.column_names if self.library == "pyarrow" else table.columns
+        else:
+            table = _collected(table)
+            self.library, names = str(table.implementation), table.columns
+            table = table.to_native()
+        self.native, self.rows = table, len(table)
+        self.names: list[Hashable] = names.tolist() if hasattr(names, "tolist") else list(names)
+        if len(set(self.names)) < len(self.names):
+            repeated = next(name for name in self.names if self.names.count(name) > 1)
+            raise InputError(f"the table has more than one column named {repeated!r}")
         if not self.rows:
             raise InputError("the table has no rows")
+
+    @cached_property
+    def _frame(self) -> Any:
+        return nw.from_native(self.native)
 
     def _column(self, name: Hashable) -> Any:
         if name not in self.names:
@@ -58,7 +63,7 @@ class Table:
     def values(self, name: Hashable) -> NDArray[Any]:
         """A column of numbers in its own type, with NaN where one is missing."""
         column = self._column(name)
-        if self._frame.implementation.is_polars() and column.dtype.is_float():
+        if self.library == "polars" and column.dtype.is_float():
             column = column.to_numpy()  # NumPy's own look at a series costs more than this
         return as_real(column, f"column {name!r}")
 
@@ -84,18 +89,31 @@ class Table:
         far faster than a general route could.
         """
         column = self._column(name)
-        if self._frame.implementation.is_pandas():
+        if self.library == "pandas":
             codes, labels = _pandas_codes(column)
-        elif self._frame.implementation.is_pyarrow():
+        elif self.library == "pyarrow":
             codes, labels = _arrow_codes(column)
         else:
-            codes, labels = _polars_codes(self._frame[name].to_polars())
+            own = self.library == "polars"
+            codes, labels = _polars_codes(column if own else self._frame[name].to_polars())
         filled = [at for at, label in enumerate(labels) if label is not None and label == label]
         if len(filled) == len(labels):
             return Factor(codes, labels)
         positions = np.full(len(labels) + 1, -1)
         positions[filled] = np.arange(len(filled))
         return Factor(positions[codes], [labels[at] for at in filled])
+
+
+def _collected(table: Any) -> Any:
+    try:
+        frame: Any = nw.from_native(table)
+    except nw.exceptions.DuplicateError as error:
+        raise InputError(f"the table has columns of the same name: {error}") from None
+    except TypeError:
+        raise InputError(
+            f"the table must be a pandas, polars or pyarrow one, not {type(table).__name__}"
+        ) from None
+    return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
 
 
 def _from_columns(columns: Mapping[str, Any]) -> Any:
@@ -110,6 +128,8 @@ def _pandas_codes(column: Any) -> Factor:
     values = column.array
     if hasattr(values, "categories"):
         return Factor(values.codes, values.categories.tolist())
+    if getattr(values.dtype, "storage", None) == "pyarrow" and values.dtype.type is str:
+        return _arrow_codes(values.__arrow_array__())
     codes, labels = values.factorize()
     return Factor(codes, labels.to_numpy(object).tolist())
 

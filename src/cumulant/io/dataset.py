@@ -1,6 +1,6 @@
 """Columns with their types and labels: what every format is read into and written from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -79,7 +79,7 @@ class Dataset:
 class Written(NamedTuple):
     """A file's bytes, and a sentence on each thing that its format could not take as it was."""
 
-    data: bytes
+    data: bytes | Iterable[bytes]
     notes: Sequence[str] = ()
 
 

@@ -18,6 +18,7 @@ from cumulant.io.numerals import Mark
 from cumulant.io.table import Request, Table
 
 _SEARCHED_BYTES = 2**20
+_WRITTEN_ROWS = 100_000
 _SEPARATORS = frozendict({".csv": ",", ".tsv": "\t", ".tab": "\t"})
 
 
@@ -119,14 +120,18 @@ class Delimited(Table):
             named = _SEPARATORS.get(path.suffix.lower(), separator)
             separator = named if "\t" in (named, separator) else separator
         frame, lines = self._lines_with(new, separator)
-        file = io.BytesIO()
-        frame.lazy().select(lines).sink_csv(
-            file, include_header=False, quote_style="never", line_terminator=""
-        )
-        if self._encoding == "utf-8":
-            return Written(file.getvalue())
+
+        def encoded(part: pl.DataFrame) -> bytes:
+            file = io.BytesIO()
+            part.lazy().select(lines).sink_csv(
+                file, include_header=False, quote_style="never", line_terminator=""
+            )
+            return file.getvalue()
+
+        if self._encoding == "utf-8":  # in pieces, whose memory is used again
+            return Written(map(encoded, frame.iter_slices(_WRITTEN_ROWS)))
         try:
-            return Written(file.getvalue().decode().encode(self._encoding))
+            return Written(encoded(frame).decode().encode(self._encoding))
         except UnicodeEncodeError as error:
             raise InputError(
                 f"{self.path} is in {self._encoding}, which cannot spell "

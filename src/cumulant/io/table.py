@@ -225,7 +225,7 @@ class Table(ABC):
         """
         new = [Column(name, pl.Series(values)) for name, values in columns.items()]
         data, notes = self._written(path, new)
-        write_atomically(path, [data])
+        write_atomically(path, [data] if isinstance(data, bytes) else data)
         return notes
 
     def _written(self, path: Path, new: Sequence[Column]) -> Written:

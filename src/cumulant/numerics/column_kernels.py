@@ -35,6 +35,21 @@ def centred_sums(x: Floats, pivot: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
+def centred_squares(x: Floats, pivot: Floats) -> tuple[Floats, float]:
+    """Σ z and Σ |z|² for z = row − `pivot`, where the rows are contiguous."""
+    flat, width = x.ravel(), _LANES * len(pivot)
+    centres, sums, squares = np.empty(width), np.zeros(width), 0.0
+    centres.reshape(_LANES, -1)[:] = pivot
+    for start in range(0, len(flat), width):
+        values = flat[start : start + width]
+        for j in range(len(values)):
+            apart = values[j] - centres[j]
+            sums[j] += apart
+            squares += apart * apart
+    return sums.reshape(_LANES, -1).sum(0), squares
+
+
+@kernel
 def share_products(x: Floats, depth: int, tolerance: float) -> tuple[Floats, Floats, float]:
     """For contiguous rows of shares: the sum of each column, products of `depth` entries of each
     column, and Σ ln(row's sum). The last is NaN if an entry or a row's sum is out of bounds.

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from scipy import stats
 
+from cumulant.families.continuous.gamma import unsigned_mean
 from cumulant.families.domains import NOT_NEGATIVE, POSITIVE
 from cumulant.families.failures import insist
 from cumulant.families.family import Family, Filler, Moments
@@ -57,8 +58,8 @@ class Exponential(Family):
 
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> Moments | None:
-        mean = np.add.reduce(x, -1) / x.shape[-1]
-        return (mean, 0 * mean) if every(mean < math.inf) and x.min() >= 0 else None
+        mean = unsigned_mean(x, 1, large)
+        return (mean, 0 * mean) if every(mean < math.inf) else None
 
     @classmethod
     def _estimate(cls, y: Reals, spread: Reals) -> Self:

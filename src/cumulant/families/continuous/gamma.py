@@ -141,6 +141,14 @@ class Gamma(Family):
         return inversion.Law(tails, 0.0, math.inf, False, self.batch_shape)
 
 
+def unsigned_mean(x: Reals, power: int, large: bool) -> Reals:
+    """The mean of x to a `power` of 1, 2 or −1 along the last axis; NaN if any x is below 0."""
+    if large:
+        return kernels.unsigned_mean(x, power)
+    total = np.add.reduce(x if power == 1 else x * x if power == 2 else 1 / x, -1)
+    return total / x.shape[-1] if x.min() >= 0 else total * np.nan
+
+
 def log_moments(x: Reals, large: bool) -> Moments:
     """The mean and ln(mean) − mean(ln) along the last axis; not finite unless all x are above 0."""
     if large:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from scipy import special, stats
 
-from cumulant.families.continuous.gamma import PLAIN_SHAPE, Gamma
+from cumulant.families.continuous.gamma import PLAIN_SHAPE, Gamma, unsigned_mean
 from cumulant.families.domains import POSITIVE
 from cumulant.families.failures import ALL_EQUAL, insist
 from cumulant.families.family import Family, Filler, Moments
@@ -103,7 +103,7 @@ class InverseGaussian(Family):
         if not (moments := Gamma._shortcut(x, large)):
             return None
         mean, gap = moments[:2]
-        spread = float(np.add.reduce(1 / x)) / len(x) - 1 / mean
+        spread = unsigned_mean(x, -1, large) - 1 / mean
         return mean, spread, 0.0, -1.5 * (math.log(mean) - gap)
 
     @classmethod

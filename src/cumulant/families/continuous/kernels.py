@@ -40,6 +40,13 @@ def centred_sums(x: Floats) -> tuple[Reals, Reals, Reals]:
     return out[0], out[1], out[2]
 
 
+def unsigned_mean(x: Floats, p: int) -> Reals:
+    """The mean of x^p along the last axis, where p is 1, 2 or −1. NaN if any x is below 0."""
+    out = np.empty(x.shape[:-1])
+    _unsigned_means(x.reshape(-1, x.shape[-1]), p, out.reshape(-1))
+    return out[()]
+
+
 def logs(x: Floats) -> Floats:
     """`np.log(x)`, in vector lanes."""
     out = np.empty(x.shape)
@@ -57,6 +64,21 @@ def _centred_sums(x: Floats, out: Floats) -> None:
             total += apart
             squares += apart * apart
         out[0, j], out[1, j], out[2, j] = centre, total, squares
+
+
+@kernel
+def _unsigned_means(x: Floats, p: int, out: Floats) -> None:
+    for j in range(len(x)):
+        row, total, signs = x[j], 0.0, 0
+        if p < 0:
+            for i in range(len(row)):
+                signs |= _bits(row[i])
+                total += 1 / row[i]
+        else:
+            for i in range(len(row)):
+                signs |= _bits(row[i])
+                total += row[i] * (row[i] if p == 2 else 1.0)
+        out[j] = total / len(row) if signs >= 0 else math.nan
 
 
 @kernel

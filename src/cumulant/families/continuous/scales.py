@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from scipy import stats
 
-from cumulant.families.continuous.gamma import log_moments, power_filler
+from cumulant.families.continuous.gamma import log_moments, power_filler, unsigned_mean
 from cumulant.families.domains import NOT_NEGATIVE, POSITIVE, Domain
 from cumulant.families.failures import insist
 from cumulant.families.family import Family, Filler, Moments
@@ -90,8 +90,8 @@ class _ScaledChi(Family):
             mean, spread = log_moments(x, large)
             log_x = np.log(mean) - spread
         else:
-            log_x = 0.0 if x.min() >= 0 else math.nan
-        y = (np.einsum("...i,...i", x, x) if cls._power == 2 else (1 / x).sum(-1)) / x.shape[-1]
+            log_x = 0.0
+        y = unsigned_mean(x, cls._power, large)
         return (y, 0 * y, 0.0, cls._base(log_x)) if every(abs(y + log_x) < math.inf) else None
 
     @classmethod

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cumulant.families.continuous.gamma import is_plain
-from cumulant.families.domains import POSITIVE, SHARES, Vectors, first_false, numbered
+from cumulant.families.continuous.gamma import is_plain, log_moments
+from cumulant.families.domains import POSITIVE, SHARES, TOLERANCE, Vectors, first_false, numbered
 from cumulant.families.failures import Degenerate
 from cumulant.families.family import Family, Moments
 from cumulant.families.products.repeated import interleaved, side_by_side, split_evenly
@@ -96,11 +96,16 @@ class GeneralisedDirichlet(Family):
 
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> Moments | None:
-        if not SHARES.holds(x):
+        shares = np.array(x.T, order="C")
+        left = shares.copy()
+        for i in reversed(range(len(left) - 1)):  # a cumulative sum along short rows is far slower
+            left[i] += left[i + 1]
+        if not (shares.min() > 0 and abs(left[0] - 1).max() <= TOLERANCE):
             return None
-        parts, ones = cls._coordinates(x).reshape(len(x), -1), np.ones(len(x))
-        y = dirichlet.shares((ones @ parts).reshape(-1, 2))
-        spread = np.log(y) - (ones @ np.log(parts)).reshape(-1, 2) / len(x)
+        shares[:-1] /= left[:-1]
+        means, gaps = log_moments(shares[:-1], large)
+        rests, rest_gaps = log_moments(np.divide(left[1:], left[:-1], out=shares[:-1]), large)
+        y, spread = columns(means, rests), columns(gaps, rest_gaps)
         return (y, spread) if is_plain(y.min(-1), np.vecdot(y, spread)) else None
 
     @classmethod

@@ -17,6 +17,7 @@ from cumulant.families.vector.scatter import squared_length, typical
 from cumulant.numerics import symmetric
 from cumulant.numerics.elementwise import Reals, joined, padded
 from cumulant.numerics.gammas import LOG_2PI
+lazy from cumulant.numerics import column_kernels
 
 
 class IsotropicNormal(Family):
@@ -90,9 +91,13 @@ class IsotropicNormal(Family):
 
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
-        z = x - (pivot := typical(x))
-        shift = np.ones(len(x)) @ z / len(x)
-        spread, mean = np.vdot(z, z) / len(x) - shift @ shift, pivot + shift
+        pivot = typical(x)
+        if large:
+            sums, squares = column_kernels.centred_squares(np.ascontiguousarray(x), pivot)
+        else:
+            sums, squares = np.ones(len(x)) @ (z := x - pivot), np.vdot(z, z)
+        shift = sums / len(x)
+        spread, mean = squares / len(x) - shift @ shift, pivot + shift
         return (mean, spread, shift - (mean - pivot)) if shift @ shift < spread < np.inf else None
 
     @classmethod
