@@ -1,0 +1,100 @@
+"""The class and the weight of each row."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from cumulant.discriminative import training
+from cumulant.errors import InputError
+from cumulant.families.labels import encode
+from cumulant.inputs.table import Table
+from cumulant.numerics.arrays import Floats, Integers
+
+# Beyond this many classes a product with dense indicators costs more than one with sparse ones.
+_MOST_DENSE = 24
+_LONG = 2**12
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """Row i is of class `labels[codes[i]]`. Every class has weight, and `totals` holds it."""
+
+    labels: NDArray[Any]
+    codes: Integers
+    weights: Floats | None
+    totals: Floats
+
+    @classmethod
+    def read(cls, y: Any, weights: Any, rows: int) -> Classes:
+        codes, labels = _outcomes(y)
+        training.require_rows(rows, len(codes))
+        weights = None if weights is None else training.read_weights(weights, rows)
+        totals = np.bincount(codes, weights, len(labels)).astype(np.float64)
+        if not (present := totals > 0).all():
+            codes = np.where(present, present.cumsum() - 1, 0)[codes]
+            labels, totals = labels[present], totals[present]
+        return cls(labels, codes, weights, totals)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def title(self, k: int) -> str:
+        return f"class {self.labels[k : k + 1].tolist()[0]!r}"
+
+    def indicators(self, rows: slice) -> Any:
+        """The weight of each of the rows in each class, as a matrix (classes, rows)."""
+        codes = self.codes[rows]
+        weights = None if self.weights is None else self.weights[rows]
+        if len(self) <= _MOST_DENSE:
+            own = codes == np.arange(len(self))[:, None]
+            return own.astype(np.float64) if weights is None else own * weights
+        entries = np.ones(len(codes)) if weights is None else weights
+        starts = np.arange(len(codes) + 1)
+        return sparse.csc_array((entries, codes, starts), shape=(len(self), len(codes)))
+
+    @cached_property
+    def rows(self) -> list[Integers]:
+        """For each class, its rows that have weight."""
+        small = self.codes.astype(np.min_scalar_type(len(self)))  # which NumPy sorts by radix
+        order = np.argsort(small, kind="stable")
+        groups = np.split(order, np.bincount(self.codes, minlength=len(self)).cumsum()[:-1])
+        weights = self.weights
+        return [*groups] if weights is None else [rows[weights[rows] > 0] for rows in groups]
+
+    def examples(self) -> Integers:
+        """One row with weight from each class."""
+        found = np.full(len(self), -1)
+        for step in len(self.codes) // (256 * len(self)) + 1, 1:
+            rows = np.arange(0, len(self.codes), step)
+            rows = rows if self.weights is None else rows[self.weights[rows] > 0]
+            np.maximum.at(found, self.codes[rows], rows)
+            if found.min() >= 0:
+                break
+        return found
+
+
+def _outcomes(y: Any) -> training.Outcomes:
+    """`read_outcomes`, with ways round its sort for long columns of the usual types."""
+    if hasattr(y, "to_frame") and len(y) > _LONG and np.asarray(y.head(1)).dtype.kind in "OU":
+        codes, labels = Table(y.rename("y").to_frame()).factor("y")
+        used = np.flatnonzero(np.bincount(codes))
+        ranks = np.zeros(len(labels), np.intp)
+        ranks[used], classes = training.read_outcomes(np.fromiter(labels, object)[used])
+        as_text = np.asarray(y.head(1)).dtype.kind == "U"
+        return training.Outcomes(ranks[codes], classes.astype(str) if as_text else classes)
+    if hasattr(y, "dtype") and getattr(y, "ndim", 1) == 1 and len(y) > _LONG:
+        values = whole = np.asarray(y)
+        if values.dtype.kind in "bf":
+            with np.errstate(all="ignore"):
+                whole = values.astype(np.int64)
+        if whole.dtype.kind in "iuU" and (whole is values or (whole == values).all()):
+            distinct, places = encode(whole, "y")
+            return training.Outcomes(places, np.array(distinct, values.dtype))
+    outcomes = training.read_outcomes(y)
+    if outcomes.labels.ndim > 1:
+        raise InputError(f"y must have one label per row, but has shape {outcomes.labels.shape}")
+    return outcomes

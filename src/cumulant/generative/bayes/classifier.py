@@ -1,0 +1,253 @@
+"""`GenerativeClassifier`: Bayes' rule with scikit-learn's conventions."""
+
+from collections.abc import Hashable, Mapping
+from numbers import Real
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from cumulant import text
+from cumulant.discriminative import training
+from cumulant.errors import InputError, NoMaximum
+from cumulant.families.family import Family, Seed
+from cumulant.generative.bayes import plan, source
+from cumulant.generative.bayes.classes import Classes
+from cumulant.generative.bayes.model import Model
+from cumulant.generative.bayes.part import Query, Task
+from cumulant.inputs import numbers
+from cumulant.inputs.labels import match
+from cumulant.numerics.arrays import Floats
+from cumulant.numerics.pool import serial_blas
+from cumulant.storage.kinds import Saveable, register
+
+type Stated = type[Family] | str
+type Priors = ArrayLike | Mapping[Any, float] | Literal["uniform"] | None
+
+
+class GenerativeClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: ignore[misc]
+    """`P(class | x) ∝ P(class) · Π p(column or group | class)`, each factor from its own family.
+
+    A missing value is integrated out, in fitting and in prediction.
+
+    Args:
+        families: One family for all columns, or a mapping from a column's name or position, or a
+            tuple of them, to a family. A vector family takes its columns as one group. Other
+            columns are `Normal` if they hold numbers, and otherwise `Categorical`.
+        shared: Whether the classes share the variance or covariance of each normal family.
+        alpha: What is added to each class's count of every level, and total of every count.
+        var_smoothing: The least variance of a normal column in a class, as a share of the
+            column's mean variance within classes.
+        priors: The classes' probabilities, in order or by label, or "uniform". The default is
+            their shares of the rows.
+        unseen: Whether a level that the fit never saw is an "error" or counts as "missing".
+
+    >>> rows = [["red", 1.0], ["red", 1.4], ["green", 5.0], ["red", 6.0]]
+    >>> model = GenerativeClassifier().fit(rows, ["cherry", "cherry", "apple", "apple"])
+    >>> model.predict([["red", 5.2], ["red", None]]).tolist()
+    ['apple', 'cherry']
+    >>> model.member(1, "apple")
+    Normal(mean=5.5, sd=0.5)
+    """
+
+    def __init__(
+        self,
+        families: Stated | Mapping[Any, Stated] | None = None,
+        *,
+        shared: bool = False,
+        alpha: float = 1.0,
+        var_smoothing: float = 1e-9,
+        priors: Priors = None,
+        unseen: Literal["error", "missing"] = "error",
+    ) -> None:
+        self.families = families
+        self.shared = shared
+        self.alpha = alpha
+        self.var_smoothing = var_smoothing
+        self.priors = priors
+        self.unseen = unseen
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit each family to each class by maximum likelihood.
+
+        Args:
+            X: A dense or sparse matrix (rows, features), or a data frame.
+            y: Each row's label.
+            sample_weight: How many times each row counts.
+        """
+        self._is_strict()
+        shared, alpha = training.truth(self.shared, "shared"), _amount(self.alpha, "alpha")
+        floor = _amount(self.var_smoothing, "var_smoothing")
+        data = source.read(X)
+        classes = Classes.read(y, sample_weight, data.rows)
+        priors = _priors(self.priors, classes)
+        with np.errstate(all="ignore"), serial_blas:
+            parts = plan.fitted_parts(self.families, Task(data, classes, shared, alpha, floor))
+        return self._adopt(Model(data.layout, priors, parts), classes.labels, classes.totals)
+
+    def _adopt(self, model: Model, classes: NDArray[Any], counts: Floats) -> Self:
+        self._model, self.n_features_in_ = model, model.layout.count
+        self.classes_, self.class_count_, self.class_prior_ = classes, counts, model.priors
+        self.__dict__.pop("feature_names_in_", None)
+        if (names := model.layout.names) and all(type(name) is str for name in names):
+            self.feature_names_in_ = np.array(names, object)
+        return self
+
+    def _fitted(self) -> Model:
+        if "_model" not in vars(self):
+            raise NotFittedError("this GenerativeClassifier is not fitted yet: call fit first")
+        return self._model
+
+    def _is_strict(self) -> bool:
+        if not isinstance(self.unseen, str) or self.unseen not in ("error", "missing"):
+            raise InputError(f"unseen must be 'error' or 'missing', not {self.unseen!r:.60}")
+        return self.unseen == "error"
+
+    def _query(self, x: Any, *, normalised: bool) -> Query:
+        return Query(source.read(x, self._fitted().layout), normalised, self._is_strict())
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class of each row."""
+        query = self._query(X, normalised=False)
+        return self._model.scored(query, lambda *scored: self.classes_.take(_likeliest(*scored)))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """P(class | row), in the order of `classes_`."""
+        return self._fitted().scored(self._query(X, normalised=False), _posterior)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`, exact even where that is too small for a float."""
+        return self._fitted().scored(self._query(X, normalised=False), _log_posterior)
+
+    def predict_joint_log_proba(self, X: Any) -> Floats:
+        """ln p(class, row) for each row and class, with every normalising term."""
+        return self._fitted().scored(self._query(X, normalised=True), lambda scores, _: scores)
+
+    def score_samples(self, X: Any) -> Floats:
+        """ln p(row), summed over the classes. It is low for a row unlike those of any class."""
+        return self._fitted().scored(self._query(X, normalised=True), _log_evidence)
+
+    def log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Σ weight · ln p(label, row). A label that the fit never saw makes it −inf."""
+        logs = self.predict_joint_log_proba(X)
+        given = Classes.read(y, sample_weight, len(logs))
+        places = np.array(match(given.labels.tolist(), self.classes_.tolist(), "y"))
+        if places.min() < 0:
+            return -np.inf
+        own = logs[np.arange(len(logs)), places[given.codes]]
+        weights = np.ones(len(own)) if given.weights is None else given.weights
+        return float((own[weights > 0] * weights[weights > 0]).sum())
+
+    def sample(self, n: int = 1, rng: Seed = None, label: Hashable = None) -> tuple[Any, Any]:
+        """n new rows, in a table like the one that was fitted, and their labels.
+
+        The labels are drawn from the priors, unless one `label` is given.
+        """
+        model, generator = self._fitted(), np.random.default_rng(rng)
+        if not isinstance(n, int | np.integer) or n < 0:
+            raise InputError(f"n must be a whole number, 0 or more, not {n!r:.60}")
+        if label is None:
+            codes = generator.choice(len(model.priors), n, p=model.priors)
+        else:
+            codes = np.full(n, self._place(label))
+        return model.draw(codes, generator), self.classes_[codes]
+
+    def member(self, column: Any, label: Hashable) -> Family:
+        """The fitted law of a column in one class. For a column in a group, it is the group's."""
+        model, k = self._fitted(), self._place(label)
+        wanted = plan.Finder(model.layout)(column)
+        part = next(part for part in model.parts if wanted[0] in part.columns)
+        if len(wanted) > 1 and not (part.grouped and np.array_equal(wanted, part.columns)):
+            raise InputError(
+                f"{model.layout.title(wanted)} are not a group in that order; ask for one of them"
+            )
+        try:
+            return part.member(int(np.argmax(part.columns == wanted[0])), k)
+        except NoMaximum as error:
+            place = f"{model.layout.title(wanted)} in class {label!r}"
+            raise NoMaximum(f"the law of {place} is on its family's edge: {error}") from None
+
+    def _place(self, label: Hashable) -> int:
+        if label not in (classes := self.classes_.tolist()):
+            raise InputError(f"there is no class {label!r}. {text.suggestion(label, classes)}")
+        return int(classes.index(label))
+
+
+def _amount(value: object, name: str) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < np.inf:
+        raise InputError(f"{name} must be a finite number, 0 or more, not {value!r:.60}")
+    return float(value)
+
+
+def _priors(stated: Any, classes: Classes) -> Floats:
+    if stated is None:
+        return np.asarray(classes.totals / classes.totals.sum())
+    if isinstance(stated, str):
+        if stated != "uniform":
+            raise InputError(f"priors must be probabilities or 'uniform', not {stated!r:.60}")
+        return np.full(len(classes), 1 / len(classes))
+    if hasattr(stated, "keys"):
+        stated, labels = dict(stated), classes.labels.tolist()
+        if lacking := [repr(label) for label in labels if label not in stated]:
+            raise InputError(f"priors has no probability for the class {text.listing(lacking)}")
+        total = numbers.weights([*stated.values()], "priors", len(stated)).sum()
+        # A fold of the data may lack a class, which leaves the others their proportions.
+        priors = numbers.weights([stated[label] for label in labels], "priors", len(classes))
+    else:
+        total = (priors := numbers.weights(stated, "priors", len(classes))).sum()
+    if abs(total - 1) > 1e-6:
+        raise InputError(f"priors must sum to 1, but sum to {text.number(total, 9)}")
+    return np.asarray(priors / priors.sum())
+
+
+def _likeliest(scores: Floats, best: Floats) -> Any:
+    """`argmax` over the classes, which NumPy would take one short row at a time."""
+    count, classes = scores.shape
+    if count < 512 or classes > 255:
+        return scores.argmax(axis=1)
+    ranks = np.arange(classes, 0, -1, dtype=np.uint8)
+    return classes - ((scores == best[:, None]).view(np.uint8) * ranks).max(axis=1)
+
+
+def _posterior(scores: Floats, best: Floats) -> Floats:
+    scores -= best[:, None]
+    np.exp(scores, out=scores)
+    scores /= scores.sum(axis=1, keepdims=True)
+    return scores
+
+
+def _log_posterior(scores: Floats, best: Floats) -> Floats:
+    scores -= best[:, None]
+    scores -= np.log(np.exp(scores).sum(axis=1, keepdims=True))
+    return scores
+
+
+def _log_evidence(scores: Floats, best: Floats) -> Floats:
+    scores -= np.where(best > -np.inf, best, 0.0)[:, None]
+    return np.asarray(best + np.log(np.exp(scores).sum(axis=1)))
+
+
+def _dump(classifier: GenerativeClassifier) -> dict[str, Any]:
+    model, parameters = classifier._fitted(), classifier.get_params()
+    if hasattr(parameters["priors"], "keys"):
+        parameters["priors"] = dict(parameters["priors"])
+    classes, counts = classifier.classes_, classifier.class_count_
+    return {"parameters": parameters, "model": model, "classes": classes, "counts": counts}
+
+
+def _build(parameters: dict[str, Any], model: Model, classes: Any, counts: Floats) -> Any:
+    columns = np.sort(np.concatenate([part.columns for part in model.parts]))
+    covered = len(columns) == model.layout.count and (columns == np.arange(len(columns))).all()
+    if not covered or len(classes) != len(model.priors):
+        raise InputError("its parts do not match its classes and columns")
+    return GenerativeClassifier(**parameters)._adopt(model, classes, counts)
+
+
+register("classifier_generative", GenerativeClassifier, _dump, _build)
