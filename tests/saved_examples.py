@@ -29,6 +29,9 @@ _choices = partial(cm.conditional, TRIPS, "trip", "took", ["cost"], alternative=
 TABLE = pl.DataFrame(TRIPS).select("mode", "cost")
 MATRIX, RECORDS = TABLE.select("cost").to_numpy(), TABLE.to_dicts()
 INDEXED = Indexed(MATRIX.astype(float))
+WIDE = pl.DataFrame(TRIPS).drop("took").with_columns(a=pl.col("cost"), b=1, c=pl.col("cost") % 3)
+FAMILIES = {"trip": cm.Gamma, ("cost", "age"): cm.MultivariateNormal, ("a", "b"): cm.Multinomial}
+FAMILIES |= {"open": cm.Bernoulli, "c": cm.Poisson}
 
 
 def _trained(model, x):
@@ -49,6 +52,7 @@ EXAMPLES = {
     "classifier_words": lambda: _trained(cm.MaxentClassifier(words="mode"), TABLE),
     "classifier_indices": lambda: _trained(cm.MaxentClassifier(), INDEXED),
     "classifier_cv": lambda: _trained(cm.MaxentClassifierCV(cv=2), MATRIX),
+    "classifier_generative": lambda: _trained(cm.GenerativeClassifier(FAMILIES), WIDE),
     "groups": lambda: cm.Gamma.fit([1, 2, 4, 3, 9, 5], [1, 2, 1, 1, 1, 3], by=[*"aaabbb"]),
     "fixed": lambda: cm.Gamma.fit([1, 2, 4], shape=2),
     "profiled": lambda: cm.Weibull.fit([1, 2, 4, 3, 9]),
@@ -70,6 +74,7 @@ def figures(name, fit):
     """What a user can get from the fit, as plain values."""
     if name.startswith("classifier"):
         inputs = {"": TABLE, "_words": TABLE, "_keys": RECORDS, "_indices": INDEXED}
+        inputs["_generative"] = WIDE
         x = inputs.get(name.removeprefix("classifier"), MATRIX)
         found = {"labels": fit.predict(x).tolist(), "probabilities": fit.predict_proba(x).tolist()}
         return found | ({"stderr": dict(fit.stderr())} if "unpenalised" in name else {})

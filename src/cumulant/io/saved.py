@@ -17,6 +17,7 @@ _HOMES = frozendict(
     conditional="cumulant.discriminative.choices",
     classifier="cumulant.discriminative.classifier",
     classifier_cv="cumulant.discriminative.validation",
+    classifier_generative="cumulant.generative.bayes.classifier",
 )
 
 
