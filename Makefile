@@ -1,6 +1,8 @@
 PYTHON ?= python3
 # cvxpy has no build for Python 3.15, so the benchmark runs it under this one.
 OLDER_PYTHON ?= python3.14
+# ConIII needs SciPy from before 1.12, and so an older Python still.
+OLDEST_PYTHON ?= python3.11
 INSTALL = -m pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test lint bench
@@ -20,7 +22,7 @@ lint: .venv/.lint
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-bench: .venv-bench/.ready .venv-cvxpy/.ready
+bench: .venv-bench/.ready .venv-cvxpy/.ready .venv-coniii/.ready
 	.venv-bench/bin/python -m compileall -q src
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python benchmarks/run.py $(JOBS)
 
@@ -43,4 +45,10 @@ bench: .venv-bench/.ready .venv-cvxpy/.ready
 .venv-cvxpy/.ready:
 	$(OLDER_PYTHON) -m venv .venv-cvxpy
 	.venv-cvxpy/bin/python -m pip install --quiet cvxpy
+	touch $@
+
+.venv-coniii/.ready:
+	$(OLDEST_PYTHON) -m venv .venv-coniii
+	.venv-coniii/bin/python -m pip install --quiet "scipy<1.12" dill joblib matplotlib mpmath multiprocess numba setuptools threadpoolctl wheel
+	CONDA_PREFIX=.venv-coniii .venv-coniii/bin/python -m pip install --quiet --no-build-isolation --no-deps coniii
 	touch $@

@@ -65,13 +65,19 @@ def _row(job, tolerance, entrants) -> str:
         job.title,
         _duration(ours["seconds"]),
         f"{name} {_duration(peer['seconds'])}",
-        f"{ratio:.1f}×" if ratio < 20 else f"{ratio:.0f}×",
-        f"{job.target:g}×" + ("" if ratio >= job.target else ", missed"),
+        _ratio(ratio),
+        _ratio(job.target).replace(".0×", "×") + ("" if ratio >= job.target else ", missed"),
         " / ".join(errors),
         f"{ours['memory'] / 1e6:.0f} / {peer['memory'] / 1e6:.0f}",
         _duration(ours["first"]),
     ]
     return f"| {' | '.join(cells)} |"
+
+
+def _ratio(ratio: float) -> str:
+    if ratio < 0.3:
+        return f"1/{1 / ratio:.{int(ratio > 0.1)}f}"
+    return f"{ratio:.1f}×" if ratio < 20 else f"{ratio:.0f}×"
 
 
 def _duration(seconds: float) -> str:

@@ -68,6 +68,10 @@ lazy from cumulant.families.vector import (
     VonMisesFisher,
     Wishart,
 )
+lazy from cumulant.generative.bayes.classifier import GenerativeClassifier
+lazy from cumulant.generative.entry import joint
+lazy from cumulant.generative.many_states import potts
+lazy from cumulant.generative.two_states import ising
 lazy from cumulant.io.saved import load
 lazy from cumulant.numerics.pool import threads
 lazy from cumulant.report.page import write_report
@@ -106,6 +110,7 @@ __all__ = [
     "Gamma",
     "GeneralisedDirichlet",
     "GeneralisedInverseGaussian",
+    "GenerativeClassifier",
     "Geometric",
     "HalfNormal",
     "Infeasible",
@@ -162,10 +167,13 @@ __all__ = [
     "curved",
     "family",
     "independent",
+    "ising",
+    "joint",
     "kl",
     "load",
     "maxent",
     "pool",
+    "potts",
     "reweight",
     "threads",
     "write_report",

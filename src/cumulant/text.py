@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 lazy import difflib
+lazy from decimal import Decimal
 
 MOST_ROWS = 60
 
@@ -11,6 +12,15 @@ def number(value: float, digits: int = 6) -> str:
     if 10**digits <= abs(value) < 1e15:
         return f"{value:.0f}"
     return f"{value + 0.0:.{digits}g}"
+
+
+def whole(count: int) -> str:
+    """A count in full, or to three digits if it is very large.
+
+    >>> whole(12345), whole(2**2000)
+    ('12,345', '1.15e+602')
+    """
+    return f"{count:,}" if abs(count) < 10**15 else f"{Decimal(count):.3g}"
 
 
 def listing(items: Sequence[str], most: int = 8) -> str:

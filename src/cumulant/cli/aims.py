@@ -123,7 +123,7 @@ class Aims:
         """`targets` in the sample's names, with value labels in place of codes."""
         sample, grouping = self.sample, self.labels(by) or ""
         keys = [sample.names[target.variable] for target in targets]
-        levels = [_parts(target, key) for target, key in zip(targets, keys, strict=True)]
+        levels = [level_parts(target, key) for target, key in zip(targets, keys, strict=True)]
         # One margin may name a column's codes, and another its labels.
         written: dict[tuple[Key, str], dict[str, None]] = defaultdict(dict)
         for target, key, parts in zip(targets, keys, levels, strict=True):
@@ -218,7 +218,7 @@ def _levels(labels: pl.Series) -> list[str]:
     return labels.drop_nulls().unique(maintain_order=True).to_list()
 
 
-def _parts(target: Target, key: Key) -> Key:
+def level_parts(target: Target, key: Key) -> Key:
     """A level's label for each column."""
     if target.level is None:
         return ()

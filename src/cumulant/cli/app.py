@@ -12,7 +12,7 @@ lazy import cyclopts
 from cumulant.cli import output
 from cumulant.errors import InputError
 
-COMMANDS = ("maxent", "fit", "weight", "balance", "train", "predict")
+COMMANDS = ("maxent", "fit", "weight", "balance", "train", "predict", "joint")
 
 # What a shell reports for a process that SIGINT or SIGPIPE ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141

@@ -17,7 +17,8 @@ lazy from cumulant.report.page import render
 
 _ALIKE = (
     "bounds weight_bounds distance by missing total reference reference_weights strata clusters "
-    "treated control estimand categorical tolerance moments interactions outcome count scale"
+    "treated control estimand categorical tolerance moments interactions outcome count scale "
+    "variables method smoothing alpha"
 )
 _FLAGS = frozendict(
     {name: f"--{name.replace('_', '-')}" for name in _ALIKE.split()},

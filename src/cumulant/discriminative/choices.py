@@ -8,12 +8,13 @@ import numpy as np
 
 from cumulant import text
 from cumulant.discriminative.candidates import best_rows, log_probabilities
-from cumulant.discriminative.conditional_fit import ConditionalFit, Penalty, estimate
+from cumulant.discriminative.conditional_fit import ConditionalFit, estimate
 from cumulant.discriminative.design import Design
 from cumulant.discriminative.long_table import LongTable, identifiers
 from cumulant.discriminative.outcomes import Response
 from cumulant.discriminative.specification import Specification, Term, Vocabulary
 from cumulant.engine.estimability import Separated, Unidentified
+from cumulant.engine.likelihood import Penalty
 from cumulant.errors import InputError
 from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.storage.kinds import saved

@@ -8,13 +8,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from cumulant import text
 from cumulant.discriminative import training
-from cumulant.discriminative.conditional_fit import Penalty
 from cumulant.discriminative.linear import LinearClassifier
 from cumulant.discriminative.training import Training
 from cumulant.engine.classes.problem import Classification
 from cumulant.engine.classes.unpenalised import most_likely_classes
 from cumulant.engine.fit import Named
 from cumulant.engine.inference import Inference, Kind
+from cumulant.engine.likelihood import Penalty
 from cumulant.errors import InputError
 from cumulant.numerics.arrays import Integers
 from cumulant.storage.kinds import register

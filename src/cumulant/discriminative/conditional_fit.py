@@ -14,9 +14,8 @@ from cumulant.engine.cases import ManyCases
 from cumulant.engine.estimability import Unidentified, require_identified
 from cumulant.engine.fit import Fit, Named
 from cumulant.engine.inference import Inference, Kind, infer
-from cumulant.engine.likelihood import Choices, gap, most_likely
+from cumulant.engine.likelihood import Choices, Penalty, gap, most_likely
 from cumulant.errors import InputError
-from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.numerics.pool import serial_blas
 from cumulant.storage.kinds import saved
@@ -54,25 +53,6 @@ class Outcome(NamedTuple):
     def anchors(self) -> Integers:
         """The first chosen row of each case."""
         return self.rows if self.single else self.rows[np.diff(self.owners, prepend=-1) > 0]
-
-
-@saved("conditional_penalty", "alpha", "l1_ratio")
-class Penalty(NamedTuple):
-    """`alpha · (l1_ratio · Σ|θ| + (1 − l1_ratio) · Σθ²/2)`."""
-
-    alpha: float
-    l1_ratio: float
-
-    @classmethod
-    def of(cls, alpha: object, l1_ratio: object) -> Penalty:
-        strength, ratio = numbers.as_floats(alpha, "alpha"), numbers.as_floats(l1_ratio, "l1_ratio")
-        if strength.ndim or ratio.ndim:
-            raise InputError("alpha and l1_ratio must each be one number")
-        numbers.require(
-            strength, (strength >= 0) & (strength < np.inf), "alpha", "finite, 0 or more"
-        )
-        numbers.require(ratio, (ratio >= 0) & (ratio <= 1), "l1_ratio", "between 0 and 1")
-        return cls(float(strength), float(ratio))
 
 
 @saved(

@@ -9,10 +9,10 @@ lazy from sklearn.model_selection import check_cv
 from cumulant import text
 from cumulant.discriminative import training
 from cumulant.discriminative.classifier import ClassWeight
-from cumulant.discriminative.conditional_fit import Penalty
 from cumulant.discriminative.linear import LinearClassifier, log_softmax
 from cumulant.discriminative.training import Training
 from cumulant.engine.classes.problem import Classification
+from cumulant.engine.likelihood import Penalty
 from cumulant.errors import InputError
 from cumulant.features.base import Features
 from cumulant.inputs import numbers

@@ -86,18 +86,18 @@ class Fit(Saveable, ABC):
     def _details(self) -> dict[str, Any]:
         """What `to_dict` holds besides the figures that every fit has."""
 
+    def _common(self) -> Sequence[str]:
+        """Which of the figures that every fit has go into `to_dict`."""
+        return "multipliers", "residuals", "gap", "entropy"
+
     def to_dict(self) -> dict[str, Any]:
         """The result as plain values, ready for `json.dumps`; infinities are `"inf"`, `"-inf"`."""
-        common = {
-            "multipliers": self.multipliers,
-            "residuals": self.residuals,
-            "gap": self.gap,
-            "entropy": self.entropy,
-        }
+        common = {name: getattr(self, name) for name in self._common()}
         return {key: _plain(value) for key, value in (self._details() | common).items()}
 
     def __repr__(self) -> str:
-        closing = f"entropy {text.number(self.entropy)}, duality gap {text.number(self.gap, 2)}"
+        entropy = f"entropy {text.number(self.entropy)}, " if "entropy" in self._common() else ""
+        closing = f"{entropy}duality gap {text.number(self.gap, 2)}"
         return "\n\n".join([*self._sections(), closing])
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from cumulant.engine.newton import descend
 from cumulant.engine.partition import Tilt
 from cumulant.engine.targets import Targets
 from cumulant.errors import InputError, NotConverged
+from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import serial_blas
 from cumulant.numerics.segments import rows_of
+from cumulant.storage.kinds import saved
 
 _TRACE = 1e-300
 # Up to this many coefficients, the active set finds an L1 solution unaided.
@@ -26,6 +29,37 @@ STUCK = (
     "The usual causes are features that are nearly combinations of each other, and values that "
     "dwarf the rest of their column: mend those, or add a penalty"
 )
+
+
+@saved("conditional_penalty", "alpha", "l1_ratio")
+class Penalty(NamedTuple):
+    """`alpha · (l1_ratio · Σ|θ| + (1 − l1_ratio) · Σθ²/2)`."""
+
+    alpha: float
+    l1_ratio: float
+
+    @classmethod
+    def of(cls, alpha: object, l1_ratio: object) -> Penalty:
+        strength, ratio = numbers.as_floats(alpha, "alpha"), numbers.as_floats(l1_ratio, "l1_ratio")
+        if strength.ndim or ratio.ndim:
+            raise InputError("alpha and l1_ratio must each be one number")
+        numbers.require(
+            strength, (strength >= 0) & (strength < np.inf), "alpha", "finite, 0 or more"
+        )
+        numbers.require(ratio, (ratio >= 0) & (ratio <= 1), "l1_ratio", "between 0 and 1")
+        return cls(float(strength), float(ratio))
+
+    @property
+    def parts(self) -> tuple[float, float]:
+        """The factors on Σ|θ| and on Σθ²/2."""
+        return self.alpha * self.l1_ratio, self.alpha * (1 - self.l1_ratio)
+
+
+def penalised(observed: Floats, l1: Floats | float, l2: Floats | float) -> Targets:
+    """The limits that stand for a penalty of `l1·|θ| + l2·θ²/2` on the mean log-likelihood."""
+    # A weak L1 penalty is within rounding of a hard limit, which would pass for separation.
+    softness = np.zeros(len(observed)) + np.maximum(l2, _TRACE * np.sign(l1))
+    return Targets(observed - l1, observed + l1, softness)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +95,7 @@ class Choices:
 
     def targets(self, l1: Floats | float, l2: Floats | float) -> Targets:
         """The limits that stand for a penalty of `l1·|θ| + l2·θ²/2` on the log-likelihood."""
-        observed, width = self.observed, l1 / self.total
-        # A weak L1 penalty is within rounding of a hard limit, which would pass for separation.
-        softness = np.zeros(len(observed)) + np.maximum(l2 / self.total, _TRACE * np.sign(l1))
-        return Targets(observed - width, observed + width, softness)
+        return penalised(self.observed, l1 / self.total, l2 / self.total)
 
     def sample(self) -> Choices | None:
         """Some of the cases, standing for all, if there are enough to make that worth while."""

@@ -10,7 +10,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from cumulant.features.base import Features, Work
+from cumulant.features.base import BLOCK_ENTRIES, Features, Work
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.pool import fold
 
@@ -96,14 +96,7 @@ class Tilt:
         return self.partition.fold(work, np.add)
 
     def curvature_along(self, directions: Floats) -> Floats:
-        def work(block: Features, rows: slice) -> Floats:
-            deviations = self.partition.deviations(self, directions, block, rows)
-            return deviations.T @ (deviations * self.mass[rows, None])
-
-        count = directions.shape[1]
-        return self.partition.fold(
-            work, np.add, self.partition.features.block_rows(count**2, count)
-        )
+        return self.partition.curvature_along(self, directions)
 
 
 class RowSum(ABC):
@@ -132,6 +125,28 @@ class RowSum(ABC):
     @abstractmethod
     def take(self, rows: Integers, log_base: Floats | None) -> Self:
         """The same sum over some of the rows, which are in increasing order."""
+
+    def products(self, tilt: Tilt, directions: Floats) -> Floats:
+        """∇²A times a matrix, a few columns at a time, for features that are `whole`."""
+        count, parts = max(16 * BLOCK_ENTRIES // self.features.rows, 1), [directions[:, :0]]
+        block = self.features.block(rows := slice(0, self.features.rows))
+        for start in range(0, directions.shape[1], count):
+            deviations = self.deviations(tilt, directions[:, start : start + count], block, rows)
+            deviations *= tilt.mass[:, None]
+            # The deviations' mean is 0 but for rounding, which would swamp a flat direction.
+            parts.append(block.totals(deviations) - np.outer(tilt.mean, deviations.sum(axis=0)))
+        return np.hstack(parts)
+
+    def curvature_along(self, tilt: Tilt, directions: Floats) -> Floats:
+        if self.features.whole:
+            return directions.T @ self.products(tilt, directions)
+
+        def work(block: Features, rows: slice) -> Floats:
+            deviations = self.deviations(tilt, directions, block, rows)
+            return deviations.T @ (deviations * tilt.mass[rows, None])
+
+        count = directions.shape[1]
+        return self.fold(work, np.add, self.features.block_rows(count**2, count))
 
     def restricted(self, rows: Integers) -> Self:
         return self.take(rows, None if self.log_base is None else self.log_base[rows])
@@ -199,7 +214,7 @@ class OneCase(RowSum):
     def hessian(self, tilt: Tilt) -> Floats:
         size = self.features.block_rows(self.features.columns**2)
         gram = self.fold(lambda block, rows: block.gram(tilt.mass[rows]), operator.iadd, size)
-        return gram - tilt.mean[:, None] * tilt.mean
+        return np.asarray(gram - tilt.mean[:, None] * tilt.mean)
 
     def deviations(self, tilt: Tilt, vector: Floats, block: Features, rows: slice) -> Floats:
         scores = block.scores(vector)

@@ -1,13 +1,14 @@
 """Maximum entropy over rows, in the user's units and words: the front ends' door to the engine."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from cumulant import text
 from cumulant.engine.boundary import Impossible
 from cumulant.engine.minimum import Minimum, NotFinite, minimise
-from cumulant.engine.partition import OneCase
+from cumulant.engine.partition import OneCase, RowSum
 from cumulant.engine.solution import Solution
 from cumulant.engine.terms import Terms
 from cumulant.errors import BadValue, Infeasible
@@ -54,8 +55,14 @@ class Problem:
     """The rows that the prior allows and the columns that matter, moved and scaled."""
 
     def __init__(
-        self, features: Features, terms: Terms, log_prior: Floats | None, implied: Mask | None
+        self,
+        features: Features,
+        terms: Terms,
+        log_prior: Floats | None,
+        implied: Mask | None,
+        summing: Callable[[Features, Floats | None], RowSum] = OneCase,
     ) -> None:
+        self.summing = summing
         self.terms, self.size, self.allowed = terms, features.rows, None
         if log_prior is not None and log_prior.min() == -np.inf:
             self.allowed = np.flatnonzero(log_prior > -np.inf)
@@ -79,7 +86,7 @@ class Problem:
         if (solved := self.solved) is not None:
             features, targets = features.select(solved), targets.select(solved)
             rounding = rounding[solved]
-        partition, start = OneCase(features, self.log_base), None
+        partition, start = self.summing(features, self.log_base), None
         if multipliers is not None:
             start = partition.at((multipliers * self.unit)[... if solved is None else solved])
         return minimise(partition, targets, rounding, start)

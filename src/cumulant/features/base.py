@@ -33,6 +33,8 @@ class Features(ABC):
     """Entries read per row."""
     indicators = False
     """Whether every entry is known to be 0 or 1."""
+    whole = False
+    """Whether a product needs all rows at once, and shares out its own work among threads."""
 
     @abstractmethod
     def block(self, rows: slice) -> Self:
@@ -80,6 +82,8 @@ class Features(ABC):
 
     def block_rows(self, output: int = 0, scratch: int = 0) -> int:
         """Rows per block, for work that yields `output` numbers and uses `scratch` per row."""
+        if self.whole:
+            return max(self.rows, 1)
         entries = max(BLOCK_ENTRIES, 4 * max(output, self.columns))
         return max(int(entries / max(self.width + scratch, 2)), 1)
 

@@ -28,6 +28,7 @@ class Stacked(Features):
         ]
         self.rows, self.columns = parts[0].rows, edges[-1]
         self.width = sum(part.width for part in parts)
+        self.whole = any(part.whole for part in parts)
 
     def block(self, rows: slice) -> Self:
         return type(self)([part.block(rows) for part in self.parts])

@@ -79,10 +79,27 @@ def require_finite(array: NDArray[Any], name: str) -> None:
 
 def weights(values: object, name: str, length: int) -> Floats:
     """`length` finite weights, none negative and not all 0."""
-    array = vector(values, name, length)
+    return weights_of(vector(values, name, length), name)
+
+
+def weights_of(array: Floats, name: str) -> Floats:
+    """`array`, which must be finite, nowhere negative and not all 0."""
     least, most = array.min(), array.max()
     if not 0 <= least <= most < np.inf:
         require(array, np.isfinite(array) & (array >= 0), name, "finite and not negative")
     if most == 0:
         raise InputError(f"{name} must have a value above 0, but all are 0")
     return array
+
+
+def count_of(value: object, name: str, most: int, least: int = 0) -> int:
+    """A whole number from `least` to `most`."""
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | np.integer)
+        or not least <= value <= most
+    ):
+        raise InputError(
+            f"{name} must be a whole number from {least} to {most:,}, not {value!r:.60}"
+        )
+    return int(value)

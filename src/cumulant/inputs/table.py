@@ -60,6 +60,13 @@ class Table:
         dtype = self._frame.get_column(name).dtype
         return bool(dtype.is_numeric() or dtype == nw.Boolean)
 
+    def declares_levels(self, name: Hashable) -> bool:
+        """Whether the column's type lists its levels, in an order that someone chose."""
+        column = self._column(name)
+        if self.library == "pyarrow":
+            return bool(getattr(column.type, "ordered", False))
+        return hasattr(column.dtype, "categories") and type(column.dtype).__name__ != "Categorical"
+
     def values(self, name: Hashable) -> NDArray[Any]:
         """A column of numbers in its own type, with NaN where one is missing."""
         column = self._column(name)

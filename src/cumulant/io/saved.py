@@ -17,6 +17,10 @@ _HOMES = frozendict(
     conditional="cumulant.discriminative.choices",
     classifier="cumulant.discriminative.classifier",
     classifier_cv="cumulant.discriminative.validation",
+    joint="cumulant.generative.result",
+    joint_pseudolikelihood="cumulant.generative.pseudolikelihood",
+    ising="cumulant.generative.two_states",
+    potts="cumulant.generative.many_states",
     classifier_generative="cumulant.generative.bayes.classifier",
 )
 

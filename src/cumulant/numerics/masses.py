@@ -120,7 +120,8 @@ class Curve:
             order = np.argsort(np.concatenate([chosen for chosen, _ in results]))
             return [np.hstack([found for _, found in results])[:, order]]
 
-        found = np.hstack(pool.fold(work, list.__iadd__, len(rows), _ROWS))
+        parts: list[Floats] = pool.fold(work, list.__iadd__, len(rows), _ROWS)
+        found = np.hstack(parts)
         return [row.reshape(figures.shape[:-1])[()] for row in found]
 
     def log_total(self) -> Reals:

@@ -51,7 +51,7 @@ def _along(x: NDArray[Any], weights: Floats | None) -> Floats:
         ]
         parts = [_along(x[:, s], None if weights is None else weights[:, s]) for s in slabs]
         return np.concatenate(parts) if step else np.stack(parts)
-    return np.where(low == high, low, low / 2 + high / 2)
+    return np.asarray(np.where(low == high, low, low / 2 + high / 2))
 
 
 def _by_sorting(x: NDArray[Any], weights: Floats | None) -> NDArray[Any]:

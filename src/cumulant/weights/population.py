@@ -1,7 +1,7 @@
 """Published figures for margins: counts or shares, which may be rounded."""
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 lazy from decimal import Decimal
@@ -46,16 +46,21 @@ def read_margin(key: Hashable, targets: Any) -> Margin:
         raise InputError(f"the margin of {name} lists the level {repeated!r} more than once")
     percent = [isinstance(value, str) and value.strip().endswith("%") for value in values]
     figures = [_figure(value, name, level) for level, value in zip(levels, values, strict=True)]
-    total = math.fsum(figures)
     if any(percent) and not all(p or not f for p, f in zip(percent, figures, strict=True)):
         raise InputError(f"the margin of {name} mixes percentages with plain numbers")
-    whole = 100 if any(percent) else 1 if total < 2 else None
+    return checked(key, levels, np.array(figures), any(percent))
+
+
+def checked(key: Hashable, levels: list[Hashable], figures: Floats, percent: bool) -> Margin:
+    """The margin with these `figures`, which must add up to the whole if they are shares."""
+    name, total = joined(key), math.fsum(figures.tolist())
+    whole = 100 if percent else 1 if total < 2 else None
     if whole and not _agree([figures], total, whole, MOST_SHARE_ERROR):
         unit = "%" if whole == 100 else ""
         raise InputError(
             f"the shares of {name} add up to {text.number(total, 12)}{unit}, not to {whole}{unit}"
         )
-    return Margin(key, levels, np.array(figures), total, whole)
+    return Margin(key, levels, figures, total, whole)
 
 
 def population_size(margins: Sequence[Margin], stated: float | None) -> float | None:
@@ -112,13 +117,16 @@ def _figure(value: Any, name: str, level: Hashable) -> float:
     return figure
 
 
-def _agree(rounded: Sequence[Iterable[float]], total: float, wanted: float, most: float) -> bool:
+def _agree(rounded: Sequence[Floats], total: float, wanted: float, most: float) -> bool:
     """Whether rounding each list of figures at its last digit explains how `total` is off."""
     error = abs(total - wanted) - _EXACT * wanted
     if error <= 1e-6 * wanted:  # single precision, or a spreadsheet's last digits
         return True
-    allowed = 0.0
-    for figures in rounded:
-        digits = [Decimal(repr(float(f))).normalize().as_tuple().exponent for f in figures if f]
-        allowed += len(list(figures)) * 10.0 ** min(map(int, digits), default=0) / 2
+    allowed = sum(len(figures) * last_digit(figures) / 2 for figures in rounded)
     return error <= min(allowed, most * wanted)
+
+
+def last_digit(figures: Floats) -> float:
+    """The unit that the `figures` seem to be rounded to, such as 0.01 or 1000."""
+    digits = (Decimal(repr(f)).normalize().as_tuple().exponent for f in set(figures.tolist()) if f)
+    return 10.0 ** min(map(int, digits), default=0)

@@ -51,8 +51,8 @@ def requests(
     totals: Any = ()
     if reference is not None:
         margins = _reference_keys(margins)
-    elif _is_long(margins):
-        margins, totals = _from_long(margins, by)
+    elif is_long(margins):
+        margins, totals = from_long(margins, by)
     elif not isinstance(margins := {} if margins is None else margins, Mapping):
         raise InputError(
             "the margins must be a mapping, such as {'sex': {'f': 0.5, 'm': 0.5}}, a table with "
@@ -139,13 +139,13 @@ def _is_group(key: Hashable, value: Any, rows: Rows) -> bool:
     return not set(rows.columns(key) or [None]) <= set(rows.table("a margin").names)
 
 
-def _is_long(margins: Any) -> bool:
+def is_long(margins: Any) -> bool:
     if isinstance(margins, Mapping):
         return set(LONG_COLUMNS) <= margins.keys() and not hasattr(margins["target"], "items")
     return hasattr(margins, "columns")
 
 
-def _from_long(table: Any, by: Any) -> tuple[Any, Any]:
+def from_long(table: Any, by: Any) -> tuple[Any, Any]:
     """Margins, and totals from the rows without a level: by group if the table has that column."""
     rows = Rows.of(table)
     names = {plain(name): name for name in rows.table("margins").names}

@@ -17,9 +17,9 @@ from cumulant.errors import InputError, NoMaximum
 lazy from cumulant.cli.classification import Scores, counted, frame, read_labels, scores
 lazy from cumulant.cli.progress import fitting
 lazy from cumulant.discriminative.classifier import MaxentClassifier
-lazy from cumulant.discriminative.conditional_fit import Penalty
 lazy from cumulant.discriminative.training import turns
 lazy from cumulant.discriminative.validation import MaxentClassifierCV
+lazy from cumulant.engine.likelihood import Penalty
 lazy from cumulant.inputs.labels import plain
 lazy from cumulant.io import files
 lazy from cumulant.io.header import Wanted

@@ -1,0 +1,1 @@
+"""Distributions over the cells of a table, which a junction tree may hold in parts."""

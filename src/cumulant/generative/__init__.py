@@ -1,0 +1,1 @@
+"""Generative models: joint distributions over the cells of a table, and Bayes classifiers."""

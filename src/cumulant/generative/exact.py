@@ -1,0 +1,107 @@
+"""The exact fit: choose a tree, take the targets from the data, and solve."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cumulant.constraints import Constraint, E, assemble
+from cumulant.engine.tables.tree import Tables, Tree
+from cumulant.engine.terms import Terms
+from cumulant.errors import InputError
+from cumulant.generative.counts import Counts
+from cumulant.generative.distribution import JointDistribution
+from cumulant.generative.fitting import Aims, by_iteration, in_closed_form
+from cumulant.generative.model import Model
+from cumulant.generative.published import Published
+from cumulant.generative.result import JointFit
+from cumulant.numerics.arrays import Floats
+from cumulant.numerics.pool import serial_blas
+from cumulant.numerics.tables import Subtable, sum_to
+
+type Feature = tuple[Constraint | E, Subtable]
+
+
+def exact_fit(
+    model: Model,
+    counts: Counts | None,
+    published: Published | None,
+    features: Sequence[Feature] = (),
+    notes: Sequence[str] = (),
+) -> JointFit:
+    """The fit to `counts`, or else to `published` margins. A bare `E` is matched to the counts."""
+    model = replace(model, features=[values for _, values in features])
+    closed = model.closed_form()
+    tree = closed or model.tree()
+    total = counts.total if counts else published.total if published else None
+    if total is None and (model.penalty.alpha or model.smoothing):
+        raise InputError(
+            "a penalty or smoothing is weighed against the size of the sample, so give `total`"
+        )
+    sampled = total is not None and all(isinstance(measure, E) for measure, _ in features)
+    total = total or 1.0
+    with serial_blas:
+        shares: Sequence[Floats | None]
+        if published:
+            shares = [*(margin.values for margin in published.margins), *[None] * len(features)]
+            notes = [*notes, *published.notes]
+        scopes = [*model.margins, *(values.scope for values in model.features)]
+        if counts:
+            tables = (counts.table(clique) for clique in tree.cliques)
+            shares = [own / total for own in tree.margins(tables, scopes)]
+        if model.smoothing:
+            imagined = tree.margins(_prior(model, tree), scopes)
+            weight = model.smoothing / (total + model.smoothing)
+            pairs = zip(shares, imagined, strict=True)
+            shares = [None if own is None else own + weight * (more - own) for own, more in pairs]
+        margins = [
+            Subtable(s, np.asarray(own)) for s, own in zip(model.margins, shares, strict=False)
+        ]
+        centred, terms = _terms(features, shares[len(margins) :], total)
+        aims = Aims(margins, terms, total)
+        model = replace(model, features=centred, reference=_filled(model.reference, margins))
+        marginals, answer = (
+            in_closed_form(tree, aims) if closed else by_iteration(model, tree, aims)
+        )
+    distribution = JointDistribution(model.variables, tree, marginals)
+    return JointFit(distribution, [*notes], model, aims, answer, counts, sampled)
+
+
+def _prior(model: Model, tree: Tree) -> Tables:
+    distribution, log_total = JointDistribution.of(model.variables, tree, model.prior)
+    if log_total == -np.inf:
+        raise InputError("the prior and the structural zeros rule out every cell")
+    return distribution._marginals
+
+
+def _filled(reference: Sequence[int], margins: Sequence[Subtable]) -> list[int]:
+    """The reference levels, with the first level that occurs in place of one that never does."""
+    reference = [*reference]
+    for scope, shares in (margin for margin in margins if not margin.values.all()):
+        for variable in scope:
+            if not (own := sum_to(shares, scope, (variable,)))[reference[variable]]:
+                reference[variable] = int((own > 0).argmax())
+    return reference
+
+
+def _terms(
+    features: Sequence[Feature], shares: Sequence[Floats | None], total: float
+) -> tuple[list[Subtable], Terms]:
+    """The features and their targets. One that is matched is centred, which spares its digits."""
+    centred, parts = [], [assemble([], 1, lambda *_: None)[1]]
+    for position, ((one, (scope, values)), own) in enumerate(zip(features, shares, strict=True)):
+        measure = one if isinstance(one, E) else one.measure
+        name = measure.label(f"f{position}")
+        if not isinstance(one, E):
+            one = replace(one, measure=type(measure)(None, name))
+        elif own is None:
+            raise InputError(
+                f"the feature {name} has no data to take its mean from: give `cm.E(feature) == "
+                "target` in `constraints`"
+            )
+        else:
+            values = values - values.ravel()[own.argmax()]
+            one = E(None, name) == np.vdot(own, values)
+        centred.append(Subtable(scope, np.asarray(values)))
+        parts.append(assemble([one], values.size, lambda *_, cells=values: cells.ravel(), total)[1])
+    return centred, Terms.joined(parts)

@@ -1,0 +1,192 @@
+"""From a model and its targets to the cliques' marginals, by the quickest exact method."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from cumulant import text
+from cumulant.engine.boundary import Impossible
+from cumulant.engine.curvature import MOST_EXPLICIT
+from cumulant.engine.likelihood import gap, penalised
+from cumulant.engine.problem import Problem, solve_from_logs
+from cumulant.engine.tables.cliques import over_cells
+from cumulant.engine.tables.scaling import scale
+from cumulant.engine.tables.tree import Tables, Tree
+from cumulant.engine.tables.triangulation import one_table
+from cumulant.engine.targets import Targets
+from cumulant.engine.terms import Terms
+from cumulant.errors import Infeasible, NotConverged
+from cumulant.generative.basis import Basis, Columns, bound_on_terms
+from cumulant.generative.model import Model
+from cumulant.numerics.arrays import Floats, Integers
+from cumulant.numerics.tables import Subtable, sum_to
+from cumulant.storage.kinds import saved
+
+# Up to this many parameters, a Newton step costs no more than a few sweeps.
+FEW = 400
+# Up to this many cells, a clash is traced to single cells of the margins.
+MOST_DIAGNOSED = 2**22
+
+
+@saved("joint_aims", "margins", "terms", "total")
+class Aims(NamedTuple):
+    """The share wanted in each cell of each margin, the features' terms, and the count in all."""
+
+    margins: Sequence[Subtable]
+    terms: Terms
+    total: float
+
+
+@saved("joint_answer", "potentials", "multipliers", "gap", "method")
+class Answer(NamedTuple):
+    """On the cells that have mass, ln p = prior + Σ potentials + multipliers·features − A."""
+
+    potentials: Sequence[Subtable]
+    multipliers: Floats
+    gap: float
+    method: str
+
+
+def in_closed_form(tree: Tree, aims: Aims) -> tuple[Tables, Answer]:
+    """For margins that are the tree's cliques: their product over that of the separators."""
+    given = dict(aims.margins)
+    marginals, potentials = [], []
+    for number, clique in enumerate(tree.cliques):
+        shape = tree.shape(clique)
+        marginals.append(given[clique] if clique in given else np.full(shape, 1 / math.prod(shape)))
+        if clique in given:
+            conditional = tree.conditional(number, marginals[-1])
+            potentials.append(Subtable(clique, np.log(np.where(conditional > 0, conditional, 1))))
+    return marginals, Answer(potentials, np.zeros(0), 0.0, "closed form")
+
+
+def by_iteration(model: Model, tree: Tree, aims: Aims) -> tuple[Tables, Answer]:
+    """Proportional fitting where that is the cheaper way, and Newton's method to finish."""
+    hard = _one_way(model, aims) if model.penalty.alpha else aims.margins
+    empty = [
+        Subtable(scope, np.where(shares > 0, 0.0, -np.inf))
+        for scope, shares in hard
+        if not shares.all()
+    ]
+    base = [*model.prior, *empty]
+    small = bound_on_terms(model.margins) <= 10 * FEW and len(model.basis) <= FEW
+    if small or model.features or model.penalty.alpha:
+        start = [
+            Subtable(scope, np.log(np.where(shares > 0, shares, 1)))
+            for scope, shares in _one_way(model, aims)
+        ]
+        return _newton(model, tree, aims, base, [] if model.prior else start)
+    marginals = tree.split(tree.added(base) if base else np.ones(tree.edges[-1]))
+    if (base or len(marginals) > 1) and tree.normalise(marginals) == -np.inf:
+        _diagnose(model, aims)
+    logs, converged = scale(tree, marginals, aims.margins)
+    potentials = [*map(Subtable, model.margins, logs, strict=True)]
+    if not converged:
+        sound = all(np.isfinite(log).all() for log in logs)
+        del marginals
+        return _newton(model, tree, aims, base, potentials if sound else [])
+    pairs = zip(tree.margins(marginals, model.margins), aims.margins, logs, strict=True)
+    proof = sum(float(abs((fitted - wanted.values) * log).sum()) for fitted, wanted, log in pairs)
+    return marginals, Answer(potentials, np.zeros(0), proof, _method(tree))
+
+
+def _method(tree: Tree) -> str:
+    return "whole table" if len(tree.cliques) == 1 else "junction tree"
+
+
+def _one_way(model: Model, aims: Aims) -> list[Subtable]:
+    holders = {variable: margin for margin in reversed(aims.margins) for variable in margin.scope}
+    return [Subtable((v,), sum_to(shares, scope, (v,))) for v, (scope, shares) in holders.items()]
+
+
+def _columns(model: Model, aims: Aims) -> Columns:
+    """The Hessian needs independent columns, and conjugate gradients do better on all cells."""
+    if model.penalty.alpha:
+        return model.basis
+    if bound_on_terms(model.margins) > 10 * MOST_EXPLICIT or len(model.basis) > MOST_EXPLICIT:
+        return Columns.of_margins(model.variables, model.margins)
+    # A rare reference would make the other levels nearly dependent.
+    commonest = [0] * len(model.reference)
+    for (variable,), shares in _one_way(model, aims):
+        commonest[variable] = int(shares.argmax())
+    return Basis(model.variables, model.margins, commonest)
+
+
+def _terms(model: Model, columns: Columns, aims: Aims, total: float = 1.0) -> Terms:
+    means, count = columns.means(aims.margins), len(columns)
+    forms = ["P[{}]" if total == 1 else "Total[{}]"] * count
+    terms = Terms(columns, forms, np.full(count, total), Targets(means, means, np.zeros(count)))
+    if model.features:
+        terms = Terms.joined([terms, aims.terms])
+    if model.penalty.alpha:
+        l1, l2 = model.penalties(len(terms.forms)) / aims.total
+        terms = replace(terms, targets=penalised(terms.targets.lower, l1, l2))
+    return terms
+
+
+def _allowed(tree: Tree, base: Sequence[Subtable]) -> tuple[Integers | None, Floats | None]:
+    """The cells that can have mass, or None for all, and the log of the prior on them."""
+    if not base:
+        return None, None
+    logs = tree.added(base)
+    if logs.min() > -np.inf:
+        return None, logs
+    tree.maximise(tree.split(best := logs.copy()))
+    index = np.flatnonzero(best > -np.inf)
+    return index, logs[index]
+
+
+def _newton(
+    model: Model, tree: Tree, aims: Aims, base: Sequence[Subtable], start: Sequence[Subtable]
+) -> tuple[Tables, Answer]:
+    columns = _columns(model, aims)
+    index, logs = _allowed(tree, base)
+    if index is not None and not len(index):
+        _diagnose(model, aims)
+    features, terms = model.design(columns, tree, index), _terms(model, columns, aims)
+    problem = Problem(features, terms, logs, None, partial(over_cells, tree, index))
+    try:
+        minimum = problem.minimum(
+            np.append(columns.coefficients(start), np.zeros(len(model.features)))
+        )
+    except Impossible:
+        _diagnose(model, aims)
+    point, cells = minimum.point, minimum.point.mass
+    if minimum.rows is not None:
+        index = minimum.rows if index is None else index[minimum.rows]
+    if index is not None:
+        cells = np.zeros(tree.edges[-1])
+        cells[index] = point.mass
+    theta, own = np.split(problem.in_user_units(point.theta), [len(columns)])
+    answer = Answer(columns.potentials(theta), own, gap(point, problem.targets), _method(tree))
+    return tree.split(cells), answer
+
+
+def _diagnose(model: Model, aims: Aims) -> NoReturn:
+    """Raise `Infeasible`, in terms of the cells that the user gave figures for."""
+    setting = "The prior and the structural zeros rule out some cells." if _has_zeros(model) else ""
+    whole = one_table(model.variables.sizes)
+    if whole.edges[-1] > MOST_DIAGNOSED:
+        names = [*map(model.variables.name, model.margins), *aims.terms.names]
+        raise Infeasible(
+            f"no table has all the margins {text.listing(names)}. {setting}".strip(), names
+        )
+    index, logs = _allowed(whole, model.prior)
+    if index is not None and not len(index):
+        raise Infeasible("the prior and the structural zeros rule out every cell.")
+    columns = Columns.of_margins(model.variables, model.margins)
+    terms = _terms(
+        replace(model, penalty=model.penalty._replace(alpha=0.0)), columns, aims, aims.total
+    )
+    solve_from_logs(model.design(columns, whole, index), terms, logs, None, setting)
+    raise NotConverged(
+        "the margins are within rounding of being impossible. Give them with more digits"
+    )
+
+
+def _has_zeros(model: Model) -> bool:
+    return any(part.values.min() == -np.inf for part in model.prior)

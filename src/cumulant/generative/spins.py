@@ -1,0 +1,134 @@
+"""What `ising` and `potts` share: samples as codes, the graph, and a pairwise fit's arrays."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cumulant import text
+from cumulant.engine.fit import Fit, Named
+from cumulant.errors import InputError, NoMaximum
+from cumulant.generative import emptied
+from cumulant.generative.counts import Counts
+from cumulant.generative.entry import Method, read_margins
+from cumulant.generative.exact import exact_fit
+from cumulant.generative.model import Model
+from cumulant.generative.pseudolikelihood import PseudolikelihoodFit, pseudolikelihood_fit
+from cumulant.generative.published import Published
+from cumulant.generative.reading import MOST_VARIABLES, is_array
+from cumulant.generative.result import JointFit
+from cumulant.generative.variables import Variables
+from cumulant.inputs.table import Table
+from cumulant.numerics.tables import Scope
+from cumulant.weights.rows import choice, joined
+
+
+def read_samples(samples: Any) -> tuple[list[Hashable], NDArray[Any], str]:
+    """The sites' names, a matrix with a row for each sample, and the library of any data frame."""
+    if not is_array(samples):
+        table = Table(samples)
+        columns = [table.factor(name) for name in table.names]
+        matrix = np.column_stack([np.array(labels)[codes] for codes, labels in columns])
+        return table.names, matrix, table.library
+    try:
+        matrix = np.asarray(samples)
+    except ValueError:
+        raise InputError("the samples must be rows of equal length") from None
+    if matrix.ndim == 1 and matrix.dtype.kind == "U":  # aligned sequences
+        if len(lengths := set(np.strings.str_len(matrix).tolist())) > 1:
+            raise InputError(
+                f"the sequences must be equally long, but have from {min(lengths):,} to "
+                f"{max(lengths):,} letters"
+            )
+        matrix = (
+            np.ascontiguousarray(matrix, f"U{max(lengths)}").view("U1").reshape(len(matrix), -1)
+        )
+    if matrix.ndim != 2 or not matrix.size:
+        raise InputError(
+            "the samples must have a row for each sample and a column for each site, but have "
+            f"shape {matrix.shape}"
+        )
+    return site_names(matrix.shape[1]), matrix, "polars"
+
+
+def site_names(count: int) -> list[Hashable]:
+    if count > MOST_VARIABLES:
+        raise InputError(f"a model can have at most {MOST_VARIABLES:,} sites, not {count:,}")
+    return [f"x{site}" for site in range(count)]
+
+
+def graph(variables: Variables, edges: Any) -> list[Scope]:
+    """The margins of a model with couplings along `edges`, or between all sites."""
+    if edges is None:
+        return read_margins(variables, None, 2)
+    pairs = edges.tolist() if isinstance(edges, np.ndarray) else [*getattr(edges, "edges", edges)]
+    if wrong := [pair for pair in pairs if np.shape(pair) != (2,)]:
+        raise InputError(
+            f"`edges` must list pairs of sites, such as [(0, 1), (1, 2)], but has {wrong[0]!r:.60}"
+        )
+    return read_margins(variables, pairs, 1)
+
+
+def pairwise_fit(
+    model: Model, data: Counts | Published, method: Method
+) -> JointFit | PseudolikelihoodFit:
+    """The fit, which must have a value for every parameter of the levels that occur."""
+    counts, published = (data, None) if isinstance(data, Counts) else (None, data)
+    if choice(method, "method", ("exact", "pseudolikelihood")) == "pseudolikelihood":
+        if counts is None or model.smoothing:
+            raise InputError(
+                "method='pseudolikelihood' needs samples, and takes `alpha` in place of `smoothing`"
+            )
+        return pseudolikelihood_fit(model, counts)
+    fit = exact_fit(model, counts, published)
+    for pattern in emptied.patterns(fit._model, fit.distribution):
+        if len(pattern) > 1:
+            raise NoMaximum(
+                f"no finite couplings match the data, which leave {joined(tuple(pattern))}="
+                f"{joined(tuple(pattern.values()))} no probability. Give `smoothing` or `alpha`, "
+                "or use `joint`, which returns the limit"
+            )
+    return fit
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PairwiseFit(Fit):
+    """A view of a `joint` fit. That has the deviance, the criteria and the tests."""
+
+    joint: JointFit | PseudolikelihoodFit
+
+    @property
+    def distribution(self) -> Any:
+        return self.joint.distribution
+
+    @property
+    def exact(self) -> bool:
+        """Whether this is the maximum-entropy distribution itself."""
+        return self.joint.exact
+
+    @property
+    def residuals(self) -> Named:
+        return self.joint.residuals
+
+    @property
+    def gap(self) -> float:
+        return self.joint.gap
+
+    @property
+    def entropy(self) -> float:
+        return self.joint.entropy
+
+    def _common(self) -> Sequence[str]:
+        return ("gap", "entropy") if self.exact else ("gap",)
+
+    def _heading(self, title: str) -> str:
+        fit, count = self.joint, len(self.joint._model.variables.names)
+        sampled = not isinstance(fit, JointFit) or fit._counts is not None
+        source = f"{text.number(fit.total, 12)} samples" if sampled else "moments"
+        lines = [f"{title} of {count:,} sites from {source} ({fit.method})"]
+        lines += [
+            "This is not the exact fit: its moments are near those of the data, not equal to them."
+        ] * (not self.exact)
+        return "\n".join(lines)
