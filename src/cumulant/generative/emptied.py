@@ -1,6 +1,6 @@
 """Naming the cells that a fit leaves empty, though the prior allows them."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from cumulant.generative.basis import bound_on_terms
 from cumulant.generative.distribution import JointDistribution
 from cumulant.generative.model import Model
 from cumulant.numerics.tables import Subtable
+from cumulant.weights.rows import joined
 
 
 def patterns(model: Model, fitted: JointDistribution) -> Iterator[dict[Hashable, Hashable]]:
@@ -36,3 +37,8 @@ def patterns(model: Model, fitted: JointDistribution) -> Iterator[dict[Hashable,
         named.append(Subtable(scope, empty))
         for cell in np.flatnonzero(empty):
             yield model.variables.pattern(scope, map(int, np.unravel_index(cell, empty.shape)))
+
+
+def name(pattern: Mapping[Hashable, Hashable]) -> str:
+    """`a:b=x:y`."""
+    return f"{joined(tuple(pattern))}={joined(tuple(pattern.values()))}"

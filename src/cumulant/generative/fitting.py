@@ -43,7 +43,7 @@ class Aims(NamedTuple):
 
 @saved("joint_answer", "potentials", "multipliers", "gap", "method")
 class Answer(NamedTuple):
-    """On the cells that have mass, ln p = prior + Σ potentials + multipliers·features − A."""
+    """The last parameters, and `potentials` that hold the others in some other coding."""
 
     potentials: Sequence[Subtable]
     multipliers: Floats
@@ -66,7 +66,8 @@ def in_closed_form(tree: Tree, aims: Aims) -> tuple[Tables, Answer]:
 
 def by_iteration(model: Model, tree: Tree, aims: Aims) -> tuple[Tables, Answer]:
     """Proportional fitting where that is the cheaper way, and Newton's method to finish."""
-    hard = _one_way(model, aims) if model.penalty.alpha else aims.margins
+    one_way = _one_way(aims)
+    hard = one_way if model.penalty.alpha else aims.margins
     empty = [
         Subtable(scope, np.where(shares > 0, 0.0, -np.inf))
         for scope, shares in hard
@@ -76,10 +77,11 @@ def by_iteration(model: Model, tree: Tree, aims: Aims) -> tuple[Tables, Answer]:
     small = bound_on_terms(model.margins) <= 10 * FEW and len(model.basis) <= FEW
     if small or model.features or model.penalty.alpha:
         start = [
-            Subtable(scope, np.log(np.where(shares > 0, shares, 1)))
-            for scope, shares in _one_way(model, aims)
+            Subtable(scope, np.log(np.where(shares > 0, shares, 1))) for scope, shares in one_way
         ]
-        return _newton(model, tree, aims, base, [] if model.prior else start)
+        return _newton(
+            model, _columns(model, one_way), tree, aims, base, [] if model.prior else start
+        )
     marginals = tree.split(tree.added(base) if base else np.ones(tree.edges[-1]))
     if (base or len(marginals) > 1) and tree.normalise(marginals) == -np.inf:
         _diagnose(model, aims)
@@ -88,7 +90,9 @@ def by_iteration(model: Model, tree: Tree, aims: Aims) -> tuple[Tables, Answer]:
     if not converged:
         sound = all(np.isfinite(log).all() for log in logs)
         del marginals
-        return _newton(model, tree, aims, base, potentials if sound else [])
+        return _newton(
+            model, _columns(model, one_way), tree, aims, base, potentials if sound else []
+        )
     pairs = zip(tree.margins(marginals, model.margins), aims.margins, logs, strict=True)
     proof = sum(float(abs((fitted - wanted.values) * log).sum()) for fitted, wanted, log in pairs)
     return marginals, Answer(potentials, np.zeros(0), proof, _method(tree))
@@ -98,22 +102,24 @@ def _method(tree: Tree) -> str:
     return "whole table" if len(tree.cliques) == 1 else "junction tree"
 
 
-def _one_way(model: Model, aims: Aims) -> list[Subtable]:
+def _one_way(aims: Aims) -> list[Subtable]:
     holders = {variable: margin for margin in reversed(aims.margins) for variable in margin.scope}
     return [Subtable((v,), sum_to(shares, scope, (v,))) for v, (scope, shares) in holders.items()]
 
 
-def _columns(model: Model, aims: Aims) -> Columns:
+def _columns(model: Model, one_way: Sequence[Subtable]) -> Columns:
     """The Hessian needs independent columns, and conjugate gradients do better on all cells."""
     if model.penalty.alpha:
         return model.basis
     if bound_on_terms(model.margins) > 10 * MOST_EXPLICIT or len(model.basis) > MOST_EXPLICIT:
         return Columns.of_margins(model.variables, model.margins)
     # A rare reference would make the other levels nearly dependent.
-    commonest = [0] * len(model.reference)
-    for (variable,), shares in _one_way(model, aims):
-        commonest[variable] = int(shares.argmax())
-    return Basis(model.variables, model.margins, commonest)
+    reference = [*model.reference]
+    for (variable,), shares in one_way:
+        if shares[reference[variable]] < shares.max() / 20:
+            reference[variable] = int(shares.argmax())
+    same = reference == model.reference
+    return model.basis if same else Basis(model.variables, model.margins, reference)
 
 
 def _terms(model: Model, columns: Columns, aims: Aims, total: float = 1.0) -> Terms:
@@ -141,9 +147,13 @@ def _allowed(tree: Tree, base: Sequence[Subtable]) -> tuple[Integers | None, Flo
 
 
 def _newton(
-    model: Model, tree: Tree, aims: Aims, base: Sequence[Subtable], start: Sequence[Subtable]
+    model: Model,
+    columns: Columns,
+    tree: Tree,
+    aims: Aims,
+    base: Sequence[Subtable],
+    start: Sequence[Subtable],
 ) -> tuple[Tables, Answer]:
-    columns = _columns(model, aims)
     index, logs = _allowed(tree, base)
     if index is not None and not len(index):
         _diagnose(model, aims)
@@ -161,8 +171,10 @@ def _newton(
     if index is not None:
         cells = np.zeros(tree.edges[-1])
         cells[index] = point.mass
-    theta, own = np.split(problem.in_user_units(point.theta), [len(columns)])
-    answer = Answer(columns.potentials(theta), own, gap(point, problem.targets), _method(tree))
+    theta, potentials = problem.in_user_units(point.theta), []
+    if not isinstance(columns, Basis) or columns.reference != model.reference:
+        theta, potentials = theta[len(columns) :], columns.potentials(theta)
+    answer = Answer(potentials, theta, gap(point, problem.targets), _method(tree))
     return tree.split(cells), answer
 
 

@@ -21,9 +21,9 @@ from cumulant.features.neighbours import Neighbours, Ties
 from cumulant.features.sparse import Sparse
 from cumulant.generative.basis import Basis, Columns
 from cumulant.generative.counts import Counts, look_up
+from cumulant.generative.display import coefficient_table
 from cumulant.generative.field import MarkovField
 from cumulant.generative.model import Model
-from cumulant.generative.result import coefficient_table
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.tables import Scope, Subtable
 from cumulant.storage.kinds import saved

@@ -4,20 +4,19 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from typing import Any, Literal
 
 import numpy as np
 
-from cumulant import text
 from cumulant.engine.fit import Fit, Named
 from cumulant.engine.inference import Inference
 from cumulant.engine.tables.triangulation import one_table
-from cumulant.errors import InputError, NoMaximum
-from cumulant.generative import emptied, goodness
-from cumulant.generative.basis import Columns, bound_on_terms
+from cumulant.errors import InputError
+from cumulant.generative import display, emptied, goodness
+from cumulant.generative.basis import Columns
 from cumulant.generative.counts import Counts
 from cumulant.generative.distribution import MOST_ENTRIES, JointDistribution
+from cumulant.generative.estimates import Estimates
 from cumulant.generative.fitting import Aims, Answer
 from cumulant.generative.goodness import ChiSquared, Goodness
 from cumulant.generative.information import Information
@@ -26,25 +25,7 @@ from cumulant.inputs.numbers import count_of
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.tables import Subtable, quotient
 from cumulant.storage.kinds import saved
-from cumulant.weights.rows import choice, joined
-
-# The printed result leaves out what would take more than a second or so.
-_PRINTED_PARAMETERS = 1500
-_PRINTED_PATTERNS = 1000
-
-
-class Parameters(Named):
-    """The parameters that have a value. Asking for one of the `others` says why it has none."""
-
-    others: Sequence[str] = ()
-
-    def __getitem__(self, key: str | int) -> float:
-        if isinstance(key, str) and key not in self and key in self.others:
-            raise NoMaximum(
-                f"{key} has no finite estimate of its own: the fit has cells of probability 0, or "
-                "the feature repeats others. `smoothing` or a penalty would give it one"
-            )
-        return super().__getitem__(key)
+from cumulant.weights.rows import choice
 
 
 @saved(
@@ -112,12 +93,9 @@ class JointFit(Fit):
         )
         names = Columns.of_margins(model.variables, model.margins)
         return Named(
-            self._with_features(names),
+            [*names, *aims.terms.keys] if model.features else names,
             np.concat([*misses, means - aims.terms.targets.nearest(means)]),
         )
-
-    def _with_features(self, names: Sequence[str]) -> Sequence[str]:
-        return [*names, *self._aims.terms.keys] if self._model.features else names
 
     # Fitted counts.
 
@@ -188,60 +166,31 @@ class JointFit(Fit):
     # Parameters.
 
     @cached_property
-    def _information(self) -> Information:
-        return Information(self._model, self.distribution._tree, self.distribution._marginals)
+    def _parameters(self) -> Estimates:
+        return Estimates(self._model, self.distribution, self._answer, self._aims.terms.keys)
 
-    @cached_property
+    @property
     def _estimates(self) -> Floats:
-        return np.append(
-            self._model.basis.coefficients(self._answer.potentials), self._answer.multipliers
-        )
+        return self._parameters.values
 
-    @cached_property
-    def _determined(self) -> Any:
-        """A penalty settles every parameter but those of a level that never occurs."""
-        if not self._model.penalty.alpha:
-            return self._information.determined
-        fitted, basis = self.distribution, self._model.basis
-        determined = np.ones(len(self._estimates), dtype=np.bool_)
-        mains = [term for term in basis.scopes if len(term) == 1]
-        for number, shares in enumerate(fitted._tree.margins(fitted._marginals, mains)):
-            variable = mains[number][0]
-            known = (shares[basis.levels[variable]] > 0) & (shares[basis.reference[variable]] > 0)
-            determined[basis.edges[number] : basis.edges[number + 1]] = known
-        return determined
-
-    def _named(self, values: Floats) -> Parameters:
-        names, known = self._with_features(self._model.basis), self._determined
-        if known.all():
-            return Parameters(names, values)
-        named = Parameters(
-            [names[column] for column in np.flatnonzero(known).tolist()], values[known]
-        )
-        named.others = self.undetermined
-        return named
-
-    @cached_property
+    @property
     def parameters(self) -> Named:
         """The log-linear parameters, relative to the first levels, and those of the features."""
-        return self._named(self._estimates)
+        return self._parameters.known
 
     @property
     def multipliers(self) -> Named:
         return self.parameters
 
-    @cached_property
+    @property
     def undetermined(self) -> list[str]:
         """The parameters that are left out, because they have no finite value of their own."""
-        names = self._with_features(self._model.basis)
-        return [names[column] for column in np.flatnonzero(~self._determined).tolist()]
+        return self._parameters.undetermined
 
     @cached_property
     def _inference(self) -> Inference:
         self._require_likelihood("standard errors")
-        root = self._information.root[self._determined]
-        covariance = {"classical": root @ root.T / self.total}
-        return Inference([*self.parameters], np.asarray(self.parameters), covariance)
+        return self._parameters.inference(self.total)
 
     @property
     def covariance(self) -> Floats:
@@ -251,9 +200,7 @@ class JointFit(Fit):
     @cached_property
     def stderr(self) -> Named:
         """The standard error of each of the `parameters`."""
-        errors = np.zeros(len(self._estimates))
-        errors[self._determined] = self._inference.stderr()
-        return self._named(errors)
+        return self._parameters.named(np.asarray(self._inference.stderr()))
 
     def confidence_intervals(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
         """Wald intervals for the `parameters`."""
@@ -316,7 +263,7 @@ class JointFit(Fit):
         """The number of free parameters on those cells, the constant included."""
         self._require_likelihood("degrees of freedom")
         if self.method != "closed form":
-            return self._information.rank
+            return self._parameters.information.rank
         # Each clique adds its filled cells, less those of its separator.
         tree, margins, rank = self.distribution._tree, set(self._model.margins), 1
         for number, own in enumerate(self.distribution._marginals):
@@ -372,90 +319,11 @@ class JointFit(Fit):
             rank = Information(large._model, tree, even._marginals).rank
         return ChiSquared.of(2 * (large.log_likelihood - small.log_likelihood), rank - small.rank)
 
-    # Display.
-
-    @property
-    def _is_modest(self) -> bool:
-        few = bound_on_terms(self._model.margins) <= 10 * _PRINTED_PARAMETERS
-        return few and self._information.size <= _PRINTED_PARAMETERS
-
-    def _figures(self) -> dict[str, Any]:
-        if self._counts is None:
-            return {}
-        names = ["log_likelihood", "deviance", "pearson"]
-        quick = self.method == "closed form" or self._is_modest or self._information.regular
-        if self._most_likely and quick:
-            names += ["rank", "df", "aic", "bic", *["p_value"] * (self.cells <= self.total)]
-        return {name: getattr(self, name) for name in names}
-
     def _sections(self) -> list[str]:
-        model, figures = self._model, self._figures()
-        matched = [*map(model.variables.name, model.margins), *self._aims.terms.keys]
-        source = f"{text.number(self.total, 12)} observations" if self._counts else "margins"
-        lines = [
-            f"Joint model of {text.listing([*map(str, model.variables.names)])} from {source} "
-            f"({self.method})",
-            f"Matches {text.listing(matched, most=12) or 'nothing'}",
-            *model.describe_shrinkage(),
-            *self.notes,
-        ]
-        sections = ["\n".join(lines)]
-        if patterns := [*islice(emptied.patterns(model, self.distribution), _PRINTED_PATTERNS)]:
-            cells = [f"{joined(tuple(one))}={joined(tuple(one.values()))}" for one in patterns]
-            listed = (
-                text.listing(cells)
-                if len(cells) < _PRINTED_PATTERNS
-                else f"{', '.join(cells[:8])} and many more"
-            )
-            sections.append(f"The fit is a limit, with probability 0 for {listed}.")
-        if self._counts is None and math.prod(self.distribution.shape) <= text.MOST_ROWS:
-            sections.append(self.distribution._listed(self.total))
-        elif self._is_modest and self._counts is not None:
-            sections += self._parameter_tables()
-        if figures:
-            shown = {name: text.number(figures[name], 7) for name in figures if name != "df"}
-            deviance = shown["deviance"]
-            if "df" in figures:
-                deviance = (
-                    str(ChiSquared.of(self.deviance, self.df))
-                    if "p_value" in figures
-                    else f"{deviance} on {text.whole(self.df)} df"
-                )
-            criteria = f", AIC {shown['aic']}, BIC {shown['bic']}" if "aic" in figures else ""
-            sections.append(
-                f"deviance {deviance}; Pearson {text.number(self.pearson)}\nlog-likelihood "
-                f"{shown['log_likelihood']}{criteria}"
-            )
-        return sections
-
-    def _parameter_tables(self) -> list[str]:
-        tables = [
-            self._inference.table() if self._most_likely else coefficient_table(self.parameters)
-        ]
-        left = f"No finite estimate of its own: {text.listing(self.undetermined)}."
-        return tables * bool(self.parameters) + [left] * bool(self.undetermined)
+        return display.sections(self)
 
     def _details(self) -> dict[str, Any]:
-        details = {
-            "exact": True,
-            "method": self.method,
-            "levels": self.distribution.levels,
-            "margins": self.margins,
-            "total": self.total,
-            "emptied": self.emptied,
-            "notes": self.notes,
-        }
-        if self._is_modest:
-            details |= {"parameters": self.parameters, "undetermined": self.undetermined}
-            details |= {"stderr": self.stderr} if self._most_likely else {}
-        return details | self._figures()
+        return display.details(self)
 
     def _common(self) -> Sequence[str]:
-        return super()._common() if self._is_modest else ("gap", "entropy")
-
-
-def coefficient_table(parameters: Named) -> str:
-    names = parameters._names
-    return text.table(
-        ["", "coefficient"], len(names), lambda at: [names[at], text.number(parameters[at])]
-    )
+        return super()._common() if display.is_modest(self) else ("gap", "entropy")

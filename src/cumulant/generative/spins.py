@@ -22,7 +22,7 @@ from cumulant.generative.result import JointFit
 from cumulant.generative.variables import Variables
 from cumulant.inputs.table import Table
 from cumulant.numerics.tables import Scope
-from cumulant.weights.rows import choice, joined
+from cumulant.weights.rows import choice
 
 
 def read_samples(samples: Any) -> tuple[list[Hashable], NDArray[Any], str]:
@@ -86,9 +86,8 @@ def pairwise_fit(
     for pattern in emptied.patterns(fit._model, fit.distribution):
         if len(pattern) > 1:
             raise NoMaximum(
-                f"no finite couplings match the data, which leave {joined(tuple(pattern))}="
-                f"{joined(tuple(pattern.values()))} no probability. Give `smoothing` or `alpha`, "
-                "or use `joint`, which returns the limit"
+                f"no finite couplings match the data, which leave {emptied.name(pattern)} no "
+                "probability. Give `smoothing` or `alpha`, or use `joint`, which returns the limit"
             )
     return fit
 

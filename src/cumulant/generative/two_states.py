@@ -13,10 +13,11 @@ from cumulant.engine.inference import Inference
 from cumulant.engine.likelihood import Penalty
 from cumulant.errors import Infeasible, InputError, NoMaximum
 from cumulant.generative.counts import Counts
+from cumulant.generative.display import coefficient_table, is_modest
 from cumulant.generative.entry import Method, read_smoothing
 from cumulant.generative.model import Model
 from cumulant.generative.published import Published
-from cumulant.generative.result import JointFit, coefficient_table
+from cumulant.generative.result import JointFit
 from cumulant.generative.spins import PairwiseFit, graph, pairwise_fit, read_samples, site_names
 from cumulant.generative.variables import Variables
 from cumulant.inputs import numbers
@@ -105,7 +106,7 @@ class IsingFit(PairwiseFit):
     @property
     def _has_errors(self) -> bool:
         return (
-            isinstance(self.joint, JointFit) and self.joint._most_likely and self.joint._is_modest
+            isinstance(self.joint, JointFit) and self.joint._most_likely and is_modest(self.joint)
         )
 
     def _sections(self) -> list[str]:
@@ -159,7 +160,7 @@ def ising(
             raise InputError("give samples, or else `means` and `correlations`, but not both")
         variables, data = _from_samples(samples, weights)
         margins = graph(variables, edges)
-        filled = [data.table((site,)) for site in variables.everything]
+        filled = _states_seen(data)
     else:
         if means is None or correlations is None or weights is not None:
             raise InputError(
@@ -210,6 +211,12 @@ def _from_samples(samples: Any, weights: Any) -> tuple[Variables, Counts]:
     return variables, Counts(
         variables.sizes, [*np.ascontiguousarray(high.T).view(np.uint8)], counts
     )
+
+
+def _states_seen(counts: Counts) -> Any:
+    """For each spin, whether it is ever down, and whether it is ever up."""
+    up = np.asarray(counts.codes)[:, slice(None) if counts.weights is None else counts.weights > 0]
+    return np.column_stack([up.min(axis=1) == 0, up.max(axis=1) == 1])
 
 
 def _from_moments(

@@ -96,7 +96,8 @@ class Cumulative:
         mass = self.mass[panel]
         wanted = np.where(left, low - self.before[panel], mass - (high - self.after[panel]))
         least, most = np.zeros(len(levels)), np.ones(len(levels))
-        t: Floats = np.asarray(np.clip(wanted / mass, 0, 1))
+        t = np.empty(len(levels))
+        np.clip(wanted / mass, 0, 1, out=t)
         for _ in range(60):
             excess = _values(self.series, panel, t) - wanted
             least, most = np.where(excess < 0, t, least), np.where(excess < 0, most, t)

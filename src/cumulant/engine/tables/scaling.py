@@ -4,6 +4,7 @@ A sweep costs about as much as one product with the Hessian. So it comes first w
 is dear, and Newton's method takes over if it slows down, as it does towards a boundary.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -11,12 +12,17 @@ import numpy as np
 
 from cumulant.engine.tables.tree import Tables, Tree
 from cumulant.numerics.arrays import Floats
+from cumulant.numerics.pool import fold
 from cumulant.numerics.tables import Group, Scope, Subtable, quotient, spread, sum_to
 
 # The share of its own size by which a cell of a margin may miss.
 TOLERANCE = 1e-11
-# The worst miss must halve within this many sweeps.
-PATIENCE = 6
+# The worst miss must halve within so many sweeps: more where Newton's method would cost more.
+LEAST_PATIENCE, MOST_PATIENCE = 6, 150
+# Steps are lengthened only below this miss, where the objective is nearly quadratic.
+NEAR = 0.25
+MOST_REACH = 1.96
+SLAB_CELLS = 2**17
 
 
 class Scaled(NamedTuple):
@@ -30,19 +36,37 @@ def scale(tree: Tree, marginals: Tables, margins: Sequence[Subtable]) -> Scaled:
     """Move the cliques' `marginals`, in place, towards having the `margins`."""
     sweep = _Sweep(tree, marginals, margins)
     misses: list[float] = []
+    steady, cells = 0, sum(margin.values.size for margin in margins)
+    patience = min(max(cells // 25, LEAST_PATIENCE), MOST_PATIENCE)
     with np.errstate(all="ignore"):
         while (miss := sweep.run()) > TOLERANCE:
             misses.append(miss)
-            if len(misses) > PATIENCE and not miss < misses[-PATIENCE - 1] / 2:
+            if not miss < (misses[-patience - 1] / 2 if len(misses) > patience else math.inf):
                 break
-        logs = [np.log(np.where(factor > 0, factor, 1)) for factor in sweep.factors]
-    for number in range(1, len(marginals)):
-        sweep.move(tree.parents[number], number)
+            if len(margins) == 2 and (steady := steady + 1) > 3 and misses[-3] < NEAR:
+                sweep.reach, steady = _reach(sweep.reach, math.sqrt(miss / misses[-3])), 0
+        sweep.finish()
+        logs = [np.log(factor) for factor in sweep.factors]
     return Scaled(logs, miss <= TOLERANCE and all(np.isfinite(log).all() for log in logs))
 
 
+def _reach(reach: float, rate: float) -> float:
+    """The best over-relaxation for sweeps that converge at this `rate` under the present one.
+
+    This is Young's formula, which takes the root of the number of sweeps. It holds for two
+    margins, and with more it can slow them down.
+    """
+    if not max(reach - 1, 0.3) < rate < 1:
+        return reach
+    plain = (rate + reach - 1) ** 2 / (reach * reach * rate)
+    return min(2 / (1 + math.sqrt(max(1 - plain, 0))), MOST_REACH)
+
+
 class _Sweep:
-    """Only the clique at hand is up to date, and a move to its neighbour carries the change."""
+    """Only the clique at hand is up to date, and a move to its neighbour carries the change.
+
+    Each step is `reach` times the exact one. The `pending` one is applied by the next pass.
+    """
 
     def __init__(self, tree: Tree, marginals: Tables, margins: Sequence[Subtable]) -> None:
         self.tree, self.marginals = tree, marginals
@@ -52,39 +76,69 @@ class _Sweep:
         # Adding 1 to both sides where a target is 0 makes the ratio 1 there.
         self.empty = [None if target.all() else target == 0 for target in self.targets]
         self.tour = [*_tour(tree)]
+        self.reach = 1.0
+        self.pending: Subtable | None = None
+        self.misses: list[float] = []
 
     def run(self) -> float:
         """One sweep, and the worst miss that it met."""
-        misses = [self._fit(self.marginals[0], self.groups[0])]
+        self.misses = [0.0]
+        self._fit(self.marginals[0], self.groups[0])
         for source, number in self.tour:
-            self.move(source, number)
+            self._move(source, number)
             if number > source:
-                misses.append(self._fit(self.marginals[number], self.groups[number]))
-        return float(np.max(misses))
+                self._fit(self.marginals[number], self.groups[number])
+        return float(np.max(self.misses))
 
-    def move(self, source: int, number: int) -> None:
+    def finish(self) -> None:
+        """Bring every clique up to date."""
+        self._settle(self.marginals[0], self.tree.cliques[0])
+        for number, table in [*enumerate(self.marginals)][1:]:
+            self._move(self.tree.parents[number], number)
+            self._settle(table, self.tree.cliques[number])
+
+    def _settle(self, table: Floats, scope: Scope, kept: Scope | None = None) -> Floats:
+        pending, self.pending = self.pending, None
+        return _pass(table, scope, pending, kept)
+
+    def _move(self, source: int, number: int) -> None:
         cliques, separator = self.tree.cliques, self.tree.separators[max(source, number)]
-        new, old = (sum_to(self.marginals[at], cliques[at], separator) for at in (source, number))
-        _multiply(self.marginals[number], cliques[number], separator, quotient(new, old))
+        new, old = (
+            self._settle(self.marginals[at], cliques[at], separator) for at in (source, number)
+        )
+        self.pending = Subtable(separator, quotient(new, old))
 
-    def _fit(self, table: Floats, group: Group) -> float:
-        misses = [0.0]
+    def _fit(self, table: Floats, group: Group) -> None:
         for number, scope in group.own.items():
-            target, sums = self.targets[number], sum_to(table, group.scope, scope)
+            target, sums = self.targets[number], self._settle(table, group.scope, scope)
             empty = self.empty[number]
             ratio = target / sums if empty is None else (target + empty) / (sums + empty)
-            misses.append(abs(ratio - 1).max())
+            self.misses.append(abs(ratio - 1).max())
+            if self.reach > 1 and self.misses[-1] < 2 * NEAR:
+                ratio **= self.reach
             self.factors[number] *= ratio
-            _multiply(table, group.scope, scope, ratio)
+            self.pending = Subtable(scope, ratio)
         for inner in group.inner:
-            before = sum_to(table, group.scope, inner.scope)
-            misses.append(self._fit(after := before.copy(), inner))
-            _multiply(table, group.scope, inner.scope, quotient(after, before))
-        return float(np.max(misses))
+            before = self._settle(table, group.scope, inner.scope)
+            self._fit(after := before.copy(), inner)
+            self._settle(after, inner.scope)
+            self.pending = Subtable(inner.scope, quotient(after, before))
 
 
-def _multiply(table: Floats, scope: Scope, part: Scope, ratio: Floats) -> None:
-    table *= spread(Subtable(part, ratio), scope, table.shape)
+def _pass(table: Floats, scope: Scope, ratio: Subtable | None, kept: Scope | None) -> Floats:
+    """Multiply `table` by any `ratio` and sum it onto any variables `kept`, a slab at a time."""
+    factor = None if ratio is None else spread(ratio, scope, table.shape)
+    apart = kept is not None and kept[:1] == scope[:1]
+
+    def work(rows: slice) -> list[Floats]:
+        if factor is not None:
+            table[rows] *= factor[rows] if len(factor) > 1 else factor
+        return [np.zeros(0) if kept is None else sum_to(table[rows], scope, kept)]
+
+    # Slabs that share all their sums must be thick, or adding those up would cost the most.
+    block = max(SLAB_CELLS * len(table) // table.size, 1 if apart else 8)
+    parts = fold(work, list.__add__ if apart else lambda a, b: [a[0] + b[0]], len(table), block)
+    return parts[0] if len(parts) == 1 else np.concat(parts)
 
 
 def _tour(tree: Tree) -> Iterator[tuple[int, int]]:
