@@ -55,10 +55,15 @@ EXAMPLES = {
     "classifier_generative": lambda: _trained(cm.GenerativeClassifier(FAMILIES), WIDE),
     "joint": lambda: cm.joint(TRIPS, ["mode:took", "open:took"]),
     "joint_features": lambda: cm.joint(
-        np.arange(9).reshape(3, 3), order=1, features={"trend": lambda x0, x1: x0 * x1}, zeros={0: 0, 1: 0}
+        np.arange(9).reshape(3, 3),
+        order=1,
+        features={"trend": lambda x0, x1: x0 * x1},
+        zeros={0: 0, 1: 0},
     ),
     "joint_margins": lambda: cm.joint(None, {"a": {"x": 0.25, "y": 0.75}, "b": [0.5, 0.5]}),
-    "joint_pseudolikelihood": lambda: cm.joint(TRIPS, ["mode:took"], method="pseudolikelihood", alpha=1),
+    "joint_pseudolikelihood": lambda: cm.joint(
+        TRIPS, ["mode:took"], method="pseudolikelihood", alpha=1
+    ),
     "ising": lambda: cm.ising([[0, 0], [0, 1], [1, 0], [1, 1], [1, 1]], spins=(-1, 1)),
     "potts": lambda: cm.potts(["AB", "BB", "CA"], method="pseudolikelihood", alpha=1),
     "groups": lambda: cm.Gamma.fit([1, 2, 4, 3, 9, 5], [1, 2, 1, 1, 1, 3], by=[*"aaabbb"]),

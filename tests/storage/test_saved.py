@@ -232,7 +232,7 @@ def test_a_changed_byte_is_refused_or_harmless(path):
     ("old", "new", "message"),
     [
         (b'"version":1', b'"version":2', "format version 2.*Upgrade"),
-        (b'"kind":"maxent"', b'"kind":"joint"', "kind 'joint'.*Upgrade"),
+        (b'"kind":"maxent"', b'"kind":"future"', "kind 'future'.*Upgrade"),
         (b'"kind":"range"', b'"kind":"pathlib.Path"', "kind 'pathlib.Path'.*Upgrade"),
         (b'"gap"', b'"slack"', "field 'slack'.*Upgrade"),
         (b'"format":"cumulant"', b'"format":"other"', "not a fit saved by cumulant"),

@@ -25,8 +25,9 @@ class Cumulative:
 
     def __init__(self, panels: Floats, series: Floats, discrete: bool) -> None:
         self.start, self.stop, self.anchor, self.sign = panels[:4]
-        self.discrete, self.series = discrete, series / series.sum()
-        self.slopes = legendre.legder(self.series, scl=2)
+        self.discrete = discrete
+        self.series: Floats = series / series.sum()
+        self.slopes: Floats = np.asarray(legendre.legder(self.series, scl=2), float)
         self.mass = self.series.sum(axis=0)
         self.before = np.concat([[0], np.cumsum(self.mass)[:-1]])
         self.after = np.concat([np.cumsum(self.mass[::-1])[-2::-1], [0]])
@@ -96,14 +97,13 @@ class Cumulative:
         mass = self.mass[panel]
         wanted = np.where(left, low - self.before[panel], mass - (high - self.after[panel]))
         least, most = np.zeros(len(levels)), np.ones(len(levels))
-        t = np.empty(len(levels))
-        np.clip(wanted / mass, 0, 1, out=t)
+        t: Floats = np.clip(wanted / mass, 0, 1)
         for _ in range(60):
             excess = _values(self.series, panel, t) - wanted
             least, most = np.where(excess < 0, t, least), np.where(excess < 0, most, t)
             step = excess / _values(self.slopes, panel, t)
             inside = (least <= t - step) & (t - step <= most)
-            t[:] = np.where(inside, t - step, (least + most) / 2)
+            t = np.where(inside, t - step, (least + most) / 2)
             if not ((abs(step) > 1e-8) & (most - least > 1e-15)).any():
                 break
         x = self._position(panel, t)

@@ -23,10 +23,16 @@ def test_the_summary_and_the_fitted_counts_are_those_of_the_reference(cumulant):
 def test_a_messy_file_gives_the_same_parameters(cumulant):
     header, *rows = Path("examples/admissions.csv").read_text().splitlines()
     rows = [row.upper() if at % 5 == 0 else row for at, row in enumerate(reversed(rows))]
-    Path("messy.csv").write_text("\r\n".join(["Admissions", "", header, *rows, ""]).replace(",", ";"))
+    Path("messy.csv").write_text(
+        "\r\n".join(["Admissions", "", header, *rows, ""]).replace(",", ";")
+    )
     flags = "--count freq --margins admit:dept,gender:dept --json"
-    clean, messy = (cumulant(f"joint {name} {flags}").json for name in ("examples/admissions.csv", "messy.csv"))
-    assert_matches(messy["deviance"], CASES["ucb_conditional_independence"]["expect"]["deviance"], 1e-8)
+    clean, messy = (
+        cumulant(f"joint {name} {flags}").json for name in ("examples/admissions.csv", "messy.csv")
+    )
+    assert_matches(
+        messy["deviance"], CASES["ucb_conditional_independence"]["expect"]["deviance"], 1e-8
+    )
     assert messy["parameters"] == clean["parameters"]
 
 
@@ -34,9 +40,13 @@ def test_a_diagonal_of_zeros_gives_quasi_independence(cumulant):
     from generative.tables import data
 
     data("datasets/occupationalStatus").to_csv("mobility.csv", index=False)
-    found = cumulant("joint mobility.csv --count Freq --order 1 --zeros origin=destination --json").json
+    found = cumulant(
+        "joint mobility.csv --count Freq --order 1 --zeros origin=destination --json"
+    ).json
     assert_matches([found["deviance"], found["df"]], [446.8403414016, 41], 1e-8)
-    assert cumulant(f"{TITANIC} --order 2 --zeros class=crew,age=child --json").json["emptied"] == []
+    assert (
+        cumulant(f"{TITANIC} --order 2 --zeros class=crew,age=child --json").json["emptied"] == []
+    )
 
 
 def test_a_population_from_margins_has_them_to_within_rounding(cumulant):
@@ -49,7 +59,9 @@ def test_a_population_from_margins_has_them_to_within_rounding(cumulant):
 
 def test_a_file_with_targets_is_a_seed(cumulant):
     Path("seed.csv").write_text("Sex,Age,n\nf,young,1\nf,old,2\nm,young,2\nm,old,1\n")
-    Path("targets.csv").write_text("variable,level,target\nsex,F,50%\nsex,M,50%\nage,young,50%\nage,old,50%\n")
+    Path("targets.csv").write_text(
+        "variable,level,target\nsex,F,50%\nsex,M,50%\nage,young,50%\nage,old,50%\n"
+    )
     cumulant("joint seed.csv --count n --targets targets.csv --total 60 --output out.csv")
     assert_matches(pl.read_csv("out.csv")["fitted"], [10, 20, 20, 10], 1e-9)
 
