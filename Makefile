@@ -24,7 +24,7 @@ lint: .venv/.lint
 
 bench: .venv-bench/.ready .venv-cvxpy/.ready .venv-coniii/.ready
 	.venv-bench/bin/python -m compileall -q src
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python benchmarks/run.py $(JOBS)
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python benchmarks/run.py --record $(JOBS)
 
 .venv/.product: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import math
+import signal
 import statistics
 import time
 from collections.abc import Callable, Mapping
@@ -16,6 +17,10 @@ from threadpoolctl import ThreadpoolController
 OURS = "cumulant"
 # Seconds that one job may spend on rounds after the third.
 PATIENCE = 6.0
+# An entrant that takes more seconds than this is timed once with each number of threads.
+SLOW = 10.0
+# A peer that takes more seconds than this at its loosest setting is left out.
+HOPELESS = 120
 
 
 class Timed(NamedTuple):
@@ -34,7 +39,7 @@ class Contest:
     """
 
     ours: Callable[[], Any]
-    peers: Mapping[str, Callable[[], Any]]
+    peers: Mapping[str, Callable[[], Any] | None]
     error: Callable[[Any], float]
     tolerance: float
 
@@ -62,11 +67,11 @@ def job(title: str, target: float = 2, name: str | None = None):
 
 def measure(contest: Contest) -> dict[str, dict[str, float]]:
     """Each entrant's first call, median time, error and peak extra memory."""
-    entrants = {OURS: contest.ours, **contest.peers}
+    entrants = {OURS: contest.ours} | {name: call for name, call in contest.peers.items() if call}
     figures, threads = {}, {}
     for name, call in entrants.items():
-        answer, first = _timed(call)
-        figures[name] = {"first": first, "error": float(contest.error(answer))}
+        memory, (answer, first) = _peak_memory(call)
+        figures[name] = {"first": first, "error": float(contest.error(answer)), "memory": memory}
         del answer
     blas = ThreadpoolController().select(user_api="blas")
 
@@ -75,8 +80,13 @@ def measure(contest: Contest) -> dict[str, dict[str, float]]:
             return statistics.median(_timed(entrants[name])[1] for _ in range(repeats))
 
     repeats = {}
-    for name, call in entrants.items():
-        figures[name]["memory"], warm = _peak_memory(call)
+    for name, call in [*entrants.items()]:
+        if name != OURS and figures[name]["first"] > SLOW:
+            figures[name]["seconds"] = min(figures[name]["first"], seconds(name, 1))
+            del entrants[name]
+            continue
+        figures[name]["memory"], (_, warm) = _peak_memory(call)
+        del _
         repeats[name] = min(math.ceil(0.05 / warm), 300)
         threads[name] = None
         if name != OURS:
@@ -100,11 +110,11 @@ def _timed(call: Callable[[], Any]) -> Timed:
     return answer if isinstance(answer, Timed) else Timed(answer, seconds)
 
 
-def _peak_memory(call: Callable[[], Any]) -> tuple[float, float]:
-    """The rise of the resident set in bytes, which only Linux tells, and the call's seconds."""
+def _peak_memory(call: Callable[[], Any]) -> tuple[float, Timed]:
+    """The rise of the resident set in bytes, which only Linux tells, and the call's outcome."""
     process = Path("/proc/self")
     if not process.exists():
-        return math.nan, _timed(call).seconds
+        return math.nan, _timed(call)
 
     def resident(field: str) -> int:
         return 1024 * int((process / "status").read_text().partition(field)[2].split()[0])
@@ -113,15 +123,26 @@ def _peak_memory(call: Callable[[], Any]) -> tuple[float, float]:
     ctypes.CDLL(None).malloc_trim(0)
     (process / "clear_refs").write_text("5")
     before = resident("VmRSS:")
-    seconds = _timed(call).seconds
-    return resident("VmHWM:") - before, seconds
+    outcome = _timed(call)
+    return resident("VmHWM:") - before, outcome
 
 
 def loosest(call: Callable[[Any], Any], settings, error: Callable[[Any], float], tolerance: float):
     """`call` at the first of `settings` that is accurate enough, or else about as good as any."""
     errors = {}
+    signal.signal(signal.SIGALRM, _give_up)
     for setting in settings:
-        errors[setting] = error(call(setting))
+        signal.alarm(0 if errors else HOPELESS)
+        try:
+            errors[setting] = error(call(setting))
+        except TimeoutError:
+            return None
+        finally:
+            signal.alarm(0)
         if errors[setting] <= tolerance:
             return partial(call, setting)
     return partial(call, next(s for s in errors if errors[s] <= 2 * min(errors.values())))
+
+
+def _give_up(*_):
+    raise TimeoutError

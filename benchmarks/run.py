@@ -11,8 +11,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from harness import JOBS, OURS, measure
-
-HEADER = "Job | cumulant | Fastest peer | Ratio | Target | Errors | Extra MB | First call"
+lazy import page
 
 
 def main() -> int:
@@ -21,10 +20,11 @@ def main() -> int:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of rows")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--here", action="store_true", help="run in this process and print JSON")
+    parser.add_argument("--record", action="store_true", help="update docs/performance.md")
     options = parser.parse_args()
 
     if not options.here:
-        print(f"| {HEADER} |\n{'|---' * (HEADER.count('|') + 1)}|")
+        print(page.TOP, end="")
     failures = 0
     for name, job in _matching(options.jobs):
         if options.here:
@@ -42,7 +42,11 @@ def main() -> int:
             continue
         result = json.loads(child.stdout.splitlines()[-1])
         failures += not result["entrants"][OURS]["error"] <= result["tolerance"]
-        print(_row(job, **result), flush=True)
+        print(row := _row(job, **result), flush=True)
+        if options.record:
+            page.record(name.partition(".")[0], row)
+    if options.record:
+        page.draw()
     return int(failures > 0)
 
 
