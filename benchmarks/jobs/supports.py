@@ -102,4 +102,4 @@ def square(scale, seed):
     def either(answer):
         return line.error(answer) if callable(answer) else error(weights * answer.pdf(points))
 
-    return Contest(ours, {"cumulant on the interval": line.ours}, either, 1e-9)
+    return Contest(ours, {"our own on the interval": line.ours}, either, 1e-9)
