@@ -14,7 +14,7 @@ demo: .venv/.product
 	.venv/bin/cumulant weight examples/ces11.csv --targets examples/ces11_targets.csv --base weight --output build/weighted.csv
 
 test: .venv/.test
-	.venv/bin/pytest --quiet
+	.venv/bin/pytest --quiet --numprocesses 2 --dist worksteal
 
 lint: .venv/.lint
 	.venv/bin/ruff check

@@ -12,8 +12,8 @@ import polars as pl
 from families.test_properties import members
 
 import cumulant as cm
-from cumulant.discriminative.encoders import Indexed
 from cumulant.families import catalogue
+from cumulant.inputs.indexed import Indexed
 
 TRIPS = {
     "trip": [1, 1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 5, 5, 5, 6, 6, 6],

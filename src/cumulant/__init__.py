@@ -75,6 +75,9 @@ lazy from cumulant.generative.two_states import ising
 lazy from cumulant.io.saved import load
 lazy from cumulant.numerics.pool import threads
 lazy from cumulant.report.page import write_report
+lazy from cumulant.shards.budget import memory
+lazy from cumulant.shards.rewriting import write
+lazy from cumulant.shards.streamed import Streamed
 lazy from cumulant.supports.defined import family
 lazy from cumulant.supports.divergence import kl
 lazy from cumulant.supports.draws import Draws
@@ -148,6 +151,7 @@ __all__ = [
     "Quantile",
     "Ranking",
     "Rayleigh",
+    "Streamed",
     "TightBounds",
     "Total",
     "TruncatedExponential",
@@ -172,9 +176,11 @@ __all__ = [
     "kl",
     "load",
     "maxent",
+    "memory",
     "pool",
     "potts",
     "reweight",
     "threads",
+    "write",
     "write_report",
 ]

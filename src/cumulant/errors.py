@@ -1,6 +1,10 @@
 """The ways in which a call can fail."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+# Where a message from `about_rows` has the index of a row, and a count. No user's text holds them.
+ROW, COUNT = "\ufdd0", "\ufdd1"
 
 
 class InputError(ValueError):
@@ -8,10 +12,13 @@ class InputError(ValueError):
 
 
 class BadValue(InputError):
-    """One element breaks a rule. The parts stay apart so that a command can name a file's line."""
+    """One element breaks a rule. The parts stay apart so that a command can name a file's line.
+
+    `count` is the number of elements that break it, or 0 if they were not counted.
+    """
 
     def __init__(
-        self, name: str, rule: str, found: str, index: tuple[int, ...], count: int = 1
+        self, name: str, rule: str, found: str, index: tuple[int, ...], count: int = 0
     ) -> None:
         super().__init__(name, rule, found, index, count)
         self.name, self.rule, self.found, self.index, self.count = name, rule, found, index, count
@@ -57,3 +64,45 @@ class NoMaximum(ValueError):
 
 class NotConverged(RuntimeError):
     """The solver could neither prove an answer nor prove that there is none."""
+
+
+def about_rows[E: Exception](
+    kind: type[E], rule: Hashable, wordings: Sequence[str], rows: Sequence[int], count: int = 0
+) -> E:
+    """An error that can be retold for a larger table. A second wording is for a count above 1."""
+    error = kind(_worded(wordings, rows, count))
+    vars(error)["placing"] = rule, wordings, [*map(int, rows)], int(count)
+    return error
+
+
+def _worded(wordings: Sequence[str], rows: Sequence[int], count: int) -> str:
+    words = wordings[-1 if count > 1 else 0].replace(COUNT, f"{count:,}")
+    for row in rows:
+        words = words.replace(ROW, str(row), 1)
+    return words
+
+
+class Placed(NamedTuple):
+    """An error at some `rows`, which is one of `count` breaches of its `rule`."""
+
+    error: Exception
+    rule: object
+    rows: Sequence[int]
+    count: int  # type: ignore[assignment]
+
+    @classmethod
+    def of(cls, error: Exception) -> Placed | None:
+        if isinstance(error, BadValue) and error.index:
+            return cls(error, (type(error), error.name, error.rule), error.index[:1], error.count)
+        placing: Any = vars(error).get("placing")
+        return placing and cls(error, placing[0], *placing[2:])
+
+    def retold(self, rows: Sequence[int], count: int) -> Exception:
+        if isinstance(error := self.error, BadValue):
+            return type(error)(
+                error.name, error.rule, error.found, (*rows, *error.index[1:]), count
+            )
+        rule, wordings, *old = vars(error)["placing"]
+        error.args = (str(error).replace(_worded(wordings, *old), _worded(wordings, rows, count)),)
+        vars(error)["placing"] = rule, wordings, rows, count
+        return error

@@ -8,7 +8,8 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import CountVectorizer
 
 import cumulant as cm
-from cumulant.discriminative.encoders import Indexed, learn
+from cumulant.discriminative.encoders import learn
+from cumulant.inputs.indexed import Indexed
 
 COLUMNS = {"size": [1.5, 2, 0, 4], "colour": ["red", "blue", "red", "green"], "new": [True] * 4}
 FRAMES = [pd.DataFrame, pl.DataFrame, pa.table]

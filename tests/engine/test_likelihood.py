@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +9,7 @@ from scipy import optimize, sparse
 from cumulant.engine import likelihood
 from cumulant.engine.cases import ManyCases
 from cumulant.engine.estimability import Separated, Unidentified
-from cumulant.engine.inference import infer
+from cumulant.engine.inference import infer, meats
 from cumulant.engine.likelihood import Choices, most_likely
 from cumulant.features.dense import Dense
 from cumulant.features.sparse import Sparse
@@ -67,7 +69,7 @@ def test_kernels_and_blocks_give_what_numpy_gives_at_once(monkeypatch, kind):
     def solve():
         choices = simulated(300, 3, kind=kind)
         point = most_likely(choices)
-        inference = infer(choices, point, np.arange(300) % 7)
+        inference = infer(choices, point, partial(meats, np.arange(300) % 7))
         shortfall = choices.cases.summit(point.theta)[1]
         return [point.theta, point.product(np.ones(3)), shortfall, *inference.covariances.values()]
 
@@ -105,7 +107,9 @@ def test_nearly_dependent_features_keep_the_digits_of_their_standard_errors():
         Dense(plain.cases.features.matrix() @ mix), plain.cases.edges, plain.cases.shares
     )
     mixed = Choices(cases, plain.outcome, plain.total, plain.names)
-    expected = infer(plain, most_likely(plain)).transformed(np.linalg.inv(mix))
-    actual = infer(mixed, most_likely(mixed))
+    expected = infer(plain, most_likely(plain), partial(meats, None)).transformed(
+        np.linalg.inv(mix)
+    )
+    actual = infer(mixed, most_likely(mixed), partial(meats, None))
     for kind in ("classical", "robust"):
         np.testing.assert_allclose(actual.stderr(kind), expected.stderr(kind), rtol=1e-8)

@@ -2,7 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +40,23 @@ class Aims:
 
     def __init__(self, sample: Table, *, gaps: bool) -> None:
         self.sample, self._gaps = sample, gaps
-        self.columns: dict[str, pl.Series] = {}
+        self.columns: dict[str, Any] = {}
+        self._like: dict[str, Collection[str]] = {}
+
+    def naming_lines(self) -> AbstractContextManager[None]:
+        names = self.sample.columns
+        return self.sample.naming_lines({k: n for n in names for k in (n, f"column {n!r}")})
+
+    def _add_labels(self, column: str, like: Collection[str] = ()) -> None:
+        self.columns[column], self._like[column] = self.sample.later_factor(column, like), like
+
+    def _levels(self, column: str) -> list[str]:
+        return self.sample.distinct(column, self._like.get(column, ())).to_list()
+
+    def weights(self, name: str) -> str:
+        key = f"{self.sample.column(name)} as weights"
+        self.columns[key] = self.sample.later_weights(name)
+        return key
 
     def labels(self, name: str | None, *, exact: bool = False) -> str | None:
         """Add a column of labels, and return its name."""
@@ -46,27 +64,28 @@ class Aims:
             return None
         column = self.sample.column(name)
         if column not in self.columns:
-            self.columns[column] = self.sample.factor(column, exact=exact)
+            self.columns[column] = self.sample.later_factor(column, exact=exact)
         return column
 
     def numbers(self, name: str) -> str:
         """Add a column of numbers, under a name that leaves its labels free for a margin."""
         key = f"{self.sample.column(name)} as a number"
         if key not in self.columns:
-            self.columns[key] = pl.Series(self.sample.numbers(name, gaps=True))
+            self.columns[key] = self.sample.later_numbers(name, gaps=True)
         return key
 
-    def _require_answers(self, column: str, blank: pl.Series) -> None:
+    def _require_answers(self, name: str, key: str) -> None:
         """`reweight` would refuse too, but without the column's own name."""
-        if not self._gaps and len(rows := blank.arg_true()):
-            with self.sample.naming_lines({column: column}):
-                raise Unanswered(column, "filled in", "missing", (rows[0],), len(rows))
+        if not self._gaps:
+            check = partial(_answered, self.sample.column(name))
+            with self.naming_lines():
+                self.columns[key] = self.sample.later(check, self.columns[key])
 
     def outcome(self, name: str) -> str:
         """Add a column to estimate from, as numbers if it has them, and return its name."""
         column = self.sample.column(name)
         if column not in self.columns and self.sample.is_numeric(column):
-            self.columns[column] = pl.Series(self.sample.numbers(column, gaps=True))
+            self.columns[column] = self.sample.later_numbers(column, gaps=True)
         return self.labels(column) or column
 
     def from_targets(
@@ -83,7 +102,7 @@ class Aims:
         shared = own[None]
         if shared:
             known = set(map(plain, groups))
-            present = self.columns[self.sample.column(by)].drop_nulls().unique().sort()
+            present = sorted(self._levels(self.sample.column(by)))
             groups += [group for group in present if plain(group) not in known]
         found = {group: self._of_group([*shared, *own[group]], has_total) for group in groups}
         margins, others = ({key: pair[side] for key, pair in found.items()} for side in (0, 1))
@@ -106,15 +125,15 @@ class Aims:
                     levels = reference.factor(other)
                     renamed = self.sample.labelled(column, _levels(levels))
                     columns[column] = levels = levels.cast(pl.String).replace(renamed)
-                    self.columns[column] = self.sample.factor(column, _levels(levels))
+                    self._add_labels(column, _levels(levels))
                 else:
-                    self.columns[column] = self.sample.factor(column)
-                    columns[column] = reference.factor(other, _levels(self.columns[column]))
+                    self._add_labels(column)
+                    columns[column] = reference.factor(other, self._levels(column))
             keys.append(ours if len(ours) > 1 else ours[0])
         measures = []
         for name in means:
             key = self.numbers(name)
-            self._require_answers(name, self.columns[key].is_nan())
+            self._require_answers(name, key)
             columns[key] = pl.Series(reference.numbers(name, gaps=self._gaps))
             measures.append(E(key, self.sample.column(name)))
         return keys[: -1 if by is not None else None], measures, pl.DataFrame(columns)
@@ -135,7 +154,8 @@ class Aims:
         for (key, column), own in written.items():
             names[key, column] = {part: part for part in own} | sample.labelled(column, own)
             like[column] += names[key, column].values()
-        self.columns |= {column: sample.factor(column, own) for column, own in like.items()}
+        for column, known in like.items():
+            self._add_labels(column, known)
         return [
             _Aim(
                 target,
@@ -188,7 +208,7 @@ class Aims:
             raise InputError(
                 f"{row.place} has no level, so it is about a numeric column. For that, {error}"
             ) from None
-        self._require_answers(name, self.columns[key].is_nan())
+        self._require_answers(name, key)
         if isinstance(row.statistic, float):
             return _limited(Quantile(key, row.statistic, name), row)
         return _limited((E if row.statistic == "mean" else Total)(key, name), row)
@@ -198,20 +218,32 @@ class Aims:
         name = f"{':'.join(aim.columns)}={':'.join(aim.level)}"
         if (key := f"{name} as a number") in self.columns:
             return key, name
-        found = np.ones(len(self.sample))
+        wanted = {}
         for column, level in zip(aim.columns, aim.level, strict=False):
-            labels = self.columns[column]
-            present = _levels(labels)
+            present = self._levels(column)
             alike = [label for label in present if plain(label) == plain(level)]
             if not alike:
                 raise InputError(
                     f"no row has the level {level!r} of {column}, which {aim.row.place} names. "
                     + text.suggestion(level, present)
                 )
-            self._require_answers(column, labels.is_null())
-            found *= labels.is_in(alike).cast(pl.Float64).to_numpy()
-        self.columns[key] = pl.Series(found)
+            self._require_answers(column, column)
+            wanted[column] = alike
+        inputs = (self.columns[column] for column in wanted)
+        self.columns[key] = self.sample.later(partial(_marks, [*wanted.values()]), *inputs)
         return key, name
+
+
+def _answered(column: str, table: Table, values: Any) -> Any:
+    blank = values.is_null() if isinstance(values, pl.Series) else np.isnan(values)
+    if len(rows := np.flatnonzero(blank)):
+        raise Unanswered(column, "filled in", "missing", (int(rows[0]),), len(rows))
+    return values
+
+
+def _marks(wanted: Sequence[Sequence[str]], table: Table, *columns: pl.Series) -> Any:
+    pairs = zip(columns, wanted, strict=True)
+    return np.prod([own.is_in(alike).cast(pl.Float64).to_numpy() for own, alike in pairs], axis=0)
 
 
 def _levels(labels: pl.Series) -> list[str]:

@@ -9,7 +9,7 @@ lazy from importlib.metadata import version
 
 lazy import cyclopts
 
-from cumulant.cli import output
+from cumulant.cli import output, resources
 from cumulant.errors import InputError
 
 COMMANDS = ("maxent", "fit", "weight", "balance", "train", "predict", "joint")
@@ -38,7 +38,8 @@ def _run(tokens: list[str]) -> int:
     as_json = "--json" in tokens
     try:
         command, bound, _ = _app(tokens).parse_args(tokens, print_error=False, exit_on_error=False)
-        command(*bound.args, **bound.kwargs)
+        with resources.using(bound.kwargs.get("memory"), bound.kwargs.get("scheduler")):
+            command(*bound.args, **bound.kwargs)
     except tuple(output.EXIT_CODES) as error:
         return output.fail(error, as_json)
     except cyclopts.CycloptsError as error:

@@ -61,7 +61,7 @@ class Cells:
         self.features = [
             name for listed in features for name in (table.names[listed] if table else ())
         ]
-        self.frame: pl.DataFrame | None = None
+        self.frame: Any = None
         self.variables: list[str] | None = None
         self._names: list[str] = []
 
@@ -89,13 +89,13 @@ class Cells:
                 name for name in table.columns if name in named or not (margins or name in numeric)
             ]
         self.variables = self._names = [*dict.fromkeys(names)]
-        columns = {name: _sorted(table.factor(name)) for name in self.variables}
-        columns |= {
-            name: pl.Series(table.weights(name)) for name in (self.count, self.prior) if name
+        columns = {
+            name: table.later(partial(_sorted, table.distinct(name)), table.later_factor(name))
+            for name in self.variables
         }
-        self.frame = pl.DataFrame(
-            columns | {name: pl.Series(table.numbers(name, gaps=True)) for name in self.features}
-        )
+        columns |= {name: table.later_weights(name) for name in (self.count, self.prior) if name}
+        columns |= {name: table.later_numbers(name, gaps=True) for name in self.features}
+        self.frame = table.frame(columns)
 
     def naming_lines(self) -> AbstractContextManager[None]:
         columns = {f"column {name!r}": name for name in self._names}
@@ -141,8 +141,8 @@ def _equal(first: str, second: str, /, **cell: Any) -> Any:
     return one == other
 
 
-def _sorted(labels: pl.Series) -> pl.Series:
+def _sorted(known: pl.Series, table: Table, labels: pl.Series) -> pl.Series:
     """Levels in increasing order, whatever that of the rows, so that the first is the reference."""
-    levels = labels.drop_nulls().unique().cast(pl.String).to_list()
-    levels.sort(key=lambda level: (isinstance(key := plain(level), str), key))
+    levels = [*{*known, *labels.drop_nulls().unique()}]
+    levels.sort(key=lambda level: (isinstance(key := plain(level), str), key, level))
     return labels.cast(pl.String).cast(pl.Enum(levels))

@@ -51,7 +51,7 @@ class Delivery:
         if self.report:
             if self.report.suffix.lower() not in (".html", ".htm"):
                 raise InputError(f"--report is a web page, so {self.report} must end in .html")
-            inputs = [sample.path, *self.inputs]
+            inputs = [*sample.paths, *self.inputs]
             files.check_destination(self.report, "--report", inputs, self.overwrite)
 
     def finish(

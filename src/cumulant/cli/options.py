@@ -34,3 +34,17 @@ Title = Annotated[str | None, Parameter(help="The heading of the report.")]
 Overwrite = Annotated[
     bool, Parameter(help="Allow the output to replace an input file, or a column of that name.")
 ]
+# `app` puts these two into effect.
+Memory = Annotated[
+    str | None,
+    Parameter(
+        help="How much memory the rows may take, in place of 1GB. More are read in pieces.",
+        metavar="SIZE",
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    Parameter(
+        help="A Dask scheduler, whose workers read the file under the same path.", metavar="ADDRESS"
+    ),
+]

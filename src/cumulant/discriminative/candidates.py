@@ -49,17 +49,6 @@ class Candidates(NamedTuple):
         features = Sparse(matrix - matrix[np.repeat(anchors, np.diff(edges))])
         return cls(names, features, sizes, edges, given)
 
-    @property
-    def rounding(self) -> Floats:
-        """The error in each feature. Raises if a feature is too large or too small to be fitted."""
-        valid = (self.sizes == 0) | ((self.sizes > 1 / WIDEST_SCALE) & (self.sizes < WIDEST_SCALE))
-        if not valid.all():
-            raise InputError(
-                f"the values of {self.names[int(np.argmin(valid))]} must have a size between "
-                f"{1 / WIDEST_SCALE:g} and {WIDEST_SCALE:g}; rescale them"
-            )
-        return 4 * EPSILON * self.sizes
-
     def without_outliers(self) -> tuple[ManyCases, Floats]:
         """The cases less their rows with outliers, and the error in what varies among the rest."""
         sizes = abs(sparse.csc_array(self.features.block(slice(0, self.features.rows)).matrix()))
@@ -83,6 +72,17 @@ class Candidates(NamedTuple):
         if not np.isfinite(scores).all():
             raise InputError("the features times their coefficients are too large for a float")
         return scores
+
+
+def rounding_of(names: Sequence[str], sizes: Floats) -> Floats:
+    """The error in features of these `sizes`. Raises if one is too large or small to be fitted."""
+    valid = (sizes == 0) | ((sizes > 1 / WIDEST_SCALE) & (sizes < WIDEST_SCALE))
+    if not valid.all():
+        raise InputError(
+            f"the values of {names[int(np.argmin(valid))]} must have a size between "
+            f"{1 / WIDEST_SCALE:g} and {WIDEST_SCALE:g}; rescale them"
+        )
+    return 4 * EPSILON * sizes
 
 
 def log_probabilities(

@@ -1,23 +1,26 @@
 """`conditional`: P(y | x) from a table with a row for each candidate y of each case x."""
 
-from collections.abc import Hashable, Iterable, Mapping, Set
+from collections.abc import Callable, Hashable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from cumulant import text
 from cumulant.discriminative.candidates import best_rows, log_probabilities
-from cumulant.discriminative.conditional_fit import ConditionalFit, estimate
+from cumulant.discriminative.conditional_fit import ConditionalFit, Estimate, estimate
 from cumulant.discriminative.design import Design
-from cumulant.discriminative.long_table import LongTable, identifiers
+from cumulant.discriminative.long_table import LongTable
 from cumulant.discriminative.outcomes import Response
-from cumulant.discriminative.specification import Specification, Term, Vocabulary
-from cumulant.engine.estimability import Separated, Unidentified
+from cumulant.discriminative.request import Request, explained
+from cumulant.discriminative.specification import Specification
 from cumulant.engine.likelihood import Penalty
 from cumulant.errors import InputError
-from cumulant.numerics.arrays import Floats, Integers, Mask
+from cumulant.numerics.arrays import Floats, Mask
+from cumulant.shards.kinds import is_large
 from cumulant.storage.kinds import saved
+lazy from cumulant.discriminative import spread_choices
+lazy from cumulant.shards import sources
+lazy from cumulant.shards.rowsets import Rowset
 
 type Columns = str | Iterable[str]
 
@@ -35,21 +38,38 @@ class ChoiceFit(ConditionalFit):
         design = Design(specification, cases, [*self.coefficients])
         return cases, log_probabilities(design.anchored, cases.edges, np.asarray(self.coefficients))
 
-    def log_probabilities(self, table: object) -> Floats:
-        """The logarithm of `probabilities`, exact even where they are too small for a float."""
+    def _for_each_row(self, function: Callable[[Any], Any], table: object) -> Any:
+        if is_large(table):
+            found = sources.opened(table, sources.Columns(self._specification.columns))
+            if not isinstance(found, Rowset):
+                return spread_choices.for_each_row(function, found, self._specification)
+            table = found.table
+        return function(table)
+
+    def _logs(self, table: object) -> Floats:
         cases, logs = self._read(table)
         return cases.scattered(logs, -np.inf)
 
-    def probabilities(self, table: object) -> Floats:
-        """For each row, the probability that it is the one chosen in its case."""
-        return np.exp(self.log_probabilities(table))
+    def _chances(self, table: object) -> Floats:
+        return np.exp(self._logs(table))
 
-    def predict(self, table: object) -> Mask:
-        """True for the most probable row of each case: the first, if several are equal."""
+    def _best(self, table: object) -> Mask:
         cases, logs = self._read(table)
         marks = np.zeros(len(logs), dtype=np.bool_)
         marks[best_rows(logs, cases.edges)] = True
         return cases.scattered(marks, False)
+
+    def log_probabilities(self, table: object) -> Any:
+        """The logarithm of `probabilities`, exact even where they are too small for a float."""
+        return self._for_each_row(self._logs, table)
+
+    def probabilities(self, table: object) -> Any:
+        """For each row, the probability that it is the one chosen in its case."""
+        return self._for_each_row(self._chances, table)
+
+    def predict(self, table: object) -> Any:
+        """True for the most probable row of each case: the first, if several are equal."""
+        return self._for_each_row(self._best, table)
 
 
 def conditional(
@@ -76,7 +96,8 @@ def conditional(
     """Fit `P(row | case) ∝ exp(offset + Σ coefficient · feature)`, the conditional logit model.
 
     Args:
-        table: A pandas, polars or pyarrow table with a row per candidate, in any order.
+        table: A pandas, polars or pyarrow table with a row per candidate, in any order. Or a
+            file, lazy frame or Dask data frame.
         case: The column, or columns, whose value the candidates of one case share.
         chosen: The column that marks the chosen row, or a level, as in `"status=ill"`.
         features: Columns with one coefficient for all candidates. A text or categorical column
@@ -110,58 +131,44 @@ def conditional(
         raise InputError(f"constants must be True or False, not {constants!r:.60}")
     if not (case_columns := _listed(case, "case")):
         raise InputError("case must name the column whose value the rows of one case share")
-    whole = LongTable.of(table, case_columns)
-    cases, outcome = response.read(whole, whole.available(available), weights)
+    request = Request(
+        case_columns,
+        response,
+        _listed(features, "features"),
+        _listed(case_features, "case_features"),
+        _listed(alternative_features, "alternative_features"),
+        alternative,
+        constants,
+        _references(reference, alternative),
+        offset,
+        available,
+        weights,
+        _listed(cluster, "cluster"),
+        penalty,
+    )
+    if is_large(table):
+        if not isinstance(found := sources.opened(table, sources.Columns(request.columns)), Rowset):
+            return ChoiceFit(*spread_choices.fit(found, request))
+        table = found.table
+    return ChoiceFit(*_fit(table, request))
 
-    vocabulary = Vocabulary(cases, _references(reference, alternative), penalty.alpha > 0)
-    of_case = [*map(vocabulary.term, _listed(case_features, "case_features"))]
-    of_rows = [*map(vocabulary.term, _listed(alternative_features, "alternative_features"))]
-    terms = [*map(vocabulary.term, _listed(features, "features"))]
-    if alternative is None and (of_case or of_rows):
-        raise InputError("a coefficient per alternative needs their column: give alternative=")
-    for term in of_case:
-        _require_constant(cases, term)
-        terms.append(term.times(vocabulary.contrasts(alternative)))
-    terms += [term.times(vocabulary.every_level(alternative)) for term in of_rows]
-    free = 0
-    if alternative is not None and constants:
-        terms.insert(0, Term(None, (vocabulary.but_reference(alternative),)))
-        free = terms[0].width
-    factors = {factor.column for term in terms for factor in term.factors}
-    if unused := vocabulary.references.keys() - factors:
-        raise InputError(f"reference names {unused.pop()!r}, whose levels are not in the model")
 
-    clusters = None
-    if cluster_columns := _listed(cluster, "cluster"):
-        ids = cases.gathered(identifiers(cases.table, cluster_columns))
-        ids = cases.per_case(ids, cluster, "A case must lie within one cluster.")
-        clusters = np.unique(ids, return_inverse=True)[1]
-    specification = Specification(case_columns, terms, offset, available)
+def _fit(table: object, request: Request) -> tuple[Estimate, Specification]:
+    cases, outcome = request.read(table)
+    specification, free = request.specify(cases)
+    request.check(cases, specification)
+    clusters = request.clusters(cases)
     design = Design(specification, cases, specification.names())
     candidates = design.anchored(outcome.anchors)
     observed = design.totals(outcome.rows, outcome.amounts)
     penalised = np.arange(len(design.names)) >= free
-    try:
-        found = estimate(candidates, outcome, observed, penalty, penalised, clusters)
-    except Unidentified as error:
-        if not candidates.features.all_extremes()[:, error.columns].any(axis=0).all():
-            error.reworded(f"{error} A column that describes the case can go in case_features.")
-        raise
-    except Separated as error:
-        if free and (unchosen := _never_chosen(cases, alternative, outcome.rows)):
-            error.reworded(
-                f"the likelihood has no maximum: no case chose {text.listing(unchosen)}, so the "
-                "constants grow without bound, even with a penalty. Drop those rows, or give "
-                "constants=False."
-            )
-        raise
-    return ChoiceFit(found, specification)
 
+    def unchosen() -> list[str]:
+        return request.unchosen(cases, request.chosen_alternatives(cases, outcome))
 
-def _never_chosen(cases: LongTable, alternative: Hashable, chosen: Integers) -> list[str]:
-    codes, labels = cases.factor(alternative)
-    unchosen = np.setdiff1d(cases.gathered(codes), cases.gathered(codes, chosen))
-    return [f"{alternative}={labels[code]}" for code in unchosen]
+    with explained(free, candidates.features.all_extremes, unchosen):
+        found = estimate(candidates, outcome, observed, request.penalty, penalised, clusters)
+    return found, specification
 
 
 def _require_name(name: object, role: str) -> None:
@@ -188,11 +195,3 @@ def _references(reference: Any, alternative: Hashable) -> Mapping[Hashable, Hash
     if alternative is None:
         raise InputError("without alternative=, reference must map columns to their levels")
     return {alternative: reference}
-
-
-def _require_constant(cases: LongTable, term: Term) -> None:
-    remedy = "A column that varies within a case belongs in features or alternative_features."
-    if term.column is not None:
-        cases.per_case(cases.numbers(term.column), term.column, remedy)
-    for factor in term.factors:
-        cases.per_case(cases.gathered(factor.codes(cases)), factor.column, remedy)

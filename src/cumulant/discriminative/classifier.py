@@ -17,7 +17,11 @@ from cumulant.engine.inference import Inference, Kind
 from cumulant.engine.likelihood import Penalty
 from cumulant.errors import InputError
 from cumulant.numerics.arrays import Integers
+from cumulant.shards.kinds import is_large
 from cumulant.storage.kinds import register
+lazy from cumulant.discriminative.spread_training import SpreadTraining
+lazy from cumulant.shards.calls import examples
+lazy from cumulant.shards.rowsets import Rowset
 
 type ClassWeight = Mapping[Any, float] | Literal["balanced"] | None
 
@@ -62,7 +66,9 @@ class MaxentClassifier(LinearClassifier):
 
         Args:
             X: A dense or sparse matrix (rows, features), a data frame, or a list of dictionaries.
-            y: Each row's label, or a matrix (rows, classes) of probabilities.
+                Or a file, a lazy frame, or a Dask data frame or array.
+            y: Each row's label, or a matrix (rows, classes) of probabilities. Or the name of a
+                column of X, and then the weights and clusters can be names too.
             sample_weight: How many times each row counts.
             cluster: A label for each row, which dependent rows share. It needs `alpha=0`.
         """
@@ -70,6 +76,11 @@ class MaxentClassifier(LinearClassifier):
         intercept = training.truth(self.fit_intercept, "fit_intercept")
         if alpha and cluster is not None:
             raise InputError("cluster is for standard errors, which need alpha=0")
+        if is_large(X) or isinstance(y, str):
+            found = examples(X, {"y": y, "sample_weight": sample_weight, "cluster": cluster})
+            if not isinstance(found, Rowset):
+                return self._fit_shards(found, alpha, l1_ratio, intercept, cluster is not None)
+            X, (y, sample_weight, cluster) = found
         data = Training.read(X, y, sample_weight, self.class_weight, self.words, alpha > 0)
         labels, classes = data.outcomes
         rows, inference = (data.features, labels, data.weights), None
@@ -81,6 +92,21 @@ class MaxentClassifier(LinearClassifier):
             answer, inference = most_likely_classes(*rows, intercept, *names, clusters)
         self._adopt(data.encoder, classes, answer)
         self.inference_: Inference | None = inference
+        return self
+
+    def _fit_shards(
+        self, shards: Any, alpha: float, l1_ratio: float, intercept: bool, clustered: bool
+    ) -> Self:
+        data = SpreadTraining.read(shards, self.class_weight, self.words, alpha > 0, intercept)
+        if alpha:
+            answer, inference = data.problem.fit(alpha, l1_ratio), None
+        else:
+            names = data.encoder.names, [*map(str, data.classes.tolist())]
+            answer, inference = data.problem.most_likely(
+                *names, data.clusters if clustered else None
+            )
+        self._adopt(data.encoder, data.classes, answer)
+        self.inference_ = inference
         return self
 
     def _inference(self) -> Inference:

@@ -17,6 +17,7 @@ from cumulant.inputs.labels import match
 from cumulant.inputs.numbers import is_missing
 from cumulant.inputs.table import Table
 from cumulant.numerics.arrays import Floats, Integers
+from cumulant.numerics.forks import require_polars
 from cumulant.storage.kinds import saved
 
 type Term = Number | Category | Words
@@ -41,10 +42,15 @@ def learn_term(
                 f"column {name!r} must hold numbers alone or text alone, but has {odd[0]!r:.60}. "
                 "Convert it to one of them, or to a categorical type"
             )
-    # Only these types state an order for their levels.
-    if dtype != nw.Enum and not hasattr(getattr(table.native[name], "dtype", None), "ordered"):
+    if not states_order(table, name):
         levels.sort()
     return Category(name, levels, not penalised)
+
+
+def states_order(table: Table, name: Hashable) -> bool:
+    """Whether the column's type lists its levels."""
+    own = getattr(table.native[name], "dtype", None)
+    return _series(table, name).dtype == nw.Enum or hasattr(own, "ordered")
 
 
 @saved("classifier_number", "column")
@@ -111,6 +117,7 @@ class Words:
 
 def _words(table: Table, name: Hashable, rows: Integers | None) -> pl.DataFrame:
     """The distinct words of each row, one to a line."""
+    require_polars("a column of words")
     cells = ["" if is_missing(cell) else str(cell) for cell in _series(table, name).to_list()]
     lowered = _taken(pl.Series("word", cells, pl.String), rows).str.normalize("NFKC")
     words = lowered.str.to_lowercase().str.extract_all(r"\w+").list.unique()

@@ -3,18 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from cumulant import text
-from cumulant.discriminative.candidates import Candidates
+from cumulant.discriminative.candidates import Candidates, rounding_of
 from cumulant.engine.cases import ManyCases
 from cumulant.engine.estimability import Unidentified, require_identified
 from cumulant.engine.fit import Fit, Named
-from cumulant.engine.inference import Inference, Kind, infer
+from cumulant.engine.inference import Inference, Kind, Meats, infer, meats
 from cumulant.engine.likelihood import Choices, Penalty, gap, most_likely
+from cumulant.engine.partition import Point
 from cumulant.errors import InputError
 from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.numerics.pool import serial_blas
@@ -88,42 +89,74 @@ def estimate(
     clusters: Integers | None,
 ) -> Estimate:
     """Fit `candidates` that are anchored at `outcome.anchors`, whose totals were `observed`."""
-    if clusters is not None and penalty.alpha:
-        raise InputError("cluster is for standard errors, which a fit with a penalty does not have")
-    names, features, total = candidates.names, candidates.features, float(outcome.weights.sum())
-    if not total < math.inf:
-        raise InputError("the weights add up to more than a float can hold; rescale them")
-    parts = features, outcome.edges, outcome.weights / total, candidates.offsets
+    names, total = candidates.names, float(outcome.weights.sum())
+    l1, l2 = strengths(penalty, penalised, len(names), clusters is not None)
     exact = outcome.likelihood == "exact" and not outcome.single
-    cases = Subsets(*parts, np.bincount(outcome.owners)) if exact else ManyCases(*parts)
-    mass = np.zeros(features.rows)
-    mass[outcome.rows] = outcome.amounts / total
-    choices = Choices(cases, mass, total, names, anchored=outcome.single)
-    strength = np.zeros(len(names)) + penalty.alpha * penalised
-    l1, l2 = strength * penalty.l1_ratio, strength * (1 - penalty.l1_ratio)
+    choices = as_choices(candidates, outcome, total, exact)
     with serial_blas, np.errstate(all="ignore"):
         solve = most_likely_subsets if exact else most_likely
         try:
-            point = solve(choices, l1, l2, candidates.rounding)
+            point = solve(choices, l1, l2, rounding_of(names, candidates.sizes))
         except Unidentified as error:
-            _look_past_outliers(candidates, strength == 0, error)
+            _look_past_outliers(candidates, l1 + l2 == 0, error)
             point = solve(choices, l1, l2, None)
-        pooled = outcome.likelihood != "counts"
-        targets = choices.targets(l1, l2)
+        null = -float(outcome.weights @ choices.cases.log_sizes())
+    figures = outcome.likelihood, penalty, len(outcome.weights), observed, null
+    return estimated(choices, point, l1, l2, *figures, partial(meats, clusters))
+
+
+def strengths(
+    penalty: Penalty, penalised: Mask | bool, count: int, clustered: bool
+) -> tuple[Floats, Floats]:
+    """The L1 and the L2 penalty on each of `count` coefficients."""
+    if clustered and penalty.alpha:
+        raise InputError("cluster is for standard errors, which a fit with a penalty does not have")
+    strength = np.zeros(count) + penalty.alpha * penalised
+    return strength * penalty.l1_ratio, strength * (1 - penalty.l1_ratio)
+
+
+def as_choices(candidates: Candidates, outcome: Outcome, total: float, exact: bool) -> Choices:
+    """Some or all of the cases, whose weights together are `total`."""
+    if not total < math.inf:
+        raise InputError("the weights add up to more than a float can hold; rescale them")
+    parts = candidates.features, outcome.edges, outcome.weights / total, candidates.offsets
+    cases = Subsets(*parts, np.bincount(outcome.owners)) if exact else ManyCases(*parts)
+    mass = np.zeros(candidates.features.rows)
+    mass[outcome.rows] = outcome.amounts / total
+    return Choices(cases, mass, total, candidates.names, anchored=outcome.single)
+
+
+def estimated(
+    choices: Any,
+    point: Point,
+    l1: Floats,
+    l2: Floats,
+    likelihood: Likelihood,
+    penalty: Penalty,
+    cases: int,
+    observed: Floats,
+    null_log_likelihood: float,
+    meats: Meats,
+) -> Estimate:
+    """The figures at the solution for `choices` in memory or in shards."""
+    total, targets = choices.total, choices.targets(l1, l2)
+    with serial_blas, np.errstate(all="ignore"):
         return Estimate(
-            outcome.likelihood,
+            likelihood,
             penalty,
-            len(outcome.weights),
+            cases,
             total,
-            Named(names, point.theta),
+            Named(choices.names, point.theta),
             observed,
             expected=observed + total * (point.mean - choices.observed),
             residuals=total * targets.gradient(point.theta, point.mean, point.theta),
             gap=gap(point, targets),
             entropy=choices.entropy(point),
             log_likelihood=choices.log_likelihood(point),
-            null_log_likelihood=-float(outcome.weights @ cases.log_sizes()),
-            inference=None if penalty.alpha else infer(choices, point, clusters, pooled),
+            null_log_likelihood=null_log_likelihood,
+            inference=None
+            if penalty.alpha
+            else infer(choices, point, meats, likelihood != "counts"),
         )
 
 

@@ -15,6 +15,7 @@ lazy from sklearn.utils import check_array
 from cumulant import text
 from cumulant.discriminative.column_terms import Number, Term, learn_term
 from cumulant.errors import BadValue, InputError
+from cumulant.inputs.indexed import Indexed
 from cumulant.inputs.table import Table
 from cumulant.numerics.arrays import Integers
 from cumulant.storage.kinds import saved
@@ -30,12 +31,7 @@ def learn(
 ) -> tuple[Encoder, Any]:
     """The encoder for `x`, from its `rows` alone, and those rows as a matrix."""
     if is_frame(x):
-        table = Table(x)
-        if lacking := [name for name in words if name not in table.names]:
-            hint = text.suggestion(lacking[0], table.names)
-            raise InputError(f"words names the column {lacking[0]!r}, which X lacks. {hint}")
-        terms = [learn_term(table, name, name in words, rows, penalised) for name in table.names]
-        columns = Columns(terms)
+        columns = learn_columns(table := Table(x), words, rows, penalised)
         return columns, columns.encode(table.native, "") if rows is None else columns.read(
             table, rows
         )
@@ -56,6 +52,15 @@ def learn(
         return indices, indices.encode(x, "")
     matrix = as_matrix(x)
     return Positions(matrix.shape[1]), matrix if rows is None else matrix[rows]
+
+
+def learn_columns(
+    table: Table, words: Sequence[str], rows: Integers | None, penalised: bool
+) -> Columns:
+    if lacking := [name for name in words if name not in table.names]:
+        hint = text.suggestion(lacking[0], table.names)
+        raise InputError(f"words names the column {lacking[0]!r}, which X lacks. {hint}")
+    return Columns([learn_term(table, one, one in words, rows, penalised) for one in table.names])
 
 
 def is_frame(x: Any) -> bool:
@@ -103,10 +108,6 @@ class Positions:
                 "features as input"
             )
         return matrix
-
-
-class Indexed(sparse.csr_array[Any, Any]):
-    """Sparse rows whose indices are only names, as in an svmlight file: its width means nothing."""
 
 
 @saved("classifier_indices", "indices")

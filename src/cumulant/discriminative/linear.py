@@ -1,6 +1,7 @@
 """What a fitted classifier can do, however its penalty was chosen."""
 
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +20,10 @@ from cumulant.features.base import BLOCK_ENTRIES
 from cumulant.inputs.labels import match
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import each, serial_blas
+from cumulant.shards.kinds import is_large
 from cumulant.storage.kinds import Saveable
+lazy from cumulant.shards import sources
+lazy from cumulant.shards.calls import for_each_row
 
 # Below this many multiplications BLAS starts no threads, so it need not be held back.
 _TINY = 2**13
@@ -93,27 +97,40 @@ class LinearClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: ignor
             training.require_values(training.as_features(whole), self._encoder, None)
         return scores
 
+    def _needed(self) -> sources.Columns:
+        encoder = self.encoder_
+        if isinstance(encoder, Columns):
+            return sources.Columns([term.column for term in encoder.terms])
+        return sources.Columns(everything=True)
+
     def _matrix(self, x: Any) -> Any:
+        if is_large(x) and not isinstance(x, np.ndarray):
+            x = sources.in_memory(x, self._needed(), "this figure")
         return self.encoder_.encode(x, type(self).__name__)
 
-    def decision_function(self, X: Any) -> Floats:
+    def _for_each_row(self, form: Callable[[Floats], Any], x: Any) -> Any:
+        if is_large(x):
+            return for_each_row(partial(self._for_each_row, form), x, self._needed())
+        return self._by_blocks(self.encoder_.encode(x, type(self).__name__), form)
+
+    def decision_function(self, X: Any) -> Any:
         """Each class's score, or for two classes the log-odds of the second."""
-        matrix = self._matrix(X)
-        pick = 1 if len(self.classes_) == 2 else slice(None)
-        return np.asarray(self._by_blocks(matrix, lambda scores: scores[:, pick]))
+        return self._for_each_row(_telling, X)
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def predict(self, X: Any) -> Any:
         """The most probable class of each row."""
-        best = self._by_blocks(self._matrix(X), lambda scores: scores.argmax(axis=1))
-        return np.asarray(self.classes_[best])
+        return self._for_each_row(self._likeliest, X)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def _likeliest(self, scores: Floats) -> NDArray[Any]:
+        return np.asarray(self.classes_[scores.argmax(axis=1)])
+
+    def predict_proba(self, X: Any) -> Any:
         """Each row's probabilities, in the order of `classes_`."""
-        return np.asarray(self._by_blocks(self._matrix(X), _softmax))
+        return self._for_each_row(_softmax, X)
 
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba`, exact even where that is too small for a float."""
-        return np.asarray(self._by_blocks(self._matrix(X), log_softmax))
+        return self._for_each_row(log_softmax, X)
 
     def entropy(self, X: Any, sample_weight: Any = None) -> float:
         """The conditional entropy in nats: the mean entropy of the rows' probabilities."""
@@ -128,7 +145,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: ignor
 
     def log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Σ weight · ln P(label | row). A label that the fit never saw makes it −inf."""
-        logs = self.predict_log_proba(X)
+        logs = self._by_blocks(self._matrix(X), log_softmax)
         observed, unknown = self._observed(y, sample_weight, len(logs))
         return -np.inf if unknown else float(observed.multiply(logs).sum())
 
@@ -210,6 +227,10 @@ _FIELDS = frozendict(
     gap="gap_",
     rounds="rounds_",
 )
+
+
+def _telling(scores: Floats) -> Floats:
+    return scores[:, 1] if scores.shape[1] == 2 else scores
 
 
 def _softmax(scores: Floats) -> Floats:

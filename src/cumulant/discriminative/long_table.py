@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cumulant import text
-from cumulant.errors import BadValue, InputError
+from cumulant.errors import COUNT, BadValue, InputError, about_rows
 from cumulant.inputs import numbers
 from cumulant.inputs.labels import match, plain
 from cumulant.inputs.table import Factor, Table
@@ -102,9 +102,9 @@ class LongTable:
         row = self.gathered(np.arange(self.table.rows), self.edges[np.argmin(valid)])
         factors = {name: self.table.factor(name) for name in self.case}
         case = ", ".join(f"{name} {f.labels[f.codes[row]]!r}" for name, f in factors.items())
-        count = len(valid) - int(valid.sum())
-        others = f" (one of {count:,} such cases)" if count > 1 else ""
-        raise InputError(f"{case} {fault}{others}. {remedy}".strip())
+        others = "", f" (one of {COUNT} such cases)"
+        wordings = [f"{case} {fault}{more}. {remedy}".strip() for more in others]
+        raise about_rows(InputError, remedy or fault, wordings, [row], int((~valid).sum()))
 
     def require_values(self, name: Hashable, valid: Mask, rule: str) -> None:
         """Raise at the table's first row that is in use and not `valid`, by its own index."""

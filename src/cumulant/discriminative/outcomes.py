@@ -16,6 +16,10 @@ SHARE_SLACK = 0.02
 _SEVERAL: dict[str | None, Likelihood] = {None: "single", "exact": "exact", "independent": "counts"}
 
 
+class NoCases(InputError):
+    """No case is left to tell anything."""
+
+
 class Response(NamedTuple):
     """The column that holds the outcome."""
 
@@ -93,7 +97,7 @@ class Response(NamedTuple):
 
 def _keeping(cases: LongTable, weights: Floats, kept: Mask, needs: str) -> tuple[LongTable, Floats]:
     if not kept.any():
-        raise InputError(f"no case has {needs}")
+        raise NoCases(f"no case has {needs}")
     return cases.keeping(np.repeat(kept, cases.sizes)), weights[kept]
 
 

@@ -105,6 +105,13 @@ class Specification:
     offset: Hashable | None
     available: Hashable | None
 
+    @property
+    def columns(self) -> list[Hashable]:
+        own = [name for t in self.terms for name in (t.column, *(f.column for f in t.factors))]
+        return [
+            name for name in (*self.case, *own, self.offset, self.available) if name is not None
+        ]
+
     def names(self) -> list[str]:
         if (count := sum(term.width for term in self.terms)) > MOST_FEATURES:
             raise InputError(f"the model has {count:,} features; the limit is {MOST_FEATURES:,}")

@@ -67,16 +67,22 @@ class Training:
         elif not encoders.is_dictionaries(x):
             x = encoders.as_matrix(x)
         require_rows(x.shape[0] if hasattr(x, "shape") else len(x), given)
-        outcomes, weights = _weighted(outcomes, read_weights(weights, given), class_weight)
+        weights = read_weights(weights, given)
+        if class_weight is not None:
+            factors = class_factors(outcomes.classes, outcomes.totals(weights), class_weight)
+            outcomes, weights = with_factors(outcomes, weights, factors)
         rows = None if weights.all() else np.flatnonzero(weights)
-        words = [words] if isinstance(words, str) else [*(() if words is None else words)]
-        encoder, matrix = encoders.learn(x, words, rows, penalised)
+        encoder, matrix = encoders.learn(x, listed_words(words), rows, penalised)
         kept = slice(None) if rows is None else rows
         outcomes = outcomes.take(kept, weights[kept])
-        _require_size(outcomes.classes, *matrix.shape)
+        require_size(outcomes.classes, *matrix.shape)
         features = as_features(matrix)
         require_values(features, encoder, rows)
         return cls(encoder, features, outcomes, weights[kept], kept, given)
+
+
+def listed_words(words: Any) -> list[str]:
+    return [words] if isinstance(words, str) else [*(() if words is None else words)]
 
 
 def as_features(matrix: Any) -> Features:
@@ -199,11 +205,10 @@ def _probabilities(values: Any) -> Floats:
     return np.asarray(table / sums[:, None])
 
 
-def _weighted(outcomes: Outcomes, weights: Floats, class_weight: Any) -> tuple[Outcomes, Floats]:
-    """The same problem with each class's weight moved into the rows' weights."""
+def class_factors(classes: NDArray[Any], totals: Floats, class_weight: Any) -> Floats:
+    """What `class_weight` makes of each of the `classes`, whose rows have these `totals`."""
     if class_weight is None:
-        return outcomes, weights
-    labels, classes = outcomes
+        return np.ones(len(classes))
     if isinstance(class_weight, Mapping):
         known = classes.tolist()
         # A fold of the data may lack a class, but then every class that it has is named.
@@ -212,22 +217,25 @@ def _weighted(outcomes: Outcomes, weights: Floats, class_weight: Any) -> tuple[O
             hint = text.suggestion(label, known)
             raise InputError(f"class_weight names {label!r}, which is not a class in y. {hint}")
         given = [class_weight.get(label, 1.0) for label in known]
-        factors = numbers.weights(given, "class_weight", len(known))
-    elif isinstance(class_weight, str) and class_weight == "balanced":
-        totals = outcomes.totals(weights)
+        return numbers.weights(given, "class_weight", len(known))
+    if isinstance(class_weight, str) and class_weight == "balanced":
         even = totals.sum() / np.count_nonzero(totals)
-        factors = np.divide(even, totals, out=np.zeros(len(totals)), where=totals > 0)
-    else:
-        raise InputError(
-            f"class_weight must be None, 'balanced' or a dictionary, not {class_weight!r:.60}"
-        )
+        return np.divide(even, totals, out=np.zeros(len(totals)), where=totals > 0)
+    raise InputError(
+        f"class_weight must be None, 'balanced' or a dictionary, not {class_weight!r:.60}"
+    )
+
+
+def with_factors(outcomes: Outcomes, weights: Floats, factors: Floats) -> tuple[Outcomes, Floats]:
+    """The same problem with each class's factor moved into the rows' weights."""
+    labels, classes = outcomes
     if labels.ndim == 1:
         return outcomes, weights * factors[labels]
     sums = (masses := labels * factors).sum(axis=1)
     return Outcomes(masses / np.where(sums > 0, sums, 1)[:, None], classes), weights * sums
 
 
-def _require_size(classes: NDArray[Any], rows: int, columns: int) -> None:
+def require_size(classes: NDArray[Any], rows: int, columns: int) -> None:
     if len(classes) < 2:
         found = f"one class, {classes.tolist()[0]!r}" if len(classes) else "none"
         raise InputError(f"y needs two or more classes with weight above 0, but has {found}")

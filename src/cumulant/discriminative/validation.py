@@ -18,7 +18,9 @@ from cumulant.features.base import Features
 from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.pool import serial_blas
+from cumulant.shards.kinds import is_large
 from cumulant.storage.kinds import register
+lazy from cumulant.shards.calls import examples_in_memory
 
 type Scoring = Literal["log_loss", "accuracy"]
 
@@ -72,6 +74,9 @@ class MaxentClassifierCV(LinearClassifier):
         if self.scoring not in (known := ("log_loss", "accuracy")):
             hint = text.suggestion(self.scoring, known)
             raise InputError(f"there is no scoring {self.scoring!r}. {hint}")
+        if is_large(X) or isinstance(y, str):
+            roles = {"y": y, "sample_weight": sample_weight, "groups": groups}
+            X, (y, sample_weight, groups) = examples_in_memory(X, roles, "cross-validation")
         data = Training.read(X, y, sample_weight, self.class_weight, self.words, penalised=True)
         labels, classes = data.outcomes
         whole = Classification(data.features, labels, data.weights, len(classes), intercept)

@@ -21,11 +21,17 @@ class ManyCases(RowSum):
     above 0 and add up to 1. A row's mass is its case's share times its probability in the case.
     """
 
+    alike = False
+    """Whether the rows of every case stand for the same outcomes, in the same order."""
+
     def __init__(
         self, features: Features, edges: Integers, shares: Floats, log_base: Floats | None = None
     ) -> None:
         self.features, self.edges, self.shares, self.log_base = features, edges, shares, log_base
-        self._segments = segments.for_size(self.entries)
+
+    @property
+    def _segments(self) -> Any:
+        return segments.for_size(self.entries)
 
     def fold[T](self, work: Work[T], merge: Callable[[T, T], T], block: int | None = None) -> T:
         def whole_cases(cases: slice) -> T:
@@ -68,7 +74,8 @@ class ManyCases(RowSum):
         def work(block: Features, rows: slice) -> Floats:
             edges, shares = self.within(rows)
             if isinstance(block, Dense):
-                return self._segments.scatter(block.values, edges, tilt.mass[rows], shares)
+                gram: Floats = self._segments.scatter(block.values, edges, tilt.mass[rows], shares)
+                return gram
             means = self.case_sums(block, edges, tilt.mass[rows])
             return block.gram(tilt.mass[rows]) - weighted_gram(means, 1 / shares)
 

@@ -19,10 +19,14 @@ ALLOWANCE = 2e6
 
 
 class Clash(NamedTuple):
-    """`columns` cannot all meet their targets, and the last has `reach` while the others do."""
+    """`columns` cannot all meet their targets, and the last has `reach` while the others do.
+
+    That holds for more rows too, if none of them scores more than these along the `proofs`.
+    """
 
     columns: Integers
     reach: tuple[float, float] | None
+    proofs: list[Floats]
 
 
 def find_clash(features: Features, targets: Targets, rounding: Floats, proof: Floats) -> Clash:
@@ -32,11 +36,13 @@ def find_clash(features: Features, targets: Targets, rounding: Floats, proof: Fl
     beyond = np.maximum(targets.lower - most, least - targets.upper) - rounding
     alone = np.flatnonzero(targets.hard & (beyond > 1e-15 * abs(extremes).max(axis=0)))
     if len(alone):
-        return Clash(alone[:1], (float(least[alone[0]]), float(most[alone[0]])))
+        axis = (np.arange(len(span)) == alone[0]).astype(np.float64)
+        return Clash(alone[:1], (float(least[alone[0]]), float(most[alone[0]])), [axis, -axis])
 
     order = np.argsort(-abs(proof) * span, kind="stable")
     order = order[targets.hard[order]]
     needed = _shortest_proof(features, targets, proof, order)
+    proofs = [proof * np.isin(np.arange(len(proof)), order[:needed])]
     lengthy = needed > 8 * MOST_CANDIDATES
     leading = MOST_CANDIDATES if lengthy else needed
     candidates = np.sort(order[: max(leading, MOST_CANDIDATES)])
@@ -53,12 +59,15 @@ def find_clash(features: Features, targets: Targets, rounding: Floats, proof: Fl
         with suppress(Unresolved):
             found = hull.clash(np.arange(leading))
     if found is None:
-        return Clash(np.sort(order[:needed]), None)
-    found = _reduce(hull, found)
+        return Clash(np.sort(order[:needed]), None, proofs)
+    found, reach = _reduce(hull, found), None
     hull.allowance = 2 * ALLOWANCE
     with suppress(Unresolved):
-        return Clash(candidates[found], hull.reach(int(found[-1]), found[:-1]))
-    return Clash(candidates[found], None)
+        reach = hull.reach(int(found[-1]), found[:-1])
+    for own in hull.proofs:
+        proofs.append(np.zeros(len(proof)))
+        proofs[-1][candidates] = own
+    return Clash(candidates[found], reach, proofs)
 
 
 def _shortest_proof(features: Features, targets: Targets, proof: Floats, order: Integers) -> int:

@@ -8,8 +8,8 @@ makes the masses add up.
 
 import math
 import operator
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -17,6 +17,10 @@ import numpy as np
 
 from cumulant.features.base import Features
 from cumulant.numerics.arrays import Floats, Integers
+from cumulant.numerics.pool import each
+
+# A ratio this small may be on its way to 0, which only the search for a boundary can tell.
+VANISHING = 1e-7
 
 type PerRow = Floats | float
 
@@ -185,11 +189,34 @@ class RatioSum:
         sums = self.features.fold(work, operator.iadd, self.features.block_rows(scratch=4))
         return Masses(self, theta, float(sums[-1]), sums[:-1], mass, bend)
 
+    def masses(self, theta: Floats) -> Floats:
+        """The `mass` of `at` alone."""
+        mass = np.empty(self.features.rows)
+
+        def work(rows: slice) -> None:
+            score = scores(self.features.block(rows), theta)
+            if (limits := self._score_limits) is not None:
+                score = score.clip(*limits.of(rows))
+            np.multiply(self.base[rows], self.distance.terms(score)[1], out=mass[rows])
+
+        each(work, len(mass), self.features.block_rows(scratch=4))
+        return mass
+
+    def take(self, rows: Integers) -> Self:
+        features = self.features.take(rows)
+        return type(self)(features, self.base[rows], self.distance, self.limits.of(rows))
+
     def sampled(self, rows: Integers) -> Self:
         """The same sum, estimated from some of the rows."""
-        base = self.base[rows]
-        features = self.features.take(rows)
-        return type(self)(features, base / base.sum(), self.distance, self.limits.of(rows))
+        some = self.take(rows)
+        return replace(some, base=some.base / some.base.sum())
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        features = parts[0].features.joined([part.features for part in parts])
+        ends = zip(*(part.limits for part in parts), strict=True)
+        limits = Limits(*(np.concat(end) if np.ndim(end[0]) else end[0] for end in ends))
+        return cls(features, np.concat([part.base for part in parts]), parts[0].distance, limits)
 
     @property
     def entries(self) -> float:

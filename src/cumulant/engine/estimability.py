@@ -1,7 +1,8 @@
 """Why a conditional model may have no estimate: its maximum is not unique, or is not attained."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 lazy from scipy import linalg
@@ -9,9 +10,10 @@ lazy from scipy import linalg
 from cumulant import text
 from cumulant.engine.cases import ManyCases
 from cumulant.engine.curvature import MOST_EXPLICIT
-from cumulant.engine.partition import Tilt
+from cumulant.engine.partition import Point, Tilt
 from cumulant.errors import InputError, NoMaximum, NotConverged
 from cumulant.numerics.arrays import EPSILON, Floats, Integers, Mask
+lazy from cumulant.engine.spread.sums import Spread, varied
 
 # A combination of features that varies by less than this share of their size counts as constant.
 FLAT = 1e-7
@@ -42,11 +44,40 @@ class Unidentified(_Blame, InputError):
     rank: int
 
 
-class Separated(_Blame, NoMaximum):
-    """Ever larger coefficients leave only the `possible` rows, and one in `certain` cases."""
+class Exclusions(NamedTuple):
+    """Of so many `cases`, the number with one row left of several, with fewer, and with several.
 
-    possible: Mask
+    `patterns` has the distinct ways in which rows are left, for cases that are all of one size.
+    """
+
+    cases: int
     certain: int
+    touched: int
+    doubtful: int
+    patterns: frozenset[tuple[bool, ...]]
+
+    @classmethod
+    def of(cls, cases: ManyCases, possible: Mask) -> Self:
+        sizes, left = np.diff(cases.edges), np.add.reduceat(possible, cases.edges[:-1], dtype=int)
+        counts = (left == 1) & (sizes > 1), left < sizes, left > 1
+        rows = np.unique(possible.reshape(len(sizes), -1), axis=0) if cases.alike else possible[:0]
+        patterns = frozenset(map(tuple, rows.tolist()))
+        return cls(len(sizes), *(int(own.sum()) for own in counts), patterns)  # type: ignore[call-arg, arg-type]
+
+    def merged(self, other: Self) -> Self:
+        return type(self)(*np.add(self[:4], other[:4]).tolist(), self.patterns | other.patterns)  # type: ignore[call-arg]
+
+
+class Separated(_Blame, NoMaximum):
+    """Ever larger coefficients rule out some rows. Cases in memory give the `possible` ones."""
+
+    left: Exclusions
+    possible: Mask
+
+    @property
+    def certain(self) -> int:
+        """The number of cases that can be predicted with certainty."""
+        return self.left.certain
 
 
 class Spectrum(NamedTuple):
@@ -57,7 +88,7 @@ class Spectrum(NamedTuple):
     scale: Floats
 
     @classmethod
-    def at(cls, point: Tilt) -> Self:
+    def at(cls, point: Point) -> Self:
         hessian = point.hessian()
         scale = np.sqrt(abs(hessian.diagonal() + point.mean * point.mean))
         scale[scale == 0] = 1
@@ -70,7 +101,11 @@ class Spectrum(NamedTuple):
 
 
 def require_identified(
-    cases: ManyCases, sample: ManyCases | None, free: Mask, rounding: Floats, names: Sequence[str]
+    cases: ManyCases | Spread,
+    sample: ManyCases | None,
+    free: Mask,
+    rounding: Floats,
+    names: Sequence[str],
 ) -> None:
     """Raise if some combination of the `free` features is constant within every case."""
     columns = np.flatnonzero(free)
@@ -102,13 +137,18 @@ def require_identified(
     raise error.blaming(np.unique(np.concat(groups)), names)
 
 
-def _constant(cases: ManyCases, columns: Integers, rounding: Floats) -> Floats:
-    """Rows that span the combinations of the scaled `columns` that no case tells apart."""
+def _even(columns: Integers, cases: ManyCases) -> ManyCases:
+    """Weights and offsets are left out: they can hide a difference, but not make one."""
     features = cases.features
     if len(columns) < features.columns:
         features = features.select(columns)
-    # Weights and offsets are left out: they can hide a difference, but not make one.
-    even = type(cases)(features, cases.edges, np.full(len(cases.shares), 1 / len(cases.shares)))
+    return type(cases)(features, cases.edges, np.full(len(cases.shares), cases.shares.mean()))
+
+
+def _constant(cases: Any, columns: Integers, rounding: Floats) -> Floats:
+    """Rows that span the combinations of the scaled `columns` that no case tells apart."""
+    in_memory = isinstance(cases, ManyCases)
+    even = _even(columns, cases) if in_memory else varied(cases, partial(_even, columns))
     values, vectors, scale = Spectrum.at(even.at(np.zeros(len(columns))))
     blur = rounding[columns] / scale
     lost = (blur >= 1) | (np.square(vectors) @ values <= FLAT**2)
@@ -157,28 +197,29 @@ def advice(free: Mask) -> str:
 
 
 def separated(
-    cases: ManyCases, rows: Integers, directions: Sequence[Floats], free: Mask, names: Sequence[str]
+    left: Exclusions,
+    extremes: Floats,
+    directions: Sequence[Floats],
+    free: Mask,
+    names: Sequence[str],
 ) -> Separated:
-    """The error for a likelihood that rises for ever along `directions`, towards `rows` alone."""
-    least, most = cases.features.all_extremes()
+    """The error for a likelihood that rises for ever along `directions`."""
+    least, most = extremes
     columns: dict[int, None] = {}
     for direction in directions:
         strength = abs(direction) * (most - least)
         order = np.argsort(-strength, kind="stable")
         columns |= dict.fromkeys(order[strength[order] > 1e-8 * strength.max()].tolist())
-    sizes, left = np.diff(cases.edges), np.diff(np.searchsorted(rows, cases.edges))
-    certain, touched = int(np.sum((left == 1) & (sizes > 1))), int(np.sum(left < sizes))
-    effect = f"{certain:,} of the {len(sizes):,} cases can be predicted with certainty"
-    if not certain:
-        effect = f"some candidates in {touched:,} of the {len(sizes):,} cases can be ruled out"
+    effect = f"{left.certain:,} of the {left.cases:,} cases can be predicted with certainty"
+    if not left.certain:
+        effect = f"some candidates in {left.touched:,} of the {left.cases:,} cases can be ruled out"
     verb, grow = ("separates", "its coefficient grows")
     if len(columns) > 1:
         verb, grow = ("separate", "their coefficients grow")
     error = Separated(
         f"the likelihood has no maximum: {text.listing([names[column] for column in columns])} "
-        f"{verb} the outcomes {'completely' if (left == 1).all() else 'in part'}, so that "
+        f"{verb} the outcomes {'in part' if left.doubtful else 'completely'}, so that "
         f"{effect} as {grow} without bound. {advice(free)}"
     )
-    error.certain, error.possible = certain, np.zeros(cases.features.rows, dtype=np.bool_)
-    error.possible[rows] = True
+    error.left = left
     return error.blaming(np.array([*columns]), names)

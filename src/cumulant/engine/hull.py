@@ -39,6 +39,8 @@ class Hull:
         self.lower, self.upper = targets.lower / self.span, targets.upper / self.span
         self.allowance = np.inf
         """How many more entries of linear programs and passes may be spent."""
+        self.proofs: list[Floats] = []
+        """The directions in which no row was found to improve an optimum."""
         self._pooled = self._read(self.pool)
 
     def _read(self, rows: Integers) -> Any:
@@ -110,6 +112,7 @@ class Hull:
         gains[self.pool] = -np.inf
         better = np.flatnonzero(gains > TOLERANCE / 10 - price)
         if not len(better):
+            self.proofs.append(prices / self.span)
             return False
         # Equal gains mostly mean equal rows, of which one is enough.
         better = better[np.unique(gains[better], return_index=True)[1][-most:]]

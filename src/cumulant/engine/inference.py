@@ -1,7 +1,7 @@
 """Standard errors and Wald tests for a conditional model without a penalty."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal, Self
@@ -15,7 +15,7 @@ from cumulant.engine.cases import weighted_gram
 from cumulant.engine.estimability import Spectrum
 from cumulant.engine.fit import Named
 from cumulant.engine.likelihood import Choices
-from cumulant.engine.partition import Tilt
+from cumulant.engine.partition import Point, Tilt
 from cumulant.errors import InputError
 from cumulant.features.base import Features
 from cumulant.features.dense import Dense
@@ -24,6 +24,7 @@ from cumulant.numerics.pool import serial_blas
 from cumulant.storage.kinds import saved
 
 type Kind = Literal["classical", "robust", "clustered"]
+type Meats = Callable[[Any, Any, Floats | None, bool], list[tuple[Kind, Floats]]]
 
 
 @saved("inference", "names", "estimates", "covariances")
@@ -91,17 +92,12 @@ class Inference:
         return text.table(["", "coefficient", error, "z", "p", *ends], len(self.names), row)
 
 
-def infer(
-    choices: Choices, point: Tilt, clusters: Integers | None = None, pooled: bool = False
-) -> Inference:
+def infer(choices: Any, point: Point, meats: Meats, pooled: bool = False) -> Inference:
     """The inverse information H⁻¹ at `point`, and sandwiches `H⁻¹ (Σ score·scoreᵀ) H⁻¹`.
 
     Weights are frequencies, and no sandwich has a small-sample factor. Each choice in a case is an
-    observation with its own score, unless the case's outcome is `pooled` into one. `clusters` has a
-    code for each case.
+    observation with its own score, unless the case's outcome is `pooled` into one.
     """
-    if clusters is not None and clusters.min() == clusters.max():
-        raise InputError("clustered standard errors need at least two clusters, but there is one")
     with serial_blas:
         values, vectors, scale = Spectrum.at(point)
         root = vectors / np.sqrt(values) / scale[:, None]
@@ -113,16 +109,38 @@ def infer(
             outer = root @ np.linalg.inv(point.curvature_along(root))
             inverse = outer @ root.T
         covariances = {"classical": inverse / choices.total}
-        for kind, meat in _meats(choices, point, root if whitened else None, clusters, pooled):
+        for kind, meat in meats(choices, point, root if whitened else None, pooled):
             covariances[kind] = outer @ meat @ outer.T
     symmetric = {kind: (matrix + matrix.T) / 2 for kind, matrix in covariances.items()}
     return Inference(choices.names, point.theta, symmetric)
 
 
-def _meats(
-    choices: Choices, point: Tilt, basis: Floats | None, clusters: Integers | None, pooled: bool
+def require_clusters(count: int) -> None:
+    if count < 2:
+        raise InputError("clustered standard errors need at least two clusters, but there is one")
+
+
+def meats(
+    clusters: Integers | None, choices: Choices, point: Tilt, basis: Floats | None, pooled: bool
 ) -> list[tuple[Kind, Floats]]:
-    """The variance of the mean score, for the features as they are or times a `basis`."""
+    """The variance of the mean score, for the features as they are or times a `basis`.
+
+    `clusters` has a code from 0 up for each case.
+    """
+    meat, scores = score_moments(choices, point, basis, pooled, each=clusters is not None)
+    found: list[tuple[Kind, Floats]] = [("robust", meat / choices.total)]
+    if clusters is not None:
+        members = sparse.csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))))
+        require_clusters(members.shape[0])
+        sums = members @ scores
+        found.append(("clustered", weighted_gram(sums, np.ones(sums.shape[0]))))
+    return found
+
+
+def score_moments(
+    choices: Choices, point: Tilt, basis: Floats | None, pooled: bool, *, each: bool
+) -> tuple[Floats, Any]:
+    """Σ score·scoreᵀ / share over the cases, and if asked the score of `each`."""
     cases = choices.cases
 
     def work(block: Features, rows: slice) -> tuple[Floats, list[Any]]:
@@ -135,15 +153,13 @@ def _meats(
         if not pooled and np.count_nonzero(outcome) > len(shares):
             means = cases.case_sums(block, edges, outcome)
             meat += block.gram(outcome) - weighted_gram(means, 1 / shares)
-        return meat, [] if clusters is None else [scores]
+        return meat, [scores] * each
 
     size = len(choices.names)
     block = cases.features.block_rows(size**2, 0 if basis is None else size)
     meat, parts = cases.fold(work, lambda a, b: (a[0] + b[0], a[1] + b[1]), block)
-    meats: list[tuple[Kind, Floats]] = [("robust", meat / choices.total)]
-    if clusters is not None:
-        scores = np.vstack(parts) if isinstance(parts[0], np.ndarray) else sparse.vstack(parts)
-        members = sparse.csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))))
-        sums = members @ scores
-        meats.append(("clustered", weighted_gram(sums, np.ones(sums.shape[0]))))
-    return meats
+    if not each:
+        return meat, None
+    return meat, np.vstack(parts) if isinstance(parts[0], np.ndarray) else sparse.vstack(
+        parts, "csr"
+    )

@@ -9,10 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from cumulant.engine.cases import ManyCases
-from cumulant.engine.estimability import require_determined, require_identified, separated
+from cumulant.engine.estimability import (
+    Exclusions,
+    require_determined,
+    require_identified,
+    separated,
+)
 from cumulant.engine.minimum import NotFinite, minimise
 from cumulant.engine.newton import descend
-from cumulant.engine.partition import Tilt
+from cumulant.engine.partition import Point, Tilt
 from cumulant.engine.targets import Targets
 from cumulant.errors import InputError, NotConverged
 from cumulant.inputs import numbers
@@ -144,7 +149,11 @@ def most_likely(
         except NotConverged:
             raise NotConverged(STUCK) from None
         if minimum.rows is not None:
-            raise separated(cases, minimum.rows, minimum.directions, free, choices.names)
+            possible = np.isin(np.arange(cases.features.rows), minimum.rows, kind="table")
+            left, extremes = Exclusions.of(cases, possible), cases.features.all_extremes()
+            error = separated(left, extremes, minimum.directions, free, choices.names)
+            error.possible = possible
+            raise error
         if free.all() and minimum.point.least < 1e-10:
             require_determined(cases, minimum.point, choices.observed, choices.names)
         return minimum.point
@@ -170,7 +179,7 @@ def _eased(cases: ManyCases, targets: Targets, point: Tilt) -> Tilt:
     return point
 
 
-def gap(point: Tilt, targets: Targets) -> float:
+def gap(point: Point, targets: Targets) -> float:
     """The duality gap. A residual that rounding leaves is priced at no more than its multiplier.
 
     Under a very weak penalty, the penalty's own price for it would be far too high.
@@ -181,10 +190,17 @@ def gap(point: Tilt, targets: Targets) -> float:
 
 def _warm_start(cases: ManyCases, targets: Targets, sample: ManyCases, own: Targets) -> Tilt | None:
     """The sample's rough solution, unless all the cases together fit it far worse."""
-    zeros = np.zeros(cases.features.columns)
+    if (rough := rough_start(sample, own)) is None:
+        return None
+    point = cases.at(rough[0])
+    return point if point.value + targets.value(point.theta) < rough[1] else None
+
+
+def rough_start(sample: ManyCases, targets: Targets) -> tuple[Floats, float] | None:
+    """The solution to within the error of sampling, if a few steps reach it, and A at 0."""
+    zeros = np.zeros(sample.features.columns)
     first = sample.at(zeros)
-    for iterate in islice(descend(sample, own, zeros, first), 8):
+    for iterate in islice(descend(sample, targets, zeros, first), 8):
         if iterate.decrement < 0.05:
-            point = cases.at(iterate.point.theta + iterate.move.step)
-            return point if point.value + targets.value(point.theta) < first.value else None
+            return iterate.point.theta + iterate.move.step, first.value
     return None

@@ -1,11 +1,13 @@
 """Runs the solver on a `RatioSum` until the targets are met or the limits are proved too tight."""
 
 import math
+from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from cumulant.engine.distances import Masses, RatioSum
+from cumulant.engine.distances import RatioSum
 from cumulant.engine.minimum import RESIDUAL, TOLERANCE
 from cumulant.engine.newton import Iterate, descend
 from cumulant.engine.solution import Solution
@@ -14,9 +16,13 @@ from cumulant.engine.terms import Terms
 from cumulant.errors import NotConverged
 from cumulant.features.base import Features
 from cumulant.numerics.arrays import EPSILON, Floats, Mask
+lazy from cumulant.engine.spread.sums import Spread, over
+lazy from cumulant.shards.base import added
 
 # With no limit on either side, targets that need a ratio beyond this count as impossible.
 LARGEST_RATIO = 1e6
+
+type Ratios = RatioSum | Spread
 
 
 class TooTight(Exception):
@@ -56,9 +62,9 @@ class Nearest:
         )
         self.rounding = np.append(8 * EPSILON * abs(self.origin / self.unit)[self.solved], 0)
 
-    def minimum(self, partition: RatioSum, start: Floats | None = None) -> Masses:
+    def minimum(self, partition: Ratios, start: Floats | None = None) -> Any:
         """The masses that meet the targets. Raises `TooTight` or `NotConverged`."""
-        point = partition.at(self._from_sample(partition) if start is None else start)
+        point = self._first(partition, start)
         best, idle, last = None, 0, math.inf
         if math.isfinite(point.value + point.mean.sum()):
             for iterate in descend(partition, self.targets, self.rounding, point):
@@ -80,11 +86,16 @@ class Nearest:
             "at the very edge of what is possible are the usual cause: widen them a little"
         )
 
-    def solution(self, point: Masses) -> Solution:
-        """`point` in the user's units. Its `relative_entropy` is not worked out."""
+    def solution(self, point: Any, mean: Floats | None = None) -> Solution:
+        """`point` in the user's units. Its `relative_entropy` is not worked out.
+
+        A point over shards has no masses, so it needs the `mean` of all the features.
+        """
+        mass = point.mass if mean is None else np.empty(0)
         theta = np.zeros(len(self.unit))
         theta[self.solved] = point.theta[:-1]
-        mean, multipliers = self.all_features.all_totals(point.mass), theta / self.unit
+        mean = self.all_features.all_totals(mass) if mean is None else mean
+        multipliers = theta / self.unit
         return Solution(
             self.terms,
             multipliers,
@@ -93,7 +104,7 @@ class Nearest:
             gap=self.targets.gap(point.theta, point.mean),
             log_partition=float(multipliers @ self.origin - point.theta[-1]),
             relative_entropy=math.nan,
-            probabilities=point.mass,
+            probabilities=mass,
             log_probabilities=None,
             emptied=0,
         )
@@ -104,7 +115,7 @@ class Nearest:
         intercept = theta @ self.origin[self.solved] - solution.log_partition
         return np.append(theta * self.unit[self.solved], intercept)
 
-    def _check_possible(self, iterate: Iterate[Masses]) -> None:
+    def _check_possible(self, iterate: Iterate[Any]) -> None:
         """Raise if the multipliers, or the way that they are heading, prove the limits tight."""
         proofs = []
         for guess in (iterate.point.theta, iterate.move.step):
@@ -116,42 +127,71 @@ class Nearest:
         if proofs:
             raise max(proofs, key=lambda proof: (proof.upper, -proof.lower))
 
-    def _from_sample(self, partition: RatioSum) -> Floats:
-        """The solution on a sample of the rows if there are many, and otherwise θ = 0."""
-        rows, zeros = partition.features.rows, np.zeros(len(self.rounding))
-        count = max(rows // 32, 200 * len(zeros))
-        if rows >= max(8 * count, 50_000):
-            sample = partition.sampled(np.sort(np.random.default_rng(0).integers(rows, size=count)))
-            if math.isfinite((first := sample.at(zeros)).value):
-                for iterate in islice(descend(sample, self.targets, self.rounding, first), 8):
-                    if iterate.decrement < 0.02:
-                        theta = iterate.point.theta
-                        # The sample misleads if it missed rows that would dominate the sum.
-                        highest = partition.features.all_scores(theta[:-1]).max() + theta[-1]
-                        return theta if highest < 8 else zeros
-        return zeros
+    def _from_sample(self, partition: RatioSum) -> Floats | None:
+        """The solution on a sample of the rows, if there are many."""
+        rows = partition.features.rows
+        count = max(rows // 32, 200 * len(self.rounding))
+        if rows < max(8 * count, 50_000):
+            return None
+        sample = partition.sampled(np.sort(np.random.default_rng(0).integers(rows, size=count)))
+        if (theta := self.rough(sample)) is None:
+            return None
+        # The sample misleads if it missed rows that would dominate the sum.
+        return theta if partition.features.all_scores(theta[:-1]).max() + theta[-1] < 8 else None
+
+    def rough(self, sample: RatioSum) -> Floats | None:
+        """The solution to within the error of sampling, if a few steps reach it."""
+        if math.isfinite((first := sample.at(np.zeros(len(self.rounding)))).value):
+            for iterate in islice(descend(sample, self.targets, self.rounding, first), 8):
+                if iterate.decrement < 0.02:
+                    return iterate.point.theta + iterate.move.step
+        return None
+
+    def _first(self, partition: Ratios, start: Floats | None) -> Any:
+        zeros = np.zeros(len(self.rounding))
+        if isinstance(partition, RatioSum):
+            start = self._from_sample(partition) if start is None else start
+            return partition.at(zeros if start is None else start)
+        point = partition.start(zeros if start is None else start)
+        return point if start is None or abs(point.mean[-1] - 1) < 0.5 else partition.start(zeros)
 
 
-def _miss(iterate: Iterate[Masses]) -> float:
+def _miss(iterate: Iterate[Any]) -> float:
     """The worst residual that rounding does not explain, as a share of its feature's size."""
     curvature = iterate.curvature
     return float(((abs(iterate.gradient) - curvature.slack) / curvature.scale).max(initial=0))
 
 
-def _score(partition: RatioSum, direction: Floats, need: float) -> TooTight:
-    scores = partition.features.all_scores(direction[:-1])
-    lower, upper = partition.limits
-    open_below, open_above = np.min(lower) == -np.inf, np.max(upper) == np.inf
+def _score(partition: Ratios, direction: Floats, need: float) -> TooTight:
     # On an open side no row may score, and the intercept can see to that.
-    shift = direction[-1]
-    if open_above and open_below:
-        lower, upper = -LARGEST_RATIO, LARGEST_RATIO
-    elif open_above:
-        upper, shift = 0.0, -scores.max(where=partition.base > 0, initial=-np.inf)
-    elif open_below:
-        lower, shift = 0.0, -scores.min(where=partition.base > 0, initial=np.inf)
-    scores += shift
-    scores *= partition.base
-    up = (np.maximum(scores, 0) * upper).sum()
-    down = -(np.minimum(scores, 0, out=scores) * lower).sum()
+    shift = over(partition, partial(_shift, direction), max)[1]
+    up, down = over(partition, partial(_stretch, direction, shift), added)
     return TooTight(float(need + shift - direction[-1]), float(up), float(down))
+
+
+def _open_sides(rows: RatioSum) -> tuple[bool, bool]:
+    return np.min(rows.limits.lower) == -np.inf, np.max(rows.limits.upper) == np.inf
+
+
+def _shift(direction: Floats, rows: RatioSum) -> tuple[float, float]:
+    """How far out the rows are on the one open side, and the intercept that makes up for it."""
+    below, above = _open_sides(rows)
+    if below == above:
+        return 0.0, direction[-1]
+    side = 1 if above else -1
+    scores = rows.features.all_scores(side * direction[:-1])
+    top = float(scores.max(where=rows.base > 0, initial=-np.inf))
+    return top, -side * top
+
+
+def _stretch(direction: Floats, shift: float, rows: RatioSum) -> tuple[float, float]:
+    (lower, upper), (below, above) = rows.limits, _open_sides(rows)
+    if below and above:
+        lower, upper = -LARGEST_RATIO, LARGEST_RATIO
+    elif below or above:
+        lower, upper = 0.0 if below else lower, 0.0 if above else upper
+    scores = rows.features.all_scores(direction[:-1])
+    scores += shift
+    scores *= rows.base
+    up = (np.maximum(scores, 0) * upper).sum()
+    return up, -(np.minimum(scores, 0, out=scores) * lower).sum()

@@ -1,7 +1,7 @@
 """Maximum entropy over rows, in the user's units and words: the front ends' door to the engine."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from cumulant.engine.boundary import Impossible
 from cumulant.engine.minimum import Minimum, NotFinite, minimise
 from cumulant.engine.partition import OneCase, RowSum
 from cumulant.engine.solution import Solution
+from cumulant.engine.targets import Targets
 from cumulant.engine.terms import Terms
 from cumulant.errors import BadValue, Infeasible
 from cumulant.features.base import Features
@@ -91,12 +92,12 @@ class Problem:
             start = partition.at((multipliers * self.unit)[... if solved is None else solved])
         return minimise(partition, targets, rounding, start)
 
-    def _all_columns(self, values: Floats) -> Floats:
+    def all_columns(self, values: Floats) -> Floats:
         return _scattered(values, self.solved, self.features.columns, 0)
 
     def in_user_units(self, theta: Floats) -> Floats:
         """Multipliers or a direction from the solver, for the features as they were given."""
-        return self._all_columns(theta) / self.unit
+        return self.all_columns(theta) / self.unit
 
     def solution(self, minimum: Minimum) -> Solution:
         point, targets = minimum.point, self.targets
@@ -105,19 +106,17 @@ class Problem:
             on_allowed = _scattered(values, minimum.rows, self.features.rows, fill)
             return _scattered(on_allowed, self.allowed, self.size, fill)
 
-        theta, mean = self._all_columns(point.theta), point.mean
+        theta, mean = self.all_columns(point.theta), point.mean
         if self.solved is not None:
             mass = _scattered(point.mass, minimum.rows, self.features.rows, 0)
             mean = self.features.all_totals(mass)
         means = mean * self.unit + self.origin
         multipliers = theta / self.unit
         log_partition = point.value + float(multipliers @ self.origin)
-        for direction in reversed(minimum.directions):
-            direction = self.in_user_units(direction)
-            multipliers = np.where(direction == 0, multipliers, direction * np.inf)
-            limits = self.terms.targets.pressed(direction)
-            if abs(growth := direction @ limits) > 1e-9 * (abs(direction) @ abs(limits)):
-                log_partition = math.copysign(math.inf, growth)
+        directions = [*map(self.in_user_units, minimum.directions)]
+        multipliers, log_partition = at_limit(
+            multipliers, log_partition, directions, self.terms.targets
+        )
         logs = None
         if point.least < 1e-300:
             logs = point.partition.features.all_scores(point.theta) - point.value
@@ -148,16 +147,33 @@ class Problem:
             (row if self.allowed is None else int(self.allowed[row]),),
         )
 
-    def clash(self, proof: Floats) -> tuple[Integers, Reach]:
-        """A smallest set of columns that clash, and the last one's range in the user's units."""
-        columns, reach = find_clash(
-            self.features, self.targets, self.rounding, self._all_columns(proof)
+    def clash(self, proof: Floats, proofs: list[Floats] | None = None) -> tuple[Integers, Reach]:
+        """A smallest set of columns that clash, and the last one's range in the user's units.
+
+        `proofs` receives the directions along which the greatest score bears on that answer.
+        """
+        columns, reach, used = find_clash(
+            self.features, self.targets, self.rounding, self.all_columns(proof)
         )
+        if proofs is not None:
+            proofs += used
         if reach is None:
             return columns, None
         last = columns[-1]
         ends = (np.array(reach) * self.unit[last] + self.origin[last]) * self.terms.factors[last]
         return columns, (float(ends[0]), float(ends[1]))
+
+
+def at_limit(
+    multipliers: Floats, log_partition: float, directions: Sequence[Floats], targets: Targets
+) -> tuple[Floats, float]:
+    """Both after going without end along the `directions`, the first fastest."""
+    for direction in reversed(directions):
+        multipliers = np.where(direction == 0, multipliers, direction * np.inf)
+        limits = targets.pressed(direction)
+        if abs(growth := direction @ limits) > 1e-9 * (abs(direction) @ abs(limits)):
+            log_partition = math.copysign(math.inf, growth)
+    return multipliers, log_partition
 
 
 def infeasible(

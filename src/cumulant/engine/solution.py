@@ -9,7 +9,7 @@ import numpy as np
 from cumulant import text
 from cumulant.engine.fit import Fit, Named
 from cumulant.engine.terms import Terms
-from cumulant.numerics.arrays import Floats
+from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.storage.kinds import saved
 
 
@@ -45,6 +45,11 @@ class Solution:
     log_probabilities: Floats | None
     emptied: int
     """How many rows the prior allows and the targets force to 0."""
+
+    def binding(self, implied: Mask | None) -> Integers:
+        """The columns whose targets hold the solution, other than those `implied`."""
+        binds = self.terms.targets.equal | (self.theta != 0)
+        return np.flatnonzero(binds if implied is None else binds & ~implied)
 
 
 def entropy_of(probabilities: Floats) -> float:

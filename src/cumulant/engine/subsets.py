@@ -5,10 +5,10 @@ backwards it is a walk that takes or leaves each row in turn, and the Hessian is
 variances of those steps, in which nothing cancels.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 lazy from scipy import special
@@ -148,10 +148,19 @@ class Subsets(ManyCases):
 
 def most_likely_subsets(choices: Choices, l1: Floats, l2: Floats, rounding: Floats | None) -> Tilt:
     """`most_likely` for `Subsets` in which each case chooses some of its rows, but not all."""
+
+    def rivals() -> Floats:
+        return most_likely(one_against_the_rest(choices), l1, l2, rounding).theta
+
+    return from_rivals(choices, l1, l2, rivals)  # type: ignore[no-any-return]
+
+
+def from_rivals(choices: Any, l1: Floats, l2: Floats, rivals: Callable[[], Floats]) -> Any:
+    """The same, from the solution of `one_against_the_rest`, which `rivals` finds."""
     if len(choices.names) > MOST_EXPLICIT:
         raise InputError(f"the exact likelihood takes at most {MOST_EXPLICIT:,} coefficients")
     try:
-        start = most_likely(_one_against_the_rest(choices), l1, l2, rounding).theta
+        start = rivals()
     except Separated as error:
         raise error.reworded(
             f"the likelihood has no maximum: by {text.listing(error.features)}, no chosen row "
@@ -165,10 +174,11 @@ def most_likely_subsets(choices: Choices, l1: Floats, l2: Floats, rounding: Floa
     raise NotConverged(STUCK)
 
 
-def _one_against_the_rest(choices: Choices) -> Choices:
+def one_against_the_rest(choices: Choices, count: float | None = None) -> Choices:
     """A case for each chosen row, with the unchosen rows beside it.
 
-    It is flat or rises for ever in just the directions in which the exact likelihood does.
+    It is flat or rises for ever in just the directions in which the exact likelihood does. `count`
+    is the mean number of rows chosen in a case, if these are only some of the cases.
     """
     cases, chosen = choices.cases, np.flatnonzero(choices.outcome)
     others = np.flatnonzero(choices.outcome == 0)
@@ -184,7 +194,7 @@ def _one_against_the_rest(choices: Choices) -> Choices:
     rows = np.insert(
         others[rows_of(other_edges, owners)], edges[:-1] - np.arange(len(chosen)), chosen
     )
-    shares = choices.outcome[chosen] / (count := float(choices.outcome.sum()))
+    shares = choices.outcome[chosen] / (count := count or float(choices.outcome.sum()))
     outcome = np.zeros(len(rows))
     outcome[edges[:-1]] = shares
     # Measured from the chosen row, the least likely rows still show in the gradient.

@@ -8,14 +8,16 @@ search tries just beyond the last proof, and bisects where proofs gain little.
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cumulant.engine.distances import Limits, Linear, Masses, RatioSum
-from cumulant.engine.nearest import Nearest, TooTight
+from cumulant.engine.distances import Limits, Linear, RatioSum
+from cumulant.engine.nearest import Nearest, Ratios, TooTight
 from cumulant.errors import NotConverged
 from cumulant.numerics.arrays import Floats
+lazy from cumulant.engine.spread.sums import over, varied
 
 # How near the narrowest limits the answer is: on small problems, and where passes are dear.
 FINE, COARSE = 1e-9, 3e-3
@@ -43,58 +45,79 @@ class Widening(NamedTuple):
         )
 
 
-def widen(problem: Nearest, partition: RatioSum, proof: TooTight) -> Widening:
+class NeedsWidening(Exception):
+    """The limits are too tight. The error for the user covers all groups, so it is made above."""
+
+    def __init__(self, widening: Widening, setting: str = "") -> None:
+        self.widening, self.setting = widening, setting
+
+
+def widen(problem: Nearest, partition: Ratios, proof: TooTight) -> Widening:
     """The widening of limits that `proof` shows to be too tight for targets that are possible."""
     search = _Search(problem, partition, FINE if partition.entries < 1e5 else COARSE)
-    limits = partition.limits
-    upper = search.upper(limits, proof.upper) if np.max(limits.upper) < np.inf else None
-    lower = search.lower(limits, proof.lower) if np.max(limits.lower) > 0 else None
+    floor, cap = over(partition, _greatest_limits, lambda a, b: np.maximum(a, b))
+    upper = search.upper(1.0, proof.upper) if cap < np.inf else None
+    lower = search.lower(1.0, proof.lower, capped=cap < np.inf) if floor > 0 else None
     if upper is not None:
         return Widening(upper, lower, (1.0, upper))
     if lower is not None:
         return Widening(upper, lower, (lower, 1.0))
-    lower = ROOM * (_Search(problem, partition, 0.1).lower(Limits(limits.lower), 1.0) or 0.0)
-    if (both := search.upper(limits.scaled(lower, 1), 1.0)) is None:
+    lower = ROOM * (_Search(problem, partition, 0.1).lower(math.inf, 1.0, capped=False) or 0.0)
+    if (both := search.upper(lower, 1.0)) is None:
         raise NotConverged("the bounds are too tight, and no wider ones were found to work")
     return Widening(None, None, (lower, both))
 
 
-class _Search:
-    def __init__(self, problem: Nearest, partition: RatioSum, precision: float) -> None:
-        # Whether limits can hold does not depend on the distance, and this one is the cheapest.
-        self.problem, self.partition = problem, replace(partition, distance=Linear())
-        self.precision = precision
-        self.start: Floats | None = None
+def _greatest_limits(rows: RatioSum) -> Floats:
+    return np.array([np.max(end) for end in rows.limits])
 
-    def _attempt(self, limits: Limits) -> Masses | TooTight | None:
+
+def _within(lower: float, upper: float, rows: RatioSum) -> RatioSum:
+    # Whether limits can hold does not depend on the distance, and this one is the cheapest.
+    limits = rows.limits.scaled(lower, 1 if upper == math.inf else upper)
+    return replace(
+        rows, distance=Linear(), limits=Limits(limits.lower) if upper == math.inf else limits
+    )
+
+
+def _multiple_needed(lower: float, theta: Floats, rows: RatioSum) -> float:
+    mass = _within(lower, math.inf, rows).masses(theta)
+    return float((mass / rows.base / rows.limits.upper).max())
+
+
+class _Search:
+    """Tries multiples of the lower and the upper limits."""
+
+    def __init__(self, problem: Nearest, partition: Ratios, precision: float) -> None:
+        self.problem, self.partition, self.precision = problem, partition, precision
+        self.start: Any = None
+
+    def _attempt(self, lower: float, upper: float) -> bool | TooTight:
         try:
-            point = self.problem.minimum(replace(self.partition, limits=limits), self.start)
+            partition = varied(self.partition, partial(_within, lower, upper))
+            self.start = self.problem.minimum(partition, self.start).theta
         except TooTight as proof:
             return proof.with_traceback(None)
         except NotConverged:
-            return None
-        self.start = point.theta
-        return point
+            return False
+        return True
 
-    def upper(self, limits: Limits, ruled_out: float) -> float | None:
-        if ruled_out == math.inf:
+    def upper(self, lower: float, ruled_out: float) -> float | None:
+        if ruled_out == math.inf or self._attempt(lower, math.inf) is not True:
             return None
-        if not isinstance(free := self._attempt(Limits(limits.lower)), Masses):
-            return None
-        works = float((free.mass / self.partition.base / limits.upper).max())
-        return self._edge(ruled_out, works, lambda s: limits.scaled(1, s), lambda p: p.upper)
+        works = over(self.partition, partial(_multiple_needed, lower, self.start), max)
+        return self._edge(ruled_out, works, lambda s: (lower, s), lambda p: p.upper)
 
-    def lower(self, limits: Limits, ruled_out: float) -> float | None:
-        capped = np.max(limits.upper) < np.inf
-        if ruled_out < 0 or (capped and not isinstance(self._attempt(limits.scaled(0, 1)), Masses)):
+    def lower(self, upper: float, ruled_out: float, *, capped: bool) -> float | None:
+        if ruled_out < 0 or (capped and self._attempt(0, upper) is not True):
             return None
-        return self._edge(min(ruled_out, 1), 0.0, lambda s: limits.scaled(s, 1), lambda p: p.lower)
+        return self._edge(min(ruled_out, 1), 0.0, lambda s: (s, upper), lambda p: p.lower)
 
     def _edge(
         self,
         fails: float,
         works: float,
-        limits: Callable[[float], Limits],
+        multiples: Callable[[float], tuple[float, float]],
         rules_out: Callable[[TooTight], float],
     ) -> float:
         """The multiple nearest to `fails` that works."""
@@ -102,12 +125,12 @@ class _Search:
         hopeful = True
         while (width := side * (works - fails)) > 1.5 * (step := self.precision * max(fails, 1e-3)):
             trial = fails + side * (step if hopeful else width / 3)
-            match self._attempt(limits(trial)):
-                case Masses():
+            match self._attempt(*multiples(trial)):
+                case True:
                     works, hopeful = trial, not hopeful
                 case TooTight() as proof:
                     fails = trial * rules_out(proof)
                     hopeful = not hopeful or side * (fails - trial) > width / 4
-                case None:
+                case False:
                     fails, hopeful = trial, False
         return works * (1 + side * MARGIN)

@@ -19,6 +19,10 @@ from cumulant.families.labels import encode
 from cumulant.families.result import FamilyFit
 from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats
+from cumulant.shards.kinds import is_large
+lazy from cumulant.families import spread
+lazy from cumulant.shards.budget import too_large
+lazy from cumulant.shards.rowsets import Rowset
 
 type Kind = Literal["discrete", "continuous"]
 type Criterion = Literal["aic", "bic"]
@@ -131,6 +135,7 @@ def compare(
     families: Iterable[type[Family] | str] | None = None,
     kind: Kind | None = None,
     criterion: Criterion = "aic",
+    column: Any = None,
 ) -> Comparison:
     """Fit every family whose support suits x, or the given `families`, and rank the fits.
 
@@ -144,6 +149,10 @@ def compare(
         raise InputError(f"kind must be 'discrete' or 'continuous', not {kind!r}")
     if criterion not in ("aic", "bic"):
         raise InputError(f"criterion must be 'aic' or 'bic', not {criterion!r}")
+    if column is not None or (is_large(x) and not isinstance(x, np.ndarray)):
+        if not isinstance(found := spread.observations(None, x, column, weights, by), Rowset):
+            raise too_large("a ranking of families")
+        x, (weights, by) = found
     x = list(x) if isinstance(x, Iterator) else x
     named = None if families is None else _by_title(families)
     for_labels = named and all("labels" in family.structural for family in named.values())

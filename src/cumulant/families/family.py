@@ -16,8 +16,10 @@ from cumulant.families.formulas import Filler, Formulas, Moments
 from cumulant.families.member import make
 from cumulant.inputs.numbers import as_floats, require_finite
 from cumulant.numerics.elementwise import Reals
-lazy from cumulant.families import density, profile, restricted, scalar, transformed
+from cumulant.shards.kinds import is_large
+lazy from cumulant.families import density, profile, restricted, scalar, spread, transformed
 lazy from cumulant.families.result import FamilyFit
+lazy from cumulant.shards.rowsets import Rowset
 
 __all__ = ["Family", "Filler", "Moments", "Seed", "kl", "listed", "make"]
 
@@ -89,10 +91,16 @@ class Family(Formulas):
 
     @classmethod
     def summarise(
-        cls, x: object, weights: ArrayLike | None = None, by: object = None, axis: int = 0
+        cls,
+        x: object,
+        weights: ArrayLike | None = None,
+        by: object = None,
+        axis: int = 0,
+        *,
+        column: Any = None,
     ) -> summary.Summary:
         """The sufficient statistics of a sample. They merge with `+` and have a `fit` method."""
-        return cls._sample(listed(x), weights, by, axis).summarise()
+        return cls._any_sample(x, weights, by, axis, column).summarise()
 
     @classmethod
     def fit(
@@ -101,17 +109,22 @@ class Family(Formulas):
         weights: ArrayLike | None = None,
         by: object = None,
         axis: int = 0,
+        *,
+        column: Any = None,
         **known: Any,
     ) -> FamilyFit:
         """The maximum-likelihood fit to the observations along `axis` of x.
 
         Other axes give a batch of fits, and `by`, one label per observation, gives a fit per group.
         `weights` are frequencies. Parameters named in `known` are fixed, not estimated.
+
+        x can also be a table, a file, a lazy frame or a Dask collection. Then `column` names the
+        observations, and `weights` and `by` can name columns too.
         """
-        sample = (cls.fixed(**known) if known else cls)._sample(listed(x), weights, by, axis)
+        sample = (cls.fixed(**known) if known else cls)._any_sample(x, weights, by, axis, column)
         if cls.structural and sample.family._unknown():
             return profile.fit(sample)
-        return sample.summarise().fit(sample)
+        return sample.summarise().fit(sample if sample.in_memory else None)
 
     # A member.
 
@@ -206,6 +219,20 @@ class Family(Formulas):
     @classmethod
     def _sample(cls, x: object, weights: ArrayLike | None, by: object, axis: int) -> summary.Sample:
         return summary.Sample.of(cls._suited(x), x, weights, by, axis)
+
+    @classmethod
+    def _any_sample(
+        cls, x: object, weights: Any, by: object, axis: int, column: Any
+    ) -> summary.Sample:
+        # A mapped array is read in place along any axis.
+        large = is_large(x) and not (axis and isinstance(x, np.ndarray))
+        if large or column is not None:
+            if axis:
+                raise InputError("the observations in a table or a Dask array lie along axis 0")
+            if not isinstance(found := spread.observations(cls, x, column, weights, by), Rowset):
+                return spread.sample_of(cls, found)
+            x, (weights, by) = found
+        return cls._sample(listed(x), weights, by, axis)
 
     @classmethod
     def _observations(cls, x: object) -> tuple[type[Self], Reals]:

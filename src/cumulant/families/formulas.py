@@ -147,6 +147,11 @@ class Formulas(Member):
         return cls
 
     @classmethod
+    def _telling(cls, x: object) -> Any:
+        """The places of a few observations from which `_suited` reads what it would from all."""
+        return np.zeros(1, np.intp)
+
+    @classmethod
     def _profile(cls, sample: summary.Sample) -> Mapping[str, Reals]:
         """The most likely structural parameters for each sample. Some weights may be 0."""
         raise cls._lacking()

@@ -5,13 +5,15 @@ No summary of fixed size is sufficient for it, so its estimate takes passes of i
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from cumulant.families.failures import Degenerate
 from cumulant.families.member import make
 from cumulant.families.result import FamilyFit
-from cumulant.families.summary import Rows, Sample, Summary
+from cumulant.families.summary import Rows, Sample, Summary, summary_of
 from cumulant.numerics.elementwise import Reals, padded
 lazy from cumulant.families.restricted import with_known
 
@@ -28,24 +30,23 @@ def fit(sample: Sample) -> FamilyFit:
             found = family._profile(sample)
             given = replace(sample, family=with_known(family, found))
             # An estimated end of the support can leave rows of weight 0 outside it.
-            usual = not np.ndim(count) and (
-                sample.weights is None or given.family._support() is family._support()
-            )
-            summary = given.summarise() if usual else _summarise(given, found)
+            unweighted = sample.in_memory and sample.weights is None
+            if not np.ndim(count) and (unweighted or given.family._support() is family._support()):
+                summary = given.summarise()
+            else:
+                work = partial(_by_row, given.family, sample.groups, found)
+                summary = sample.fold(work, Summary._merged)
             member = summary.estimate()
             covariance = member._profile_covariance(sample) / padded(count, 2)
     except Degenerate as error:
         raise whole.no_maximum(error.cause, error.index) from None
-    return FamilyFit(member, replace(summary, family=member.family), sample, (*found,), covariance)
+    summary, kept = replace(summary, family=member.family), sample if sample.in_memory else None
+    return FamilyFit(member, summary, kept, (*found,), covariance)
 
 
-def _summarise(sample: Sample, found: Mapping[str, Reals]) -> Summary:
-    """The summary of samples that each have their own structural parameters."""
-
-    def work(x: Reals, rows: Rows) -> Summary:
-        known = {**sample.family.known, **{name: rows.each(found[name]) for name in found}}
-        summary = sample.summary_of(make("ByRow", sample.family, (), known=known), x, rows)
-        known.clear()  # a class lingers until the next collection of cycles
-        return summary
-
-    return sample.fold(work, Summary._merged)
+def _by_row(family: Any, groups: Any, found: Mapping[str, Reals], x: Reals, rows: Rows) -> Summary:
+    """The summary of a block of samples that each have their own structural parameters."""
+    known = {**family.known, **{name: rows.each(found[name]) for name in found}}
+    summary = summary_of(make("ByRow", family, (), known=known), groups, x, rows)
+    known.clear()  # a class lingers until the next collection of cycles
+    return replace(summary, family=family)

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, Self
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,7 @@ from cumulant.numerics.elementwise import Reals, every, padded
 lazy from cumulant.families.family import Family
 lazy from cumulant.families.labels import encode, groups_of
 lazy from cumulant.families.result import FamilyFit
+lazy from cumulant.numerics import selection
 
 BLOCK = 2**15
 """Numbers in a block: NumPy's temporaries for one then stay in the processor's cache."""
@@ -192,6 +193,7 @@ class Sample:
     codes: Any = None
     groups: tuple[Any, ...] | None = None
     axis: int = 0
+    in_memory: ClassVar[bool] = True
 
     @classmethod
     def of(
@@ -268,16 +270,14 @@ class Sample:
 
     def average(self, terms: Callable[..., list[Reals]], *values: Reals) -> Reals:
         """The weighted means of `terms(x, *values)`, for `values` with an entry for each sample."""
-
-        def part(x: Reals, rows: Rows) -> Reals:
-            means = [rows.average(term) for term in terms(x, *map(rows.each, values))]
-            return np.array(means) * _aligned(rows.total / self.totals, means[0])
-
-        return self.fold(part, np.add)
+        return self.fold(partial(_part_of_means, terms, values, self.totals), np.add)
 
     def least(self, function: Callable[[Reals], Reals] = np.asarray) -> Reals:
         """The least value of a `function` of x in each sample."""
-        return self.fold(lambda x, rows: rows.least(function(x)), np.minimum)
+        return self.fold(partial(_least, function), np.minimum)
+
+    def medians(self) -> Reals:
+        return selection.medians(self.rows, self.weights, self.codes)
 
     @property
     def count(self) -> float:
@@ -333,7 +333,7 @@ class Sample:
         x = np.asarray(self.rows[block, *slab], dtype=np.float64)
         if not self.family._support().holds(x):
             self.check()
-        return self.summary_of(self.family, *self._observed(x, block))
+        return summary_of(self.family, self.groups, *self._observed(x, block))
 
     def _observed(self, x: Reals, block: slice) -> tuple[Reals, Rows]:
         """A block without its rows of weight 0, unless it has no others."""
@@ -344,31 +344,32 @@ class Sample:
             x, weights, codes = x[kept], weights[kept], None if codes is None else codes[kept]
         return x, Rows(len(x), weights, codes, len(self.groups or ()))
 
-    def summary_of(self, family: type[Family], x: Reals, rows: Rows) -> Summary:
-        """The summary of one block, by the formulas of `family`."""
-        y = family._coordinates(x)
-        # Refining the mean makes it exact for equal values, whose spread is then exactly 0.
-        mean = rows.average(y, empty=y[0])
-        mean = mean + rows.average(y - rows.each(mean))
-        centre = rows.each(mean)
-        apart = y - centre
+
+def summary_of(family: type[Family], groups: Any, x: Reals, rows: Rows) -> Summary:
+    """The summary of one block, by the formulas of `family`."""
+    y = family._coordinates(x)
+    # Refining the mean makes it exact for equal values, whose spread is then exactly 0.
+    mean = rows.average(y, empty=y[0])
+    mean = mean + rows.average(y - rows.each(mean))
+    centre = rows.each(mean)
+    apart = y - centre
+    remainder = rows.average(apart)
+    if family._rounds() and np.any(rows.average(abs(apart), np.inf) < NARROW * abs(mean)):
+        apart = apart + family._rounding(x, y)
         remainder = rows.average(apart)
-        if family._rounds() and np.any(rows.average(abs(apart), np.inf) < NARROW * abs(mean)):
-            apart = apart + family._rounding(x, y)
-            remainder = rows.average(apart)
-            remainder = remainder + rows.average(apart - rows.each(remainder))
-        spread = family._spread(rows, y, centre, apart - rows.each(remainder))
-        offset = family._offset(x)
-        batch = x.shape[1 : x.ndim - family.support.ndim]
-        return Summary(
-            self.family,
-            padded(rows.total, len(batch)) + np.zeros(batch),
-            mean,
-            spread,
-            remainder,
-            rows.average(offset) if np.ndim(offset) else offset,
-            self.groups,
-        )
+        remainder = remainder + rows.average(apart - rows.each(remainder))
+    spread = family._spread(rows, y, centre, apart - rows.each(remainder))
+    offset = family._offset(x)
+    batch = x.shape[1 : x.ndim - family.support.ndim]
+    return Summary(
+        family,
+        padded(rows.total, len(batch)) + np.zeros(batch),
+        mean,
+        spread,
+        remainder,
+        rows.average(offset) if np.ndim(offset) else offset,
+        groups,
+    )
 
 
 class Rows:
@@ -409,6 +410,15 @@ class Rows:
     def each(self, means: Reals) -> Reals:
         """For each row, the mean of its group."""
         return means if self.codes is None else means[self.codes]
+
+
+def _part_of_means(terms: Any, values: Any, totals: Reals, x: Reals, rows: Rows) -> Reals:
+    means = [rows.average(term) for term in terms(x, *map(rows.each, values))]
+    return np.array(means) * _aligned(rows.total / totals, means[0])
+
+
+def _least(function: Callable[[Reals], Reals], x: Reals, rows: Rows) -> Reals:
+    return rows.least(function(x))
 
 
 def _without_absent(rows: Reals, weights: Reals, support: Domain) -> Reals:

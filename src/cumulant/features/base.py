@@ -2,7 +2,7 @@
 
 import operator
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -75,6 +75,15 @@ class Features(ABC):
     @abstractmethod
     def matrix(self) -> Any:
         """F as a NumPy array or a SciPy sparse array."""
+
+    def moved(self, origin: Floats, unit: Floats) -> Features:
+        """The features in a frame that `standardised` gave for other rows of the same kind."""
+        return self
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Features:
+        """The rows of all `parts`, which have the same columns."""
+        raise NotImplementedError(f"{cls.__name__} is never in shards")
 
     def gram_product(self, mass: Floats) -> Callable[[Floats], Floats] | None:
         """v ↦ Fᵀ diag(p) F v, if one pass over all rows can make it far cheaper than a pass."""

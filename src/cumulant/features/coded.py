@@ -40,6 +40,9 @@ class _Bundle:
         self.members, self.columns = members, columns
         self.cells = members.shape[1]
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Bundle, (self.members, self.columns)
+
     @cached_property
     def _indicators(self) -> Floats:
         indicators = np.zeros((self.columns + 1, self.cells))
@@ -95,6 +98,11 @@ class Coded(Features):
 
     def standardised(self, targets: Floats) -> Frame:
         return Frame(self, np.zeros(self.columns), np.ones(self.columns))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Features:
+        codes = zip(*(part.codes for part in parts), strict=True)
+        return cls([*map(np.concat, codes)], parts[0].bundles)
 
     def _by_cell(self, theta: Floats) -> list[Floats]:
         """The score of each cell of each bundle."""

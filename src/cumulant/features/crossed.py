@@ -1,5 +1,6 @@
 """Features of (row, class) pairs, as an operator on the rows' own features."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -40,6 +41,10 @@ class Crossed(Features):
 
     def standardised(self, targets: Floats) -> Frame:
         return Frame(self, np.zeros(self.columns), np.ones(self.columns))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Features:
+        return cls(parts[0].base.joined([part.base for part in parts]), parts[0].classes)
 
     def scores(self, theta: Floats) -> Floats:
         others = theta.shape[1:]

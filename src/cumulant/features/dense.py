@@ -1,5 +1,6 @@
 """Features held in a NumPy array, which is read in place."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -68,6 +69,14 @@ class Dense(Features):
             return Frame(self, np.zeros(self.columns), unit)
         moved = Dense(self.values, self.index, self.chosen, origin, unit)
         return Frame(moved._settled(), origin, unit)
+
+    def moved(self, origin: Floats, unit: Floats) -> Features:
+        shift, scale = origin if origin.any() else None, unit if (unit != 1).any() else None
+        return Dense(self.values, self.index, self.chosen, shift, scale)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Features:
+        return cls(np.concat([part.matrix() for part in parts]))
 
     def scores(self, theta: Floats) -> Floats:
         return np.asarray(self.values @ theta)

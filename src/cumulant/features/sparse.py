@@ -1,5 +1,6 @@
 """Features held in a SciPy sparse matrix."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -58,6 +59,17 @@ class Sparse(Features):
         origin[full] = np.clip(targets[full], *self.select(np.flatnonzero(full)).extremes())
         moved = self._with_entries((entries - origin[columns]) / unit[columns])
         return Frame(Sparse(moved), origin, unit)
+
+    def moved(self, origin: Floats, unit: Floats) -> Features:
+        values = self.values
+        if len(full := np.flatnonzero(origin)):
+            row = sparse.csr_array((origin[full], full, [0, len(full)]), shape=(1, self.columns))
+            values = values - row[np.zeros(self.rows, np.intp)]
+        return Sparse(values if (unit == 1).all() else values @ sparse.diags_array(1 / unit))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Features:
+        return cls(sparse.vstack([part.values for part in parts], "csr"))
 
     def scores(self, theta: Floats) -> Floats:
         return np.asarray(self.values @ theta)

@@ -49,6 +49,13 @@ class Stacked(Features):
         parts, origins, units = zip(*frames, strict=True)
         return Frame(Stacked(parts), np.concat(origins), np.concat(units))
 
+    def moved(self, origin: Floats, unit: Floats) -> Features:
+        return Stacked([part.moved(origin[span], unit[span]) for part, span in self.placed])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Features:
+        return cls([own[0].joined(own) for own in zip(*(p.parts for p in parts), strict=True)])
+
     def scores(self, theta: Floats) -> Floats:
         (first, span), *others = self.placed
         scores = first.scores(theta[span])

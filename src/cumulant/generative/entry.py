@@ -22,8 +22,12 @@ from cumulant.generative.variables import Variables, several
 from cumulant.inputs import numbers
 from cumulant.inputs.table import Table
 from cumulant.numerics.tables import Scope, Subtable
+from cumulant.shards.kinds import is_large
 from cumulant.weights.rows import choice, positive
+lazy from cumulant.generative import collapsing
 lazy from cumulant.generative.pseudolikelihood import pseudolikelihood_fit
+lazy from cumulant.shards import sources
+lazy from cumulant.shards.rowsets import Rowset
 
 MOST_MARGINS = 200_000
 
@@ -51,9 +55,10 @@ def joint(
     """The joint distribution of most entropy that has some margins and feature means.
 
     `table` is a data frame with a row for each observation, or with their number in the column
-    `count`, or an array of counts whose axes `levels` names. `margins` lists the sets of
-    variables whose margins to match, and `order` adds all sets of that size. Or `margins` maps
-    each set to its published figures, and then any `table` is the seed to be scaled.
+    `count`, or an array of counts whose axes `levels` names, or a file, lazy frame or Dask data
+    frame. `margins` lists the sets of variables whose margins to match, and `order` adds all sets
+    of that size. Or `margins` maps each set to its published figures, and then any `table` is the
+    seed to be scaled.
 
     `features` maps names to functions of some variables, whose means are matched too, and
     `constraints` state targets for such means. The `prior` is a function of a cell, and `zeros` are
@@ -70,7 +75,11 @@ def joint(
     choice(method, "method", ("exact", "pseudolikelihood"))
     penalty, smoothing = Penalty.of(alpha, l1_ratio), read_smoothing(smoothing)
     stated, measures = reading.stated_levels(levels), _measures(features, constraints)
-    source = None
+    source, functions = None, [prior, zeros, *(_measure(one).feature for one in measures)]
+    if large := is_large(table) and not isinstance(table, np.ndarray):
+        table, count, variables = _from_large(
+            table, count, variables, margins, order, functions, stated
+        )
     if table is not None and not reading.is_array(table):
         source, count = reading.as_table(table, count)
     elif count is not None:
@@ -94,7 +103,6 @@ def joint(
 
     counts: Counts | None
     if source is not None:
-        functions = [prior, zeros, *(_measure(one).feature for one in measures)]
         names = _columns(source, count, variables, figures or margins, order, functions)
         if figures:
             stated = _seed_levels(figures, stated)
@@ -114,7 +122,7 @@ def joint(
         stated = published.levels_of(figures, stated)
         known, counts = Variables([*stated], [*stated.values()]), None
 
-    if source is not None:  # levels may be given for columns that this model does not use
+    if source is not None and not large:  # levels may be given for columns that are not used
         Variables(source.names, []).positions([*stated])
     tabulator = Functions(known, source, counts)
     allowed = tabulator.allowed(zeros)
@@ -151,6 +159,34 @@ def joint(
             "no figures, features, constraints, prior, zeros or smoothing"
         )
     return pseudolikelihood_fit(model, counts)
+
+
+def _from_large(
+    table: Any,
+    count: Any,
+    variables: Any,
+    margins: Any,
+    order: Any,
+    functions: list[Any],
+    stated: reading.Levels,
+) -> tuple[Any, Any, Any]:
+    """A table in memory that has the same counts, and its `count` and `variables`."""
+    figures = published.has_figures(margins)
+    hints = [] if figures or margins is None else [n for own in _listed(margins, ()) for n in own]
+    hints += [one for one in (count, *functions, *several(variables or ())) if isinstance(one, str)]
+    beside = {"count": None if isinstance(count, str) else count}
+    first = sources.first_rows(table, sources.Columns(optional=hints, everything=True))
+    head = Table(first)
+    sets = published.read_figures(margins, head.names) if figures else margins
+    names = _columns(head, count, variables, sets, order, functions)
+    others = [
+        one for one in functions if isinstance(one, str) and one in head.names and one not in names
+    ]
+    needed = [*names, *others, *[count] * isinstance(count, str)]
+    if isinstance(found := sources.opened(table, sources.Columns(needed), beside), Rowset):
+        return collapsing.as_polars(found.table), count, names
+    levels = {name: stated[name] for name in names if name in stated}
+    return collapsing.collapsed(found, names, [*{*others}], count, levels), collapsing.COUNT, names
 
 
 def read_smoothing(smoothing: Any) -> float:

@@ -81,13 +81,15 @@ def from_table(
     return variables, Counts(variables.sizes, codes, row_counts(table, count))
 
 
-def row_counts(table: Table, count: Any) -> Floats | None:
-    """The column that `count` names, or its own values."""
+def row_counts(table: Table, count: Any, *, partial: bool = False) -> Floats | None:
+    """The column that `count` names, or its own values. A `partial` table's may all be 0."""
     if count is None:
         return None
+    name = "count"
     if isinstance(count, Hashable) and not isinstance(count, tuple | range):
-        return numbers.weights(table.values(count), f"column {count!r}", table.rows).copy()
-    return numbers.weights(count, "count", table.rows).copy()
+        name, count = f"column {count!r}", table.values(count)
+    values = numbers.vector(count, name, table.rows).copy()
+    return values if partial and not values.any() else numbers.weights_of(values, name)
 
 
 def _column(table: Table, name: Hashable, stated: list[Hashable] | None) -> tuple[Any, Integers]:

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 lazy import polars as pl
+lazy import pyarrow as pa
 
 from cumulant import text
 from cumulant.errors import InputError
@@ -144,7 +145,9 @@ class Variables:
             return pandas.DataFrame(labels | more)
         series = {str(name): _series(levels).gather(own) for name, levels, own in columns}
         frame = pl.DataFrame(series | more)
-        return frame.to_arrow() if self.library == "pyarrow" else frame
+        if self.library == "pyarrow":  # by columns, as the whole would hang in a forked process
+            return pa.table({own.name: own.to_arrow() for own in frame})
+        return frame
 
     def _unused(self, name: str) -> str:
         return self._unused(f"{name}_") if name in self else name

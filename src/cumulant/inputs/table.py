@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 lazy import narwhals as nw
 lazy import polars as pl
+lazy import pyarrow as pa
 
 from cumulant import text
 from cumulant.errors import BadValue, InputError
 from cumulant.inputs.numbers import as_real, require_finite
 from cumulant.numerics.arrays import Floats, Integers
+from cumulant.numerics.forks import polars_is_stuck, require_polars
 
 _KNOWN = {("pandas", "DataFrame"), ("polars", "DataFrame"), ("pyarrow", "Table")}
 
@@ -100,6 +102,8 @@ class Table:
             codes, labels = _pandas_codes(column)
         elif self.library == "pyarrow":
             codes, labels = _arrow_codes(column)
+        elif self.library == "polars" and polars_is_stuck():
+            codes, labels = _arrow_codes(pa.chunked_array([column.to_arrow()]))
         else:
             own = self.library == "polars"
             codes, labels = _polars_codes(column if own else self._frame[name].to_polars())
@@ -120,7 +124,10 @@ def _collected(table: Any) -> Any:
         raise InputError(
             f"the table must be a pandas, polars or pyarrow one, not {type(table).__name__}"
         ) from None
-    return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    if not isinstance(frame, nw.LazyFrame):
+        return frame
+    require_polars("a lazy frame")
+    return frame.collect()
 
 
 def _from_columns(columns: Mapping[str, Any]) -> Any:

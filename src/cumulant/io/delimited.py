@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import override
+from typing import NamedTuple, override
 
 import polars as pl
 
@@ -22,21 +22,31 @@ _WRITTEN_ROWS = 100_000
 _SEPARATORS = frozendict({".csv": ",", ".tsv": "\t", ".tab": "\t"})
 
 
+class Part(NamedTuple):
+    """What all pieces of one file share, and the lines `skipped` between the header and a piece."""
+
+    header: Row[str]
+    separator: str
+    encoding: str
+    mark: Mark | None
+    skipped: int = 0
+
+
 class Delimited(Table):
     """A text file with one record a row. It keeps the records, to write them back as they were."""
 
     format = Format.TEXT
 
-    def __init__(self, request: Request, data: bytes) -> None:
-        self._content, self._encoding = files.as_utf8(request.path, data)
-        start = _start(self._content)
-        header = find_header(request.path, _first_rows(start), request.wanted)
-        self._separator = header.layout
-        if len(header.cells) == 1:
-            # In a lone column a comma belongs to the value.
-            unused = (one for one in records.SEPARATORS if one.encode() not in self._content)
-            self._separator = next(unused, self._separator)
-        top = records.split(start, self._separator).head(header.index + 1)
+    def __init__(self, request: Request, data: bytes, part: Part | None = None) -> None:
+        if part is None:
+            self._content, self._encoding = files.as_utf8(request.path, data)
+            header, self._separator = _layout(request, self._content)
+            self._skipped = 0
+        else:
+            header, self._separator, self._encoding, mark, self._skipped = part
+            self._content = files.recoded(request.path, data, part.encoding)
+            vars(self)["_shown_mark"] = mark
+        top = records.split(_start(self._content), self._separator).head(header.index + 1)
         grid = records.grid(self._content, self._separator, top, len(header.cells))
         self._is_grid = grid is not None
         if grid is None:
@@ -53,7 +63,7 @@ class Delimited(Table):
 
     @override
     def place(self, row: int) -> str:
-        return f"line {self._lines[self._rows[row]]} of {self.path}"
+        return f"line {self._lines[self._rows[row]] + self._skipped} of {self.path}"
 
     @override
     def _read(self, positions: Sequence[int]) -> list[Column]:
@@ -109,7 +119,7 @@ class Delimited(Table):
         return Dataset([replace(one, values=numerals.typed(one.values, mark)) for one in columns])
 
     @override
-    def _written(self, path: Path, new: Sequence[Column]) -> Written:
+    def _written(self, path: Path, new: Sequence[Column], header: bool = True) -> Written:
         if formats.of_name(path) is not Format.TEXT:
             data, notes = super()._written(path, new)
             if not self._encoding.startswith("utf"):
@@ -120,6 +130,9 @@ class Delimited(Table):
             named = _SEPARATORS.get(path.suffix.lower(), separator)
             separator = named if "\t" in (named, separator) else separator
         frame, lines = self._lines_with(new, separator)
+        if not header:
+            frame = frame.slice(self._header.index + 1)
+        encoding = self._encoding if header else self._encoding.removesuffix("-sig")
 
         def encoded(part: pl.DataFrame) -> bytes:
             file = io.BytesIO()
@@ -128,10 +141,10 @@ class Delimited(Table):
             )
             return file.getvalue()
 
-        if self._encoding == "utf-8":  # in pieces, whose memory is used again
+        if encoding == "utf-8":  # in pieces, whose memory is used again
             return Written(map(encoded, frame.iter_slices(_WRITTEN_ROWS)))
         try:
-            return Written(encoded(frame).decode().encode(self._encoding))
+            return Written(encoded(frame).decode().encode(encoding))
         except UnicodeEncodeError as error:
             raise InputError(
                 f"{self.path} is in {self._encoding}, which cannot spell "
@@ -188,9 +201,7 @@ class Delimited(Table):
 
     @cached_property
     def _shown_mark(self) -> Mark | None:
-        first = self._records[self._rows.head(SEARCHED_ROWS)]
-        cells = records.cells(first, self._separator).explode(empty_as_null=False)
-        return numerals.shown_mark(cells)
+        return _mark_in(self._records[self._rows.head(SEARCHED_ROWS)], self._separator)
 
     @cached_property
     def _lines(self) -> pl.Series:
@@ -206,7 +217,7 @@ class Delimited(Table):
 read = Delimited
 
 
-def write(dataset: Dataset, path: Path) -> Written:
+def write(dataset: Dataset, path: Path, header: bool = True) -> Written:
     """A new text file in UTF-8, with decimal points."""
     cells = {
         str(place): pl.concat([pl.Series([column.name]), column.text()]).replace("", None)
@@ -214,8 +225,37 @@ def write(dataset: Dataset, path: Path) -> Written:
     }
     file = io.BytesIO()
     separator = _SEPARATORS.get(path.suffix.lower(), ",")
-    pl.DataFrame(cells).write_csv(file, include_header=False, separator=separator)
-    return Written(file.getvalue())
+    pl.DataFrame(cells)[int(not header) :].write_csv(
+        file, include_header=False, separator=separator
+    )
+    return Written([file.getvalue()])
+
+
+def part_of(request: Request, start: bytes) -> tuple[Part, int]:
+    """What the `start` of a file says of all of it, and its lines down to the end of the header."""
+    content, encoding = files.as_utf8(request.path, start)
+    header, separator = _layout(request, content)
+    found = records.split(_start(content), separator)
+    top, below = found.head(header.index + 1), found.slice(header.index + 1, SEARCHED_ROWS)
+    lines = top["record"].str.count_matches(records.LINE_END).sum() + top.height
+    return Part(header, separator, encoding, _mark_in(below, separator)), int(lines)
+
+
+def rows_in(path: Path, start: bytes) -> list[Row[str]]:
+    """The rows at the `start` of a file that may be its header."""
+    return [*_first_rows(_start(files.as_utf8(path, start)[0]))]
+
+
+def _layout(request: Request, content: bytes) -> tuple[Row[str], str]:
+    """The header and the separator."""
+    header = find_header(request.path, _first_rows(_start(content)), request.wanted)
+    # In a lone column a comma belongs to the value.
+    unused = (one for one in records.SEPARATORS if one.encode() not in content)
+    return header, next(unused, header.layout) if len(header.cells) == 1 else header.layout
+
+
+def _mark_in(rows: pl.DataFrame, separator: str) -> Mark | None:
+    return numerals.shown_mark(records.cells(rows, separator).explode(empty_as_null=False))
 
 
 def _start(content: bytes) -> str:

@@ -44,11 +44,17 @@ def as_utf8(path: Path, data: bytes) -> tuple[bytes, str]:
             "Save it as CSV, Excel, Parquet, SPSS or Stata."
         )
     encoding = "utf-8" if encoding == "ascii" else encoding
+    return recoded(path, data, encoding), encoding
+
+
+def recoded(path: Path, data: bytes, encoding: str) -> bytes:
+    """`data`, which is in this `encoding`, in UTF-8."""
     try:
         content = data.decode(encoding)
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} has broken text at byte {error.start:,}") from None
-    return data if encoding == "utf-8" else content.encode(), encoding
+        near = data[max(error.start - 20, 0) : error.end + 20].decode(encoding, "replace")
+        raise InputError(f"{path} has broken text, which is not {encoding}: {near!r}") from None
+    return data if encoding == "utf-8" else content.encode()
 
 
 def read_text(path: Path) -> tuple[str, str]:

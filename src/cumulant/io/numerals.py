@@ -37,6 +37,13 @@ def _spelled_out(cells: pl.Series, mark: Mark) -> pl.Series:
     return spelled.str.replace_many(["−", "’"], ["-", "'"]).to_frame().select(value).to_series()
 
 
+def share_in(cells: pl.Series) -> float:
+    """The share of `cells` that are numbers under some decimal mark."""
+    others = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
+    unread = min(read(others, mark).null_count() for mark in (".", ","))
+    return 1 - unread / len(cells) if len(cells) else 0.0
+
+
 def says_missing(cells: pl.Series) -> pl.Series:
     """Whether each cell is empty, or has what programs write in place of a missing number."""
     return cells.str.contains(_MISSING).fill_null(True)

@@ -13,6 +13,7 @@ from cumulant.io.dataset import Column, Dataset, Written, distinct_names
 from cumulant.io.formats import Format
 from cumulant.io.header import Row, find_header
 from cumulant.io.table import Request, Table
+lazy from cumulant.io.pieces import ParquetPiece
 
 
 class Parquet(Table):
@@ -20,22 +21,31 @@ class Parquet(Table):
 
     format = Format.PARQUET
 
-    def __init__(self, request: Request, data: bytes) -> None:
+    def __init__(self, request: Request, data: bytes | ParquetPiece) -> None:
         self._data = data
         with _reading(request.path):
-            names = [*pl.read_parquet_schema(io.BytesIO(data))]
+            file = io.BytesIO(data) if isinstance(data, bytes) else data.absolute
+            names = [*pl.read_parquet_schema(file)]
         super().__init__(request, find_header(request.path, [Row(names, 0, None)], request.wanted))
+
+    @override
+    def place(self, row: int) -> str:
+        return super().place(row if isinstance(self._data, bytes) else self._data.rows[row])
 
     @override
     def _read(self, positions: Sequence[int]) -> list[Column]:
         with _reading(self.path):
-            frame = pl.scan_parquet(io.BytesIO(self._data)).select(pl.nth(positions)).collect()
+            if isinstance(self._data, bytes):
+                frame = pl.scan_parquet(io.BytesIO(self._data)).select(pl.nth(positions)).collect()
+            else:
+                names = [self._header.cells[place] for place in positions]
+                frame = pl.DataFrame(self._data.arrow(names, coded=False))
         return [Column(values.name, values) for values in frame]
 
     @override
     def _dataset(self, target: Format) -> Dataset:
         columns = super()._dataset(target).columns
-        if target is not self.format:
+        if target is not self.format or not isinstance(self._data, bytes):
             return Dataset(columns)
         # The Arrow schema is written afresh, with the new columns.
         metadata = pl.read_parquet_metadata(io.BytesIO(self._data))

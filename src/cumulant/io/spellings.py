@@ -1,14 +1,15 @@
 """One label that was typed in several ways, such as `Female` and `FEMALE`, or `1` and `1.0`."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 
-import numpy as np
 import polars as pl
 
 
-def unified(levels: pl.Series, codes: pl.Series, named: Collection[str]) -> pl.Series:
-    """`levels`, with each spelling of a label replaced by the one that most `codes` point to.
+def unified(
+    levels: pl.Series, counts: Callable[[], Iterable[int]], named: Collection[str]
+) -> pl.Series:
+    """`levels`, with each spelling of a label replaced by the one with the largest of `counts`.
 
     A spelling in `named` wins instead. Spellings stay apart if several of them are `named`.
     """
@@ -16,9 +17,8 @@ def unified(levels: pl.Series, codes: pl.Series, named: Collection[str]) -> pl.S
     keys = keys.str.replace(r"^(-?\d+)\.0+$", "$1")
     if keys.n_unique() == levels.n_unique():
         return levels
-    counts = np.bincount(codes.drop_nulls().to_numpy(), minlength=len(levels))
     groups: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
-    for key, level, count in zip(keys, levels, counts.tolist(), strict=True):
+    for key, level, count in zip(keys, levels, counts(), strict=True):
         if level is not None:
             groups[key][level] += count
     renamed: dict[str, str] = {}

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from cumulant.discriminative.encoders import Indexed
 from cumulant.errors import InputError
+from cumulant.inputs.indexed import Indexed
 from cumulant.io import files
 
 MOST_INDEX = 2**62

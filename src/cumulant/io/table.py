@@ -5,13 +5,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from cumulant import text
-from cumulant.errors import BadValue, InputError
+from cumulant.errors import COUNT, BadValue, InputError, about_rows
 from cumulant.io import files, formats, numerals, spellings
 from cumulant.io.dataset import Column, Dataset, Written
 from cumulant.io.formats import Format
@@ -24,6 +26,13 @@ lazy from cumulant.io.codebook import Codebook
 _FIRST_ROWS = 2**14
 _NOTE = re.compile(r"(?i)(?:sources?|notes?|base|quelle|fuente)\s*:|\*+\s*\w")
 _TOTALS = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|mean|average):?")
+
+
+type Recipe = Callable[[Table], Any]
+
+
+class NoRows(InputError):
+    """A file, or a piece of one, has a header and no more."""
 
 
 class Request(NamedTuple):
@@ -59,7 +68,7 @@ class Table(ABC):
         read = self._read([*dict.fromkeys(map(self._position, needed))])
         self._columns = {column.name: column for column in read}
         if not len(self):
-            raise InputError(f"{self.path} has no rows below its header")
+            raise NoRows(f"{self.path} has no rows below its header")
 
     def __len__(self) -> int:
         return len(next(iter(self._columns.values())).values)
@@ -85,6 +94,15 @@ class Table(ABC):
         """The names of the columns that were read."""
         return [*self._columns]
 
+    @property
+    def header(self) -> Sequence[str]:
+        """The names of all the file's columns."""
+        return self._header.cells
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.path]
+
     def has_column(self, name: str) -> bool:
         """Whether the file has this column, wanted or not."""
         return bool(self._header.positions(name))
@@ -107,26 +125,75 @@ class Table(ABC):
         Spellings of one word, such as `Male` and `MALE`, are merged. `exact` is for identifiers:
         it keeps them apart, as it does codes that share a value label.
         """
-        column = self._columns[self.column(name)]
-        cells = column.text()
+        cells = self.text(name)
         # The first rows usually show every level, which saves a pass.
         for seen in (cells.head(_FIRST_ROWS), cells):
             found = seen.drop_nulls().unique(maintain_order=True)
-            coded = pl.first().cast(pl.Enum(found), strict=False).to_physical()
-            codes = cells.to_frame().lazy().select(coded).collect(engine="streaming").to_series()
-            if codes.null_count() == cells.null_count():
+            if (codes := coded(cells, found)).null_count() == cells.null_count():
                 break
-        levels = _tidy(found)
+
+        def counts() -> list[int]:
+            return [*np.bincount(codes.drop_nulls().to_numpy(), minlength=len(found)).tolist()]
+
+        return self.meanings(name, found, counts, like, exact=exact).gather(codes)
+
+    def text(self, name: str, most: int | None = None) -> pl.Series:
+        """A column's cells, or its first ones, as they would be written in a CSV file."""
+        column = self._columns[self.column(name)]
+        if most is not None and column.words is None:
+            column = replace(column, values=column.values.head(most))
+        return column.text()
+
+    def meanings(
+        self,
+        name: str,
+        found: pl.Series,
+        counts: Callable[[], Iterable[int]],
+        like: Collection[str] = (),
+        *,
+        exact: bool = False,
+    ) -> pl.Series:
+        """The level of `factor` for each distinct cell `found`, which has so many rows."""
+        column, levels = self._columns[self.column(name)], _tidy(found)
         if column.value_labels or column.missing:
             book = Codebook(column, levels.drop_nulls())
-            unanswered = dict.fromkeys(_tidy(cells.filter(column.unanswered()).unique()))
+            unanswered = dict.fromkeys(_tidy(column.text().filter(column.unanswered()).unique()))
             shown = ({code: code for code in book.labels} if exact else book.labels) | unanswered
             shown |= book.meanings(like)
             levels = pl.Series([shown.get(code) for code in levels], dtype=pl.String)
         levels = levels.str.normalize("NFC")
         if not exact:
-            levels = spellings.unified(levels, codes, set(like))
-        return levels.cast(pl.Enum(levels.drop_nulls().unique(maintain_order=True))).gather(codes)
+            levels = spellings.unified(levels, counts, set(like))
+        return levels.cast(pl.Enum(levels.drop_nulls().unique(maintain_order=True)))
+
+    def distinct(self, name: str, like: Collection[str] = ()) -> pl.Series:
+        """The `labels` that occur."""
+        return self.factor(name, like).drop_nulls().unique(maintain_order=True).cast(pl.String)
+
+    def commonest(self, name: str) -> dict[str, int]:
+        """The first row of each of the `labels`, from the commonest to the rarest."""
+        return by_count(label_rows(self.labels(name)))
+
+    def later(self, recipe: Callable[..., Any], *others: Any) -> Any:
+        """A column for `frame`, from the table and any `others` of its kind.
+
+        A large file gives the `recipe` each of its pieces in turn.
+        """
+        return recipe(self, *others)
+
+    def later_numbers(self, name: str, *, gaps: bool = False) -> Any:
+        return self.later(partial(Table.numbers, name=name, gaps=gaps))
+
+    def later_weights(self, name: str) -> Any:
+        return self.later(partial(Table.weights, name=name))
+
+    def later_factor(self, name: str, like: Collection[str] = (), *, exact: bool = False) -> Any:
+        """`factor` as a column for `frame`, with the same spellings in every piece."""
+        return self.factor(name, like, exact=exact)
+
+    def frame(self, columns: Mapping[str, Any]) -> Any:
+        """A data frame or, if that would not fit in memory, shards of one."""
+        return pl.DataFrame(dict(columns))
 
     def has_value_labels(self, name: str) -> bool:
         """Whether a column holds codes that the file has labels for."""
@@ -141,10 +208,7 @@ class Table(ABC):
 
     def share_of_numbers(self, name: str) -> float:
         """The share of a column's distinct labels that are numbers under some decimal mark."""
-        cells = self.factor(name).drop_nulls().unique().cast(pl.String)
-        others = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
-        unread = min(numerals.read(others, mark).null_count() for mark in (".", ","))
-        return 1 - unread / len(cells) if len(cells) else 0.0
+        return numerals.share_in(self.distinct(name))
 
     def numbers(self, name: str, unit: str = "", *, gaps: bool = False) -> Floats:
         """A column as finite numbers, each of which may be followed by `unit`.
@@ -187,7 +251,9 @@ class Table(ABC):
         found = "empty" if cell is None else repr(cell if len(cell) < 60 else cell[:57] + "...")
         if column.unanswered()[broken[0]]:
             found = f"{found}, a code for a missing value,"
-        raise self._located(BadValue(name, rule, found, (broken[0],), len(broken)), name)
+        one = str(self._located(BadValue(name, rule, found, (broken[0],)), name))
+        wordings = one, f"{one} ({COUNT} values break this rule)"
+        raise about_rows(InputError, (name, rule), wordings, broken[:1].to_list(), len(broken))
 
     @contextmanager
     def naming_lines(self, columns: Mapping[str, str | None]) -> Iterator[None]:
@@ -208,7 +274,7 @@ class Table(ABC):
     ) -> None:
         """Raise if `write` would fail for columns of these names, or replace something unasked."""
         formats.of_name(path)
-        files.check_destination(path, "--output", [self.path, *inputs], overwrite)
+        files.check_destination(path, "--output", [*self.paths, *inputs], overwrite)
         for name in names:
             if not name.strip():
                 raise InputError("the new column needs a name")
@@ -218,7 +284,7 @@ class Table(ABC):
                     "Choose another --name, or add --overwrite to replace the column in the output."
                 )
 
-    def write(self, path: Path, columns: Mapping[str, Floats | pl.Series]) -> Sequence[str]:
+    def write(self, path: Path, columns: Mapping[str, Any]) -> Sequence[str]:
         """Save the file with these columns added or replaced, in the format of `path`'s suffix.
 
         Returns a sentence on each thing that the format could not take as it was.
@@ -231,15 +297,10 @@ class Table(ABC):
     def _written(self, path: Path, new: Sequence[Column]) -> Written:
         target = formats.of_name(path)
         dataset = self._dataset(target)
-        columns = [*dataset.columns]
-        for column in new:
-            if self.has_column(column.name):
-                place = self._position(column.name)
-                columns[place] = replace(column, name=columns[place].name)
-            else:
-                columns.append(column)
         # A sheet's empty margin is no column.
-        columns = [column for column in columns if column.name or column.text().count()]
+        columns = [
+            one for one in self._with(dataset.columns, new) if one.name or one.text().count()
+        ]
         written: Written = target.module.write(replace(dataset, columns=columns), path)
         coded = [repr(column.name) for column in columns if column.value_labels or column.missing]
         if coded and target not in (Format.SPSS, Format.STATA):
@@ -249,6 +310,17 @@ class Table(ABC):
             )
             return Written(written.data, [*written.notes, note])
         return written
+
+    def _with[C: Column](self, old: Sequence[C], new: Sequence[C]) -> list[C]:
+        """The file's columns, with the `new` ones in the place of their names or at the end."""
+        columns = [*old]
+        for column in new:
+            if self.has_column(column.name):
+                place = self._position(column.name)
+                columns[place] = replace(column, name=columns[place].name)
+            else:
+                columns.append(column)
+        return columns
 
     def _position(self, name: str) -> int:
         first, *others = self._header.positions(name)
@@ -304,6 +376,24 @@ class Table(ABC):
                 f"or --decimal , to read it as {text.number(comma[row])}."
             )
         return comma if mark == "," else point
+
+
+def label_rows(labels: pl.Series, start: int = 0) -> pl.DataFrame:
+    """The `count` and the first `row` of each `label`."""
+    frame = pl.DataFrame({"label": labels.cast(pl.String)}).with_row_index().drop_nulls()
+    first = pl.col("index").min().cast(pl.Int64) + start
+    return frame.group_by("label").agg(count=pl.len().cast(pl.Int64), row=first)
+
+
+def by_count(rows: pl.DataFrame) -> dict[str, int]:
+    merged = rows.group_by("label").agg(pl.col("count").sum(), pl.col("row").min())
+    return dict(merged.sort(-pl.col("count"), "row").select("label", "row").iter_rows())
+
+
+def coded(cells: pl.Series, found: pl.Series) -> pl.Series:
+    """The place of each cell among those `found`, or null."""
+    places = pl.first().cast(pl.Enum(found), strict=False).to_physical()
+    return cells.to_frame().lazy().select(places).collect(engine="streaming").to_series()
 
 
 def _tidy(cells: pl.Series) -> pl.Series:

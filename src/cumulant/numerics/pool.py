@@ -6,11 +6,12 @@ same bits for any number of threads.
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
-lazy from concurrent.futures import ThreadPoolExecutor
+lazy from concurrent.futures import Future, ThreadPoolExecutor
 
 lazy from threadpoolctl import ThreadpoolController
 
@@ -25,7 +26,8 @@ _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 def threads(count: int) -> Iterator[None]:
     """Use at most `count` threads inside a `with` block.
 
-    Outside one, the limit is `OMP_NUM_THREADS` or else the number of usable cores.
+    Outside one, the limit is the least of `OMP_NUM_THREADS`, the number of usable cores, and any
+    limit on BLAS, such as one from threadpoolctl or joblib.
     """
     if not isinstance(count, int) or count < 1:
         raise InputError(f"the number of threads must be a whole number above 0, not {count!r}")
@@ -39,7 +41,8 @@ def threads(count: int) -> Iterator[None]:
 def _thread_count() -> int:
     stated = os.environ.get("OMP_NUM_THREADS", "")
     default = int(stated) if stated.isdecimal() else 0
-    return min(_limit.get() or default or os.process_cpu_count() or 1, MOST_THREADS)
+    default = min(default or os.process_cpu_count() or 1, serial_blas.allowed)
+    return min(_limit.get() or default, MOST_THREADS)
 
 
 @cache
@@ -55,13 +58,15 @@ class _SerialBlas:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.callers = 0
+        self.callers, self.allowed = 0, MOST_THREADS
         self.controller: ThreadpoolController | None = None
 
     def __enter__(self) -> None:
         with self.lock:
             if not self.callers:
                 self.controller = self.controller or ThreadpoolController().select(user_api="blas")
+                counts = [library.num_threads for library in self.controller.lib_controllers]
+                self.allowed = min(counts, default=MOST_THREADS)
                 self.limiter = self.controller.limit(limits=1)
             self.callers += 1
 
@@ -123,3 +128,33 @@ def fold[T](work: Callable[[slice], T], merge: Callable[[T, T], T], rows: int, b
 def each(work: Callable[[slice], None], rows: int, block: int) -> None:
     """Run `work`, which writes its own rows of some output, on each run of `block` rows."""
     fold(work, lambda first, second: None, rows, block)
+
+
+def in_order[T, R](work: Callable[[T], R], items: Iterable[T], most: int) -> Iterator[R]:
+    """`work` on each item, with up to `most` under way at once. They share the threads."""
+    with serial_blas:
+        count = _thread_count()
+    at_once = min(count, most)
+
+    def task(item: T) -> R:
+        with threads(count // at_once):
+            return work(item)
+
+    if at_once == 1:
+        yield from map(work, items)
+        return
+    running: deque[Future[R]] = deque()
+    try:
+        for item in items:
+            if len(running) == at_once:
+                result = running.popleft().result()
+                running.append(_pool().submit(copy_context().run, task, item))
+                yield result
+                del result
+            else:
+                running.append(_pool().submit(copy_context().run, task, item))
+        while running:
+            yield running.popleft().result()
+    finally:
+        for future in running:
+            future.cancel()

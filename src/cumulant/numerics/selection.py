@@ -1,5 +1,7 @@
 """The median of a sample, in memory that does not grow with it."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -64,12 +66,6 @@ def _by_sorting(x: NDArray[Any], weights: Floats | None) -> NDArray[Any]:
     return np.take_along_axis(x, np.take_along_axis(order, places, 0), 0)
 
 
-def _crossings(running: Floats, half: float, slack: float) -> NDArray[np.intp]:
-    """Where the `running` weight first reaches `half`, and first passes it, but for rounding."""
-    places = np.searchsorted(running, [half - slack, half + slack])
-    return np.minimum(places, np.argmax(running))
-
-
 def _between_guesses(x: NDArray[Any]) -> Floats | None:
     """The lower and upper medians in one pass, if a subsample brackets them closely enough."""
     some = np.sort(x[:: len(x) // _BLOCK + 1])
@@ -92,30 +88,53 @@ def _between_guesses(x: NDArray[Any]) -> Floats | None:
 
 
 def _select(x: NDArray[Any], weights: Floats | None) -> Floats:
-    """The lower and upper medians, found from their leading bits on, by a tally in each pass."""
-    half = (len(x) if weights is None else float(weights.sum())) / 2
-    prefixes, before = [0, 0], [0.0, 0.0]
-    for shift in range(64 - _BITS, -1, -_BITS):
-        running = {prefix: _tally(x, weights, prefix, shift).cumsum() for prefix in set(prefixes)}
-        for side, prefix in enumerate(prefixes):
-            digit = int(_crossings(running[prefix], half - before[side], _SLACK * half)[side])
-            before[side] += running[prefix][digit - 1] if digit else 0.0
-            prefixes[side] = prefix << _BITS | digit
-    keys = np.array(prefixes, dtype=np.uint64)
-    return np.where(keys >= _SIGN, keys ^ _SIGN, ~keys).view(np.float64)
+    """The lower and upper medians of a long vector."""
+
+    def passes(count: Callable[..., Floats]) -> Floats:
+        def work(block: slice) -> Floats:
+            return count(x[block], None if weights is None else weights[block], None)
+
+        return pool.fold(work, np.add, len(x), _BLOCK)
+
+    return by_passes(passes, halves(len(x) if weights is None else float(weights.sum())))[:, 0]
 
 
-def _tally(x: NDArray[Any], weights: Floats | None, prefix: int, shift: int) -> Floats:
-    """The weight of each digit at `shift`, among the keys that begin with `prefix`."""
+def halves(total: Any) -> Floats:
+    """The goals of `by_passes` for the lower and upper medians of samples of this weight."""
+    return np.outer([0.5 - _SLACK / 2, 0.5 + _SLACK / 2], total)
 
-    def count(block: slice) -> Any:
-        bits = x[block].astype(np.float64).view(np.int64)
-        bits ^= (bits >> 63) | -(2**63)  # unsigned keys in the order of the numbers
-        digits = bits.view(np.uint64)
-        digits >>= shift
-        digits -= prefix << _BITS
-        kept = digits < 2**_BITS
-        shares = None if weights is None else weights[block][kept]
-        return np.bincount(digits[kept].view(np.int64), shares, 2**_BITS)
 
-    return np.asarray(pool.fold(count, np.add, len(x), _BLOCK), dtype=np.float64)
+def by_passes(passes: Callable[[Callable[..., Floats]], Floats], goals: Floats) -> Floats:
+    """The least values at which the running weight reaches the `goals`, as (goals, samples).
+
+    They are found from their leading bits on. `passes(count)` adds up `count(x, weights, samples)`
+    over all values, where `samples` numbers the sample of each, or is None if there is one.
+    """
+    bits = max(min(_BITS, 22 - goals.size.bit_length()), 2)
+    prefixes, before, left = np.zeros(goals.shape, np.uint64), np.zeros(goals.shape), 64
+    while left:
+        step = min(bits, left)
+        left -= step
+        distinct, which = np.unique(prefixes, axis=0, return_inverse=True)
+        running = passes(partial(_tally, distinct, left, step)).cumsum(axis=-1)[which.ravel()]
+        wanted = np.minimum(goals - before, running[..., -1])[..., None]
+        digits = np.argmax((running >= wanted) & (running > 0), axis=-1)[..., None]
+        before += (np.take_along_axis(running, digits - 1, -1) * (digits > 0))[..., 0]
+        prefixes = prefixes << np.uint64(step) | digits[..., 0].astype(np.uint64)
+    return np.where(prefixes >= _SIGN, prefixes ^ _SIGN, ~prefixes).view(np.float64)
+
+
+def _tally(
+    prefixes: NDArray[np.uint64], shift: int, bits: int, x: Any, weights: Any, samples: Any
+) -> Floats:
+    """The weight of each digit at `shift`, among the keys with each of the `prefixes`."""
+    signed = x.astype(np.float64).view(np.int64)
+    signed ^= (signed >> 63) | -(2**63)  # unsigned keys in the order of the numbers
+    keys, found = signed.view(np.uint64) >> np.uint64(shift), []
+    for own in prefixes << np.uint64(bits):
+        digits = keys - (own[0] if samples is None else own[samples])
+        kept = np.flatnonzero(digits < 2**bits)
+        cells = digits[kept].view(np.int64) + (0 if samples is None else samples[kept] << bits)
+        counts = np.bincount(cells, None if weights is None else weights[kept], len(own) << bits)
+        found.append(counts.reshape(len(own), -1))
+    return np.array(found, dtype=np.float64)

@@ -9,6 +9,7 @@ import numpy as np
 
 from cumulant import text
 from cumulant.numerics.arrays import Floats
+lazy from cumulant.shards.streamed import Streamed
 
 _BARS = 30
 
@@ -65,16 +66,19 @@ class Histogram(NamedTuple):
     bars: list[Bar]
 
 
-def histogram(title: str, values: Floats) -> Histogram:
+def histogram(title: str, values: Floats | Streamed) -> Histogram:
     """The counts of `values` in bins that line up with the ticks."""
-    across = Axis.covering(float(values.min()), float(values.max()), intervals=6)
+    least, most = float(values.min()), float(values.max())
+    across = Axis.covering(least, most, intervals=6)
     intervals = across.last - across.first
     count = intervals * (10 if 5 * intervals < _BARS / 2 else 5)
     low, high = across.first * across.step, across.last * across.step
     # Rows at a bound, which is often an edge too, belong in the bin on its inner side.
     inset = 1e-5 * across.step
-    inside = values.clip(values.min() + inset, values.max() - inset)
-    counts, edges = np.histogram(inside.clip(low, high), count, (low, high))
+    counts, edges = np.zeros(count, np.int64), np.linspace(low, high, count + 1)
+    for chunk in [values] if isinstance(values, np.ndarray) else values.chunks():
+        inside = chunk.clip(least + inset, most - inset)
+        counts += np.histogram(inside.clip(low, high), count, (low, high))[0]
     up = Axis.covering(0, int(counts.max()), intervals=4, finest=1)
     bars = [
         Bar(

@@ -7,7 +7,6 @@ from os import PathLike
 from typing import Any
 
 import jinja2
-import numpy as np
 
 from cumulant.errors import InputError
 from cumulant.report import tables
@@ -76,12 +75,11 @@ def render(
 
 
 def _of_weights(fit: WeightsFit, estimates: list[Estimate]) -> dict[str, Any]:
-    used = fit.weights != 0
-    charts = [histogram("Weight", fit.weights[used])]
+    charts, even = [histogram("Weight", fit._used())], fit._evenness
     spreads = {"Weight": fit.spread}
-    if np.ptp(fit.base_weights[used]):
+    if even.ends[4] < -even.ends[5]:
         ratio = "Weight ÷ base weight"
-        charts.append(histogram(ratio, fit.weights[used] / fit.base_weights[used]))
+        charts.append(histogram(ratio, fit._used(ratios=True)))
         spreads[ratio] = fit.ratio_spread
     points = {"min": "Least", "5%": "5%", "median": "Median", "mean": "Mean", "95%": "95%"}
     points["max"] = "Greatest"
@@ -91,7 +89,7 @@ def _of_weights(fit: WeightsFit, estimates: list[Estimate]) -> dict[str, Any]:
     remarks = [
         f"{count:,} {'row is' if count == 1 else 'rows are'} {where}."
         for count, where in zip(
-            (*fit.at_bounds, int((~used).sum())),
+            (*fit.at_bounds, even.rows - even.used),
             ("at the lower bound", "at the upper bound", "not shown, with a weight of 0"),
             strict=True,
         )
@@ -100,7 +98,7 @@ def _of_weights(fit: WeightsFit, estimates: list[Estimate]) -> dict[str, Any]:
     return {
         "title": "Weighting report",
         "figures": {
-            "Rows": f"{len(fit.weights):,}",
+            "Rows": f"{even.rows:,}",
             "Effective size": figure(fit.effective_size),
             "Design effect": f"{fit.design_effect:.2f}",
             "Efficiency": f"{fit.efficiency:.1%}",
@@ -141,7 +139,7 @@ def _of_balance(fit: BalanceFit, estimates: list[Estimate]) -> dict[str, Any]:
             tables.estimates([*fit.effects, *estimates], "Effects"),
         ],
         "charts": [
-            histogram(f"Weight in group {group.label}", fit.weights[fit.group_codes == code])
+            histogram(f"Weight in group {group.label}", fit._of_group(code))
             for code, group in enumerate(fit.groups)
             if group.label in reweighted
         ],

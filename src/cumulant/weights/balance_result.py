@@ -1,18 +1,22 @@
 """What `balance` returns."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from cumulant import text
-from cumulant.engine.solution import ConstrainedFit, entropy_of
+from cumulant.engine.solution import ConstrainedFit, Solution, entropy_of
 from cumulant.errors import InputError
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.storage.kinds import saved
 from cumulant.weights import summary
-from cumulant.weights.estimates import Estimates
-from cumulant.weights.study import Study
+from cumulant.weights.estimates import Estimate, Estimates
+from cumulant.weights.study import Population, Study
 from cumulant.weights.summary import Group
+from cumulant.weights.treatment import Groups
 
 
 @dataclass(frozen=True)
@@ -62,7 +66,7 @@ class BalanceFit(ConstrainedFit):
     group_codes: Integers
     differences: tuple[Difference, ...]
     effects: Estimates
-    _study: Study | None = None
+    _study: Study | Any = None
 
     def effect(self, outcome: object) -> Estimates:
         """The differences between the groups' weighted means of a column, function or array."""
@@ -79,6 +83,10 @@ class BalanceFit(ConstrainedFit):
     def entropy(self) -> float:
         """The entropy of the weights, scaled to add up to 1."""
         return entropy_of(self.weights / self.weights.sum())
+
+    def _of_group(self, code: int) -> Any:
+        """The weights of one group."""
+        return self.weights[self.group_codes == code]
 
     def _sections(self) -> list[str]:
         def row(at: int) -> list[str]:
@@ -105,3 +113,49 @@ class BalanceFit(ConstrainedFit):
             "differences": [*map(asdict, self.differences)],
             "effects": [*map(asdict, self.effects)],
         } | super()._details()
+
+
+def fit_fields(
+    groups: Groups,
+    population: Population,
+    size: float,
+    arms: Sequence[tuple[Solution | None, Floats | None, int, float]],
+    notes: Sequence[str],
+    effects: Sequence[Estimate],
+) -> dict[str, Any]:
+    """All that is not for each row. An arm is its solution, means before, rows and Kish size."""
+    pairs = [*zip(groups.labels, arms, strict=True)]
+    solved = {label: (arm[0], arm[1]) for label, arm in pairs if arm[0] and arm[1] is not None}
+    emptied = [
+        f"Balance leaves {solution.emptied:,} of the rows of {label} with no weight."
+        for label, (solution, _) in solved.items()
+        if solution.emptied
+    ]
+    near = "are within the tolerances of" if population.tolerances.any() else "equal"
+    method = (
+        f"Entropy balancing: each {'other ' * (groups.focal is not None)}group has the weights "
+        "nearest its base weights, in relative entropy, under which its covariate means "
+        f"{near} those of {groups.whom}. Standardised differences are in standard deviations of "
+        "those rows. Standard errors allow for the estimation of the weights."
+    )
+    differences = (_differences(label, *own, population) for label, own in solved.items())
+    return {
+        "_solution": summary.joined_solutions({label: own[0] for label, own in solved.items()}),
+        "estimand": groups.estimand,
+        "method": method,
+        "notes": (*notes, *emptied),
+        "groups": tuple(Group(label, arm[2], size, arm[3]) for label, arm in pairs),
+        "differences": tuple(item for own in differences for item in own),
+        "effects": Estimates(tuple(effects)),
+    }
+
+
+def _differences(
+    label: str, solution: Solution, before: Floats, population: Population
+) -> Iterator[Difference]:
+    means = np.array([before, solution.means])
+    unit = np.where(population.deviations > 0, population.deviations, np.inf)
+    gaps = (means - population.means) / unit
+    figures = np.array([population.means, *means, *gaps, population.tolerances]).T.tolist()
+    for name, own in zip(population.names, figures, strict=True):
+        yield Difference(label, name, *own)

@@ -1,23 +1,26 @@
 """`balance`: weights that give every treatment group the same covariate means."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import Any, get_args
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 
 from cumulant.errors import InputError
-from cumulant.numerics.arrays import Floats, Mask
+from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import serial_blas
+from cumulant.shards.kinds import is_large
 from cumulant.weights import covariates as terms
-from cumulant.weights.balance_result import BalanceFit, Difference
-from cumulant.weights.estimates import Estimates
+from cumulant.weights.balance_result import BalanceFit, fit_fields
 from cumulant.weights.measures import listed
-from cumulant.weights.part import refuse_blanks
-from cumulant.weights.requests import naming
-from cumulant.weights.rows import POLICIES, Missing, Rows, choice, in_order, joined
-from cumulant.weights.study import Arm, Population, Study, weighted
-from cumulant.weights.summary import Group, effective_size, joined_solutions
-from cumulant.weights.treatment import Estimand, roles
+from cumulant.weights.rows import POLICIES, Missing, Rows, choice
+from cumulant.weights.screening import Balancing
+from cumulant.weights.study import Arm, Covariates, Population, Study, weighted
+from cumulant.weights.summary import effective_size
+from cumulant.weights.treatment import Estimand, Groups
+lazy from cumulant.shards.rowsets import Rowset
+lazy from cumulant.weights import large
+lazy from cumulant.weights.spread import balancing as spread
 
 
 def balance(
@@ -40,7 +43,7 @@ def balance(
     """Entropy balancing (Hainmueller, 2012): the most even weights that make the groups alike.
 
     Args:
-        table: A pandas, polars or pyarrow table.
+        table: A pandas, polars or pyarrow table, or a file, lazy frame or Dask data frame.
         treatment: The column of groups.
         covariates: The columns to balance: the means of numbers, and the shares of other levels.
         estimand: Whom the groups are made to resemble: the treated (`"ATT"`), the controls
@@ -73,106 +76,55 @@ def balance(
     for role, taken in (("treatment", [treatment]), ("outcome", outcomes)):
         if both := [name for name in taken if isinstance(name, str) and name in names]:
             raise InputError(f"{both[0]!r} is the {role}, so it cannot be a covariate")
-    rows = whole = Rows.of(table)
-    given = rows.weights(base_weights, "base_weights")
-    everyone = np.broadcast_to(1.0 if given is None else given, rows.length)
-    if uneven := isinstance(given, np.ndarray):
-        rows = rows.where(everyone > 0)
-
-    columns = terms.read(rows, names, listed(categorical))
-    rows, columns, lacking, notes = _screened(rows, columns, [treatment, *outcomes], missing)
-    rows.refuse(
-        (arms := in_order(rows.labels(treatment))).codes < 0, f"column {treatment!r}", "filled in"
+    choices = moments, interactions, tolerance
+    asking = Balancing(
+        treatment, names, listed(categorical), outcomes, base_weights, clusters, missing, choices
     )
-    focal, contrasts = roles(joined(treatment), arms.labels, estimand, treated, control)
-    labels = [*map(joined, arms.labels)]
-    base = rows.pick(everyone)
-    target = base.copy() if focal is None else base * (arms.codes == focal)
+    aims, file = (estimand, treated, control), None
+    if is_large(table):
+        source = large.Source.of(table, asking)
+        if not isinstance(found := source.opened(), Rowset):
+            return spread.balance(source, found, *aims)
+        table, file = found.table, table
+    whole = Rows.of(table)
+    screened = asking.screen(whole)
+    if (name := screened.tally.unanswered) is not None:
+        asking.screen(whole, name)
+    rows, columns, lacking, arms, base, _ = screened
+    notes = asking.notes(screened.tally)
+    groups = Groups.of(treatment, arms.labels, *aims)
+    target = groups.target(arms.codes, base)
     target /= (size := float(target.sum()))
-    whom = "all rows" if focal is None else f"the rows with {treatment}={labels[focal]}"
-    setting = (
-        f"The targets are the means of {whom}, which this group overlaps too little. Allow a "
-        "`tolerance`, balance fewer terms, or leave out the rows that have no counterpart."
-    )
 
     solved: list[Arm] = []
     weights, codes = np.zeros(whole.length), np.full(whole.length, -1, dtype=np.int8)
     with serial_blas:
-        chosen = terms.terms(columns, lacking, target, moments, interactions, tolerance)
-        population = Population(chosen, target)
-        for at, label in enumerate(labels):
+        own = Covariates(terms.terms(columns, lacking, terms.Whole(target), *choices))
+
+        def overall() -> Floats:
+            return own.moments(np.full(len(rows), 1 / len(rows)))[1]
+
+        population = Population(own, *own.moments(target), overall)
+        for at in range(len(groups.labels)):
             index = np.flatnonzero(arms.codes == at)
-            if at == focal:
-                arm, own = Arm(index, target[index]), base[index]
+            if at == groups.focal:
+                arm, share = Arm(index, target[index]), base[index]
             else:
-                prior = base[index] / base[index].sum() if uneven else None
-                with naming(f"the group {treatment}={label}"):
-                    arm = weighted(population, index, prior, setting)
-                own = arm.mass * size
+                prior = base[index] / base[index].sum() if base.strides[0] else None
+                with groups.naming(at):
+                    arm = weighted(own.features(index), population, index, prior, groups.setting)
+                share = arm.mass * size
             solved.append(arm)
-            weights[rows.at(index).places] = own
-            if arm.solution and (emptied := arm.solution.emptied):
-                notes.append(f"Balance leaves {emptied:,} of the rows of {label} with no weight.")
+            weights[rows.at(index).places] = share
     codes[rows.places] = arms.codes
     weights.flags.writeable = False
 
-    study = Study(rows, population, solved, labels, contrasts, clusters)
-    pairs = [*zip(labels, solved, strict=True)]
+    study = Study(rows, own, target, population, solved, groups.labels, groups.contrasts, clusters)
+    effects = [item for name in outcomes for item in study.effects(name)]
+    found_arms = [
+        (arm.solution, arm.before, len(arm.index), effective_size(arm.mass)) for arm in solved
+    ]
+    fields = fit_fields(groups, population, size, found_arms, notes, effects)
     return BalanceFit(
-        joined_solutions({label: arm.solution for label, arm in pairs if arm.solution}),
-        weights,
-        estimand,
-        _method(whom, focal is not None, population.tolerances),
-        tuple(notes),
-        tuple(Group(label, len(arm.index), size, effective_size(arm.mass)) for label, arm in pairs),
-        codes,
-        tuple(item for label, arm in pairs for item in _differences(label, arm, population)),
-        Estimates(tuple(item for name in outcomes for item in study.effects(name))),
-        study,
-    )
-
-
-def _screened(
-    rows: Rows, columns: dict[Any, terms.Column], others: list[Any], missing: Missing
-) -> tuple[Rows, dict[Any, terms.Column], dict[Any, Mask], list[str]]:
-    """The rows and columns that the policy leaves, where values are still lacking, and notes."""
-    checked = columns
-    if missing == "exclude":
-        checked = columns | terms.read(rows, [n for n in others if isinstance(n, str)], ())
-    lacking = {}
-    for name, column in checked.items():
-        if (blank := terms.blanks(column, rows, f"column {name!r}")) is not None:
-            lacking[name] = blank
-            if missing == "error" or blank.all():
-                refuse_blanks(rows, blank, f"column {name!r}")
-    if missing == "keep" or not lacking:
-        notes = [
-            f"The share of rows with no value of {name} is balanced too: {blank.sum():,} lack it."
-            for name, blank in lacking.items()
-        ]
-        return rows, columns, lacking, notes
-    if not (kept := ~np.logical_or.reduce([*lacking.values()])).any():
-        raise InputError("every row lacks the value of some column")
-    columns = {name: terms.subset(column, kept) for name, column in columns.items()}
-    note = f"Rows with a missing value have a weight of 0: {(~kept).sum():,} in all."
-    return rows.where(kept), columns, {}, [note]
-
-
-def _differences(label: str, arm: Arm, population: Population) -> Iterator[Difference]:
-    if arm.solution is not None and arm.before is not None:
-        means = np.array([arm.before, arm.solution.means])
-        unit = np.where(population.deviations > 0, population.deviations, np.inf)
-        gaps = (means - population.means) / unit
-        figures = np.array([population.means, *means, *gaps, population.tolerances]).T.tolist()
-        for name, own in zip(population.names, figures, strict=True):
-            yield Difference(label, name, *own)
-
-
-def _method(whom: str, focal: bool, tolerances: Floats) -> str:
-    near = "are within the tolerances of" if tolerances.any() else "equal"
-    return (
-        f"Entropy balancing: each {'other ' * focal}group has the weights nearest its base "
-        f"weights, in relative entropy, under which its covariate means {near} those of {whom}. "
-        "Standardised differences are in standard deviations of those rows. Standard errors allow "
-        "for the estimation of the weights."
+        **fields, weights=weights, group_codes=codes, _study=replace(study, file=file)
     )

@@ -10,7 +10,7 @@ import numpy as np
 from cumulant import text
 from cumulant.engine.distances import Distance, Entropy, Limits, Linear, Logit
 from cumulant.engine.widening import Widening
-from cumulant.errors import Infeasible, InputError
+from cumulant.errors import COUNT, ROW, Infeasible, InputError, about_rows
 from cumulant.inputs.numbers import as_floats
 from cumulant.numerics.arrays import Floats
 from cumulant.weights.rows import Rows, choice
@@ -72,10 +72,11 @@ class Rule:
             upper = np.minimum(upper, self.weight[1] / base)
         if (crossed := np.greater(lower, upper * (1 + 1e-14))).any():
             at = crossed.argmax()
-            raise Infeasible(
-                f"No weight is within both {self._words(1, 1)} for {crossed.sum():,} of the rows. "
-                f"The first is at index {rows.row(at)}, with base weight {text.number(base[at])}."
+            words = (
+                f"No weight is within both {self._words(1, 1)} for {COUNT} of the rows. "
+                f"The first is at index {ROW}, with base weight {text.number(base[at])}."
             )
+            raise about_rows(Infeasible, "crossed", [words], [rows.row(at)], crossed.sum())
         return Limits(lower, upper)
 
     def curve(self, scale: float) -> Distance:
@@ -92,6 +93,12 @@ class Rule:
         np.copyto(weights, least, where=low)
         np.copyto(weights, most, where=high)
         return int(low.sum()), int(high.sum())
+
+    def on_scale(self, ratio: float) -> str:
+        """A sentence on the mean ratio, where that is what the user may have overlooked."""
+        if abs(math.log(ratio)) < 0.05 or not np.isfinite(self.ratio).any():
+            return ""
+        return f"The targets add up to {text.number(ratio, 4)} times the base weights."
 
     def method(self) -> str:
         within = f", within {self._words(1, 1)}" if self.bounded else ""

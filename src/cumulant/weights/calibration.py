@@ -1,22 +1,26 @@
 """`reweight`: the weights nearest the base weights that meet population figures."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from cumulant.engine.solution import Solution
+from cumulant.engine.widening import NeedsWidening
 from cumulant.errors import InputError
-from cumulant.numerics.arrays import Floats, Integers
+from cumulant.shards.kinds import is_dask, is_large
 from cumulant.weights.bounds import Name, Pair, Rule
-from cumulant.weights.calibrator import Calibrator, NeedsWidening
-from cumulant.weights.measures import listed, rows_without_table
+from cumulant.weights.calibrator import Calibrator
+from cumulant.weights.measures import arrays_in, listed, rows_without_table
 from cumulant.weights.part import prepare
-from cumulant.weights.requests import Reference, Request, naming, requests
+from cumulant.weights.requests import Asking, Reference, naming, placed
 from cumulant.weights.result import WeightsFit
-from cumulant.weights.rows import POLICIES, Missing, Rows, choice, subject
-from cumulant.weights.summary import Group, effective_size, joined_solutions
+from cumulant.weights.rows import POLICIES, Missing, Rows, choice
+from cumulant.weights.summary import Group, effective_size, joined_solutions, remarks
 from cumulant.weights.survey import Survey
+lazy from cumulant.shards.rowsets import Rowset
+lazy from cumulant.weights import large
+lazy from cumulant.weights.spread import calibration as spread
 
 
 def reweight(
@@ -39,6 +43,7 @@ def reweight(
 
     Args:
         table: A pandas, polars or pyarrow table, or None if every feature is given as an array.
+            Or a file, lazy frame or Dask data frame, whose rows need not fit in memory.
         margins: For each column, a mapping from its levels to counts or shares. A tuple of
             columns, or `"a:b"`, crosses them. Or a table with the columns variable, level and
             target. With a `reference`, a list of columns.
@@ -68,13 +73,23 @@ def reweight(
     flat = []
     if not isinstance(constraints, Mapping):
         flat = constraints = listed(constraints)
-    rows = rows_without_table(flat, base_weights) if table is None else Rows.of(table)
     if reference is None and reference_weights is not None:
         raise InputError("reference_weights needs a reference")
-    model = None if reference is None else Reference.of(reference, reference_weights, by, missing)
-    base = rows.weights(base_weights, "base_weights")
-    asked = requests(rows, by, margins, constraints, total, model)
-    homes = None if same_weight_within is None else _households(rows, same_weight_within, asked)
+    model, file = None, None
+    if reference is not None:
+        if is_large(reference):
+            reference = large.reference(reference, margins, constraints, by, reference_weights)
+        model = Reference.of(reference, reference_weights, by, missing)
+    asking = Asking(
+        margins, constraints, base_weights, total, by, same_weight_within, missing, model
+    )
+    if is_large(table) or (table is None and any(map(is_dask, arrays_in(flat, base_weights)))):
+        source = large.Source.of(table, asking)
+        if not isinstance(found := source.opened(), Rowset):
+            return spread.reweight(source, found, rule)
+        table, file = found.table, table
+    rows = rows_without_table(flat, base_weights) if table is None else Rows.of(table)
+    base, asked, homes = asking.read(rows)
 
     calibrators, notes, tight = [], [], {}
     solutions: dict[Any, Solution] = {}
@@ -96,8 +111,8 @@ def reweight(
             weights[part.rows.index] = own
             start[request.rows.places] = part.base[0]
         solutions[request.label] = solution
-        remarks = [*part.notes, *_remarks(own, solution)]
-        notes += [f"In {part.place}: {note}" if part.place else note for note in remarks]
+        odd = (int(np.sum(own == 0)), int(np.sum(own < 0))) if own.min() <= 0 else (0, 0)
+        notes += placed(part.place, [*part.notes, *remarks(solution.emptied > 0, *odd)])
     if tight:
         wider = {place: failure.widening for place, failure in tight.items()}
         raise rule.too_tight(wider, next(iter(tight.values())).setting)
@@ -113,7 +128,7 @@ def reweight(
         tuple(notes),
         start,
         distance,
-        _method(rule, by is not None, homes is not None),
+        asking.method(rule),
         (int(at_bounds[0]), int(at_bounds[1])),
         ledgers,
         tuple(
@@ -121,34 +136,5 @@ def reweight(
             for request, own in zip(asked, ledgers, strict=True)
             if own.label is not None
         ),
-        Survey(rows, weights, start, calibrators, homes),
+        Survey(rows, weights, start, calibrators, homes, file),
     )
-
-
-def _remarks(weights: Floats, solution: Solution) -> Iterable[str]:
-    if solution.emptied:
-        yield f"The targets leave {(weights == 0).sum():,} of the rows with a weight of 0."
-    if weights.min() < 0:
-        yield (
-            f"The linear distance gives {(weights < 0).sum():,} of the rows a weight below 0, "
-            "which a lower bound would prevent."
-        )
-
-
-def _households(rows: Rows, given: object, asked: Sequence[Request]) -> Integers:
-    """A code for each row's household. Groups may reuse each other's numbers."""
-    codes = rows.grouping(given, "same_weight_within").codes.astype(np.int64)
-    rows.refuse(codes < 0, subject(given, "same_weight_within"), "filled in")
-    count = int(codes.max()) + 1
-    for position, request in enumerate(asked[1:], 1):
-        codes[request.rows.index] += position * count
-    return codes
-
-
-def _method(rule: Rule, grouped: bool, shared: bool) -> str:
-    sentences = [
-        rule.method(),
-        "Each group is weighted to its own targets." * grouped,
-        "All members of a household have the same weight." * shared,
-    ]
-    return " ".join(filter(None, sentences))

@@ -8,13 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
-from cumulant import text
-from cumulant.engine.distances import Limits, RatioSum
+from cumulant.engine.distances import VANISHING, Limits, RatioSum
 from cumulant.engine.nearest import Nearest, TooTight
 from cumulant.engine.problem import solve
 from cumulant.engine.regression import Regression
 from cumulant.engine.solution import Solution
-from cumulant.engine.widening import Widening, widen
+from cumulant.engine.widening import NeedsWidening, widen
 from cumulant.errors import BadValue, Infeasible, NotConverged
 from cumulant.features.base import Features
 from cumulant.numerics.arrays import Floats, Integers
@@ -23,16 +22,6 @@ from cumulant.weights.bounds import Rule
 from cumulant.weights.households import Households
 from cumulant.weights.margins import require_rows
 from cumulant.weights.part import Part
-
-# A ratio this small may be on its way to 0, which only the search for a boundary can tell.
-VANISHING = 1e-7
-
-
-class NeedsWidening(Exception):
-    """The bounds are too tight. The error for the user covers all groups, so it is made above."""
-
-    def __init__(self, widening: Widening, setting: str) -> None:
-        self.widening, self.setting = widening, setting
 
 
 class Calibrator:
@@ -113,19 +102,13 @@ class Calibrator:
             self._unbounded(base)  # names the targets that clash, if no bounds would do
             if isinstance(failure, NotConverged) or not self.rule.bounded:
                 raise NotConverged(str(failure)) from None
-            raise NeedsWidening(widen(problem, partition, failure), self._scale(base)) from None
+            setting = self.rule.on_scale(self.size / base.sum())
+            raise NeedsWidening(widen(problem, partition, failure), setting) from None
         if everyone:
             return found
         mass = np.zeros(len(base))
         mass[kept] = found.probabilities
         return replace(found, probabilities=mass)
-
-    def _scale(self, base: Floats) -> str:
-        """A sentence on the mean ratio, where that is what the user may have overlooked."""
-        ratio = self.size / base.sum()
-        if abs(math.log(ratio)) < 0.05 or not np.isfinite(self.rule.ratio).any():
-            return ""
-        return f"The targets add up to {text.number(ratio, 4)} times the base weights."
 
     def resolve(self, replicate: Floats) -> Floats:
         """The weights of the part's rows for other base weights."""
@@ -140,11 +123,7 @@ class Calibrator:
     @cached_property
     def _regression(self) -> Regression:
         solution, features = self.solution, self.features
-        targets = solution.terms.targets
-        binding = targets.equal | (solution.theta != 0)
-        if self.part.implied is not None:
-            binding &= ~self.part.implied
-        columns = np.flatnonzero(binding)
+        targets, columns = solution.terms.targets, solution.binding(self.part.implied)
         mass = self.on_units(self.part.base)
         if self.emptied is not None:
             mass = mass * ~self.emptied

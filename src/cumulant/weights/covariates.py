@@ -51,26 +51,53 @@ def blanks(column: Column, rows: Rows, name: str) -> Mask | None:
     return blank if (blank := np.isnan(column)).any() else None
 
 
-def subset(column: Column, kept: Mask) -> Column:
+def subset(column: Column, kept: Mask | slice) -> Column:
     return Factor(column.codes[kept], column.labels) if isinstance(column, Factor) else column[kept]
+
+
+class Whole:
+    """What the terms depend on in all the rows, whose `target` weights add up to 1."""
+
+    def __init__(self, target: Floats) -> None:
+        self.target = target
+
+    def levels(self, key: Any, column: Factor) -> Factor:
+        """The column, or pair of columns, with a code for each level that occurs."""
+        return column if isinstance(key, Pair) else in_order(column)
+
+    def centre(self, key: Any, column: Floats, blank: Mask | None) -> float:
+        """The mean of the values that are not `blank`."""
+        if blank is None:
+            return float((self.target * column).sum())
+        known = self.target * ~blank
+        return float(np.nansum(known * column) / known.sum() if known.any() else np.nanmean(column))
+
+    def has_two_values(self, key: Any, column: Floats) -> bool:
+        return bool(np.isin(column, [column.min(), column.max()]).all())
+
+
+class Pair(NamedTuple):
+    first: Any
+    second: Any
 
 
 def terms(
     columns: Mapping[Any, Column],
     lacking: Mapping[Any, Mask],
-    target: Floats,
+    whole: Whole,
     moments: Any,
     interactions: Any,
     tolerance: Any,
 ) -> list[Term]:
-    """Powers and products are about the means under `target`, which keeps their digits."""
+    """Powers and products are about the means in the `whole`, which keeps their digits."""
     powers = _each(moments, columns, "moments", 1)
     allowed = _each(tolerance, columns, "tolerance", 0)
     found: list[Term] = []
     filled: dict[Any, Column] = {}
 
-    def centred(values: Floats) -> Floats:
-        return values - (target * values).sum()
+    def centred(key: Any) -> Floats:
+        values = cast(Floats, filled[key])
+        return values - whole.centre(key, values, None)
 
     for key, column in columns.items():
         name, given, power = joined(key), allowed[key], powers[key]
@@ -82,25 +109,23 @@ def terms(
                 f"the moments of {name} must be an integer from 1 to {MOST_POWER}, not {power!r}"
             )
         if isinstance(column, Factor):
-            codes, labels = in_order(column)
+            codes, labels = whole.levels(key, column)
             if key in lacking:
                 codes, labels = np.where(codes < 0, len(labels), codes), [*labels, MISSING]
             filled[key] = Factor(codes, labels)
             found.append(Term(name, filled[key], slack))
             continue
         if (blank := lacking.get(key)) is not None:
-            known = target * ~blank
-            centre = np.nansum(known * column) / known.sum() if known.any() else np.nanmean(column)
-            column = np.where(blank, centre, column)
+            column = np.where(blank, whole.centre(key, column, blank), column)
             found.append(Term(f"{name} is missing", blank.astype(np.float64), slack))
         filled[key] = column
         found.append(Term(name, column, slack))
         # The powers of a column with two values add nothing.
-        if power > 1 and not np.isin(column, [column.min(), column.max()]).all():
-            about = centred(column)
+        if power > 1 and not whole.has_two_values(key, column):
+            about = centred(key)
             found += [Term(f"{name}^{k}", about**k, slack) for k in range(2, power + 1)]
 
-    pairs = [(a, b, filled[a], filled[b]) for a, b in _pairs(interactions, [*columns])]
+    pairs = [(a, b, filled[a], filled[b]) for a, b in pairs_of(interactions, [*columns])]
     widths = [[len(c.labels) if isinstance(c, Factor) else 0 for c in pair[2:]] for pair in pairs]
     count = len(found) + sum(max(a + b, 1) for a, b in widths if not (a and b))
     if count > MOST_NUMERIC_TERMS:
@@ -112,13 +137,14 @@ def terms(
         if isinstance(second, Factor) and not isinstance(first, Factor):
             a, b, first, second = b, a, second, first
         if isinstance(second, Factor):
-            found.append(Term(f"{a}:{b}", crossed([cast(Factor, first), second]), slack))
+            both = whole.levels(Pair(a, b), crossed([cast(Factor, first), second]))
+            found.append(Term(f"{a}:{b}", both, slack))
         elif isinstance(first, Factor):
-            about = centred(second)
+            about = centred(b)
             for at, label in enumerate(first.labels):
                 found.append(Term(f"{a}={joined(label)}*{b}", about * (first.codes == at), slack))
         else:
-            found.append(Term(f"{a}*{b}", centred(first) * centred(second), slack))
+            found.append(Term(f"{a}*{b}", centred(a) * centred(b), slack))
     return found
 
 
@@ -129,7 +155,7 @@ def _each(given: Any, names: Mapping[Any, Any], role: str, default: float) -> di
     return {name: given.get(name, default) for name in names}
 
 
-def _pairs(given: Any, names: Sequence[Hashable]) -> list[tuple[Any, ...]]:
+def pairs_of(given: Any, names: Sequence[Hashable]) -> list[tuple[Any, ...]]:
     if isinstance(given, bool | None):
         return [*combinations(names, 2)] if given else []
     listed = [given] if isinstance(given, str) else given

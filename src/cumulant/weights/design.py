@@ -41,16 +41,7 @@ class Design:
             own = present // len(names)
         counts = np.bincount(own)
         unsampled = np.ones(len(labels)) if fpc is None else _unsampled(rows, fpc, layers, counts)
-        if len(lonely := np.flatnonzero((counts == 1) & (unsampled > 0))):
-            unit = "row" if clusters is None else "cluster"
-            if strata is None:
-                raise InputError(f"a standard error needs more than one {unit}")
-            which = text.listing([repr(joined(labels[at])) for at in lonely])
-            raise InputError(
-                f"a standard error needs two {unit}s in each stratum, but there is one in {which} "
-                f"of {subject(strata, 'the strata')}. Merge each with a similar stratum, or give "
-                "it an `fpc` of 1 if it was certain to be sampled"
-            )
+        require_pairs(counts, unsampled, labels, strata, clusters is not None)
         return cls(units, own, unsampled)
 
     @cached_property
@@ -115,3 +106,19 @@ def _unsampled(rows: Rows, fpc: object, strata: Integers, counts: Integers) -> F
         return 1 - each
     require(values, values >= counts[strata], name, "at least the number of clusters sampled")
     return 1 - counts / each
+
+
+def require_pairs(
+    counts: Integers, unsampled: Floats, labels: list[Any], strata: Any, clustered: bool
+) -> None:
+    """Raise if a stratum that was sampled has only one cluster."""
+    if len(lonely := np.flatnonzero((counts == 1) & (unsampled > 0))):
+        unit = "cluster" if clustered else "row"
+        if strata is None:
+            raise InputError(f"a standard error needs more than one {unit}")
+        which = text.listing([repr(joined(labels[at])) for at in lonely])
+        raise InputError(
+            f"a standard error needs two {unit}s in each stratum, but there is one in {which} "
+            f"of {subject(strata, 'the strata')}. Merge each with a similar stratum, or give "
+            "it an `fpc` of 1 if it was certain to be sampled"
+        )

@@ -8,7 +8,7 @@ lazy from scipy import sparse
 
 from cumulant import text
 from cumulant.engine.distances import Limits
-from cumulant.errors import InputError
+from cumulant.errors import ROW, InputError, about_rows
 from cumulant.features.base import Features
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.weights.rows import Rows, compact
@@ -46,11 +46,13 @@ class Households:
         first = weights[self.members][self.codes]
         if (unequal := abs(weights - first) > 1e-6 * first).any():
             at = unequal.argmax()
-            raise InputError(
+            words = (
                 "rows that are to get the same weight must have the same base weight, but those at "
-                f"index {self.rows.row(at)} and {self.rows.row(self.members[self.codes[at]])} have "
-                f"{text.number(weights[at])} and {text.number(first[at])}"
+                f"index {ROW} and {ROW} have {text.number(weights[at])} and "
+                f"{text.number(first[at])}"
             )
+            rows = [*map(self.rows.row, (at, self.members[self.codes[at]]))]
+            raise about_rows(InputError, "unequal", [words], rows)
         return self.sums(weights)
 
     def limits(self, limits: Limits) -> Limits:

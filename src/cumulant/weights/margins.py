@@ -1,6 +1,6 @@
 """Margins as features: the level of each row, matched by label."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +11,13 @@ from cumulant.engine.terms import Terms
 from cumulant.errors import Infeasible, InputError
 from cumulant.inputs.labels import match
 from cumulant.inputs.numbers import is_missing
-from cumulant.inputs.table import Factor
 from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.weights.population import Margin
 from cumulant.weights.rows import MISSING, Rows, joined
+
+
+class NoTarget(InputError):
+    """A level has rows, and its margin does not list it."""
 
 
 def level_codes(rows: Rows, margin: Margin) -> Integers:
@@ -23,20 +26,36 @@ def level_codes(rows: Rows, margin: Margin) -> Integers:
     A level of None is that of the missing values. Blank text is missing unless it has a target.
     """
     codes, labels = rows.labels(margin.key)
+    positions, blank = _positions(margin, labels, len(rows.columns(margin.key) or ()))
+    if -1 in positions:
+        counts = np.bincount(codes[codes >= 0], minlength=len(labels))
+        _require_targets(margin, labels, counts, positions)
+        positions = [blank if at < 0 else at for at in positions]
+    if blank < 0 and positions == list(range(len(positions))):
+        return codes
+    kind = np.min_scalar_type(-len(margin.levels) - 1)
+    return np.array([*positions, blank], dtype=kind).take(codes)
+
+
+def require_targets(margin: Margin, counts: Mapping[Hashable, int]) -> None:
+    """Raise if any of some labels, which have so many rows, is no level of the margin."""
+    labels = [*counts]
+    crossed = len(labels[0]) if isinstance(labels[0], tuple) else 0
+    _require_targets(
+        margin, labels, np.array([*counts.values()]), _positions(margin, labels, crossed)[0]
+    )
+
+
+def _positions(margin: Margin, labels: Sequence[Hashable], crossed: int) -> tuple[list[int], int]:
+    """That of each label among the levels, and that of the level for missing values, or −1."""
     levels = margin.levels
-    if columns := rows.columns(margin.key):
-        levels = [_parts(level, len(columns), margin.name) for level in levels]
+    if crossed:
+        levels = [_parts(level, crossed, margin.name) for level in levels]
     others = (at for at, level in enumerate(levels) if not isinstance(level, str))
     blank = next((at for at in others if is_missing(levels[at])), -1)
     if blank >= 0:
         levels = [*levels[:blank], MISSING, *levels[blank + 1 :]]
-    positions = match(labels, levels, f"column {margin.name!r}")
-    if -1 in positions:
-        _require_targets(margin, Factor(codes, labels), positions)
-        positions = [blank if at < 0 else at for at in positions]
-    if blank < 0 and positions == list(range(len(positions))):
-        return codes
-    return np.array([*positions, blank], dtype=np.min_scalar_type(-len(levels) - 1)).take(codes)
+    return match(labels, levels, f"column {margin.name!r}"), blank
 
 
 def with_missing(margin: Margin, share: float) -> Margin:
@@ -98,12 +117,13 @@ def _parts(level: Hashable, count: int, name: str) -> Hashable:
     return parts
 
 
-def _require_targets(margin: Margin, factor: Factor, positions: Sequence[int]) -> None:
-    counts = np.bincount(factor.codes[factor.codes >= 0], minlength=len(positions))
+def _require_targets(
+    margin: Margin, labels: Sequence[Hashable], counts: Integers, positions: Sequence[int]
+) -> None:
     unmatched = np.flatnonzero((np.array(positions) < 0) & (counts > 0))
-    if not (unknown := [at for at in unmatched.tolist() if not _is_blank(factor.labels[at])]):
+    if not (unknown := [at for at in unmatched.tolist() if not _is_blank(labels[at])]):
         return
-    label, count = joined(factor.labels[unknown[0]]), counts[unknown[0]]
+    label, count = joined(labels[unknown[0]]), counts[unknown[0]]
     taken = {position for position, rows in zip(positions, counts, strict=True) if rows}
     spare = [
         level
@@ -114,7 +134,7 @@ def _require_targets(margin: Margin, factor: Factor, positions: Sequence[int]) -
     if spare:
         hint = f"Some targets have no rows. {text.suggestion(label, spare)}"
     others = f" (nor have {len(unknown) - 1:,} more of its levels)" if len(unknown) > 1 else ""
-    raise InputError(
+    raise NoTarget(
         f"the level {label!r} of {margin.name} has {count:,} row{'s' * int(count > 1)} "
         f"but no target{others}. {hint}"
     )

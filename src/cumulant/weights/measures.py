@@ -27,11 +27,16 @@ def listed(constraints: object) -> list[Any]:
     return [constraints] if one else list(constraints)  # type: ignore[call-overload]
 
 
-def rows_without_table(constraints: Sequence[Any], weights: Any) -> Rows:
-    """As many rows as the first array among the `weights` and the features has."""
+def arrays_in(constraints: Sequence[Any], weights: Any) -> list[Any]:
+    """The `weights` and the features, any of which may be something else."""
     owners = [getattr(c, "measure", getattr(c, "statistic", c)) for c in constraints]
     measures = [m for owner in owners for m in getattr(owner, "measures", [owner])]
-    for given in (weights, *(getattr(measure, "feature", None) for measure in measures)):
+    return [weights, *(getattr(measure, "feature", None) for measure in measures)]
+
+
+def rows_without_table(constraints: Sequence[Any], weights: Any) -> Rows:
+    """As many rows as the first array among the `weights` and the features has."""
+    for given in arrays_in(constraints, weights):
         if shape := getattr(
             given, "shape", (len(given),) if isinstance(given, list | tuple) else ()
         ):

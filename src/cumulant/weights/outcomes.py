@@ -1,6 +1,6 @@
 """A mean, total or set of shares to estimate, for all rows or for each of some subgroups."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, Self
@@ -14,7 +14,7 @@ from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.views import Statistic
 from cumulant.weights.estimates import Estimate
 from cumulant.weights.measures import vector
-from cumulant.weights.rows import Rows, choice, in_order, joined, subject
+from cumulant.weights.rows import Rows, choice, in_order, joined, relabelled, subject
 
 MOST_ESTIMATES = 10_000
 
@@ -42,6 +42,8 @@ class Outcome:
     cells: Integers
     values: Floats | None
     is_total: bool
+    labels: tuple[list[Hashable], list[Hashable]] = ([], [])
+    """The levels and the groups as the table has them."""
 
     @classmethod
     def of(cls, what: object, by: Any, rows: Rows, used: Mask, missing: Blanks) -> Self:
@@ -74,54 +76,85 @@ class Outcome:
         if by is not None:
             groups = rows.grouping(by, "by")
             used = answered(groups.codes < 0, subject(by, "by"))
-        if not used.any():
-            raise InputError(f"no row with weight has a value of {name}")
         levels, groups = (
             in_order(Factor(np.where(used, f.codes, np.intp(-1)), f.labels))
             for f in (levels, groups)
         )
+        return cls.laid_out(name, levels, groups, values, isinstance(measure, Total), rows.partial)
+
+    @classmethod
+    def laid_out(
+        cls, name: str, levels: Factor, groups: Factor, values: Any, is_total: bool, partial: bool
+    ) -> Self:
+        """Rows that do not count have the level −1. All may, if they are a `partial` table."""
+        if not (levels.labels or partial):
+            raise InputError(f"no row with weight has a value of {name}")
         if (count := len(levels.labels) * len(groups.labels)) > MOST_ESTIMATES:
             raise InputError(
                 f"that makes {count:,} estimates, one for each level and group; "
                 f"the limit is {MOST_ESTIMATES:,}"
             )
-        cells = np.where(used, groups.codes * len(levels.labels) + levels.codes, count)
+        cells = groups.codes.astype(np.intp) * len(levels.labels) + levels.codes
+        cells[levels.codes < 0] = count
         names = ([None if x is None else joined(x) for x in f.labels] for f in (levels, groups))
-        return cls(name, next(names), next(names), cells, values, isinstance(measure, Total))
+        return cls(
+            name, next(names), next(names), cells, values, is_total, (levels.labels, groups.labels)
+        )
 
-    def _sums(self, addends: Floats | None) -> Floats:
+    def among(self, levels: list[Hashable], groups: list[Hashable]) -> Self:
+        """The same rows, in the cells of a larger table."""
+        own = np.divmod(self.cells, len(self.levels) or 1)
+        counted = self.cells < len(self.levels) * len(self.groups)
+        factors = [
+            relabelled(Factor(np.where(counted, codes, -1), old), new)
+            for codes, old, new in zip(own[::-1], self.labels, (levels, groups), strict=True)
+        ]
+        return self.laid_out(self.name, factors[0], factors[1], self.values, self.is_total, False)
+
+    def sums(self, addends: Floats | None) -> Floats:
         shape = len(self.groups), len(self.levels)
         sums = np.bincount(self.cells, addends, shape[0] * shape[1] + 1)
         return sums[:-1].reshape(shape).astype(np.float64, copy=False)
 
     def sizes(self, weights: Floats) -> Floats:
         """The weight of each group."""
-        return self._sums(weights).sum(axis=1)
+        return self.sums(weights).sum(axis=1)
+
+    def totals(self, weights: Floats) -> Floats:
+        return self.sums(weights if self.values is None else weights * self.values)
 
     def figures(self, weights: Floats) -> Floats:
         """The estimate in each cell: NaN for a mean in a group with no weight."""
-        sums = self._sums(weights if self.values is None else weights * self.values)
+        sums = self.totals(weights)
         if self.is_total:
             return sums.ravel()
-        sizes = sums.sum(axis=1) if self.values is None else self.sizes(weights)
-        return (sums / np.where(sizes == 0, np.nan, sizes)[:, None]).ravel()
+        return self.ratios(sums, sums.sum(axis=1) if self.values is None else self.sizes(weights))
 
-    def linearised(self, weights: Floats) -> Iterator[Floats]:
-        """For each cell, the derivative of its estimate by each row's weight."""
-        sizes, width = self.sizes(weights), len(self.levels)
-        for cell, figure in enumerate(self.figures(weights)):
+    def ratios(self, totals: Floats, sizes: Floats) -> Floats:
+        """`figures` from the `totals` and `sizes`."""
+        return (
+            totals if self.is_total else totals / np.where(sizes == 0, np.nan, sizes)[:, None]
+        ).ravel()
+
+    def linearised(self, sizes: Floats, figures: Floats, cells: Iterable[int]) -> Iterator[Floats]:
+        """For some `cells`, the derivative of the estimate by each row's weight."""
+        width = len(self.levels)
+        for cell in cells:
             own = (self.cells == cell) * (1.0 if self.values is None else self.values)
             if not self.is_total:
-                own = (own - figure * (self._group_codes == cell // width)) / sizes[cell // width]
+                inside = self._group_codes == cell // width
+                own = (own - figures[cell] * inside) / sizes[cell // width]
             yield own
 
     @cached_property
     def _group_codes(self) -> Integers:
         return self.cells // len(self.levels)
 
-    def estimates(self, figures: Floats, variances: Floats, degrees: int) -> list[Estimate]:
+    def estimates(
+        self, figures: Floats, variances: Floats, degrees: int, rows: Floats | None = None
+    ) -> list[Estimate]:
         names = [(self.name, level, group) for group in self.groups for level in self.levels]
-        counts = map(int, self._sums(None).ravel())
+        counts = map(int, (self.sums(None) if rows is None else rows).ravel())
         cells = zip(names, figures, variances, counts, strict=True)
         return [Estimate.of(n, f, v, degrees, rows) for n, f, v, rows in cells]
 

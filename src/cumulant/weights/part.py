@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,9 +22,12 @@ from cumulant.weights.margins import (
     require_rows,
     with_missing,
 )
-from cumulant.weights.population import Margin, population_size, rescaling_notes
+from cumulant.weights.population import population_size, rescaling_notes
 from cumulant.weights.requests import Request
 from cumulant.weights.rows import Missing, Rows
+
+type Variable = tuple[int, str]
+"""A position among the margins and then the constraints, and what messages call it."""
 
 
 class Unanswered(BadValue):
@@ -79,119 +82,227 @@ class Part:
     notes: list[str]
 
 
+class Tally(NamedTuple):
+    """Sums over a group's rows. `blanks` has the rows and weight that lack each variable.
+
+    Rows are `positive` if their base weight is, and `usable` if they are not excluded after that.
+    """
+
+    rows: int
+    weight: float
+    positive: int
+    usable: int
+    usable_weight: float
+    blanks: dict[Variable, tuple[int, float]]
+
+    @property
+    def unanswered(self) -> Variable | None:
+        """A variable that no row has."""
+        return next((key for key, own in self.blanks.items() if own[0] == self.positive), None)
+
+
+class Screened(NamedTuple):
+    """The usable `rows`, with their base weights, the margins' codes and any blanks left."""
+
+    rows: Rows
+    base: Floats | float
+    codes: list[Integers]
+    blanks: dict[Variable, Mask]
+    tally: Tally
+
+
+class Plan(NamedTuple):
+    """What all of a group's rows decide. `shares` are the weights of those that lack a variable."""
+
+    tally: Tally
+    size: float
+    shares: dict[int, float]
+    notes: list[str]
+    setting: list[str]
+
+
+class Sums(NamedTuple):
+    """The rows at each level, each feature's mean before weighting, and the rows that stay open."""
+
+    counts: Floats
+    before: Floats
+    rows: int
+    weight: float
+
+
+@dataclass(frozen=True, eq=False)
+class Built:
+    """A `Part` before the sums over all its rows are known."""
+
+    rows: Rows
+    base: Floats | float
+    features: Features
+    terms: Terms
+    implied: Mask | None
+    codes: Sequence[Integers]
+    variables: list[str]
+    levels: list[str]
+    sums: Sums
+
+
 def prepare(request: Request, weights: Floats | float | None, missing: Missing) -> Part:
-    """`weights` are the base weights of the whole table. With None, rows share the total evenly."""
-    rows, margins, setting = request.rows, request.margins, []
-    everyone = np.broadcast_to(1.0 if weights is None else weights, rows.length)
-    uniform = not isinstance(weights, np.ndarray)
-    own_total = len(rows) * everyone[0] if uniform else rows.pick(everyone).sum()
-    size = population_size(margins, request.total) or float(own_total)
+    """`weights` are the base weights of the whole table. With None, rows share the total evenly.
+
+    Rows in shards go through the same steps, with their tallies and sums added up in between.
+    """
+    screened = screen(request, weights, missing)
+    if unanswered := screened.tally.unanswered:
+        screen(request, weights, missing, unanswered)
+    plan = planned(request, screened.tally, missing)
+    built = build(request, screened, plan)
+    return settle(request, plan, built, built.sums, given=weights is not None)
+
+
+def screen(
+    request: Request,
+    weights: Floats | float | None,
+    missing: Missing,
+    refused: Variable | None = None,
+) -> Screened:
+    """The rows that can have weight. Blanks in the variable `refused` are an error in any case."""
+    rows = request.rows
+    base = rows.pick(weights) if isinstance(weights, np.ndarray) else weights or 1.0
+    if isinstance(base, np.ndarray) and not base.all():
+        rows, base = rows.where(positive := base > 0), base[positive]
+    weight, count = _weight(base, len(rows)), len(rows)
+    codes, blanks = _read(request, rows) if count else ([], {})
+    lacking = {}
+    for key, blank in blanks.items():
+        if missing == "error" or key == refused:
+            refuse_blanks(rows, blank, key[1])
+        own = int(blank.sum())
+        lacking[key] = own, _weight(_where(base, blank), own)
+    if blanks and missing == "exclude":
+        rows = rows.where(answered := ~np.logical_or.reduce([*blanks.values()]))
+        base, codes, blanks = _where(base, answered), [own[answered] for own in codes], {}
+    left = weight if len(rows) == count else _weight(base, len(rows))
+    tally = Tally(len(request.rows), weight, count, len(rows), left, lacking)
+    return Screened(rows, base, codes, blanks, tally)
+
+
+def planned(request: Request, tally: Tally, missing: Missing) -> Plan:
+    margins, setting, shares = request.margins, [], {}
+    size = population_size(margins, request.total) or float(tally.weight)
+    _require_some(tally.positive, "every base weight is 0")
     notes = rescaling_notes(margins, size)
     if request.total is None and abs(size - 100) < 1 and any(not m.whole for m in margins):
         notes.append("The targets were read as counts. For percentages, write % after each.")
-    if not uniform and len(rows := rows.where(rows.pick(everyone) > 0)) < len(request.rows):
+    if tally.positive < tally.rows:
         setting.append("Rows with a base weight of 0 cannot be used.")
-    _require_some(rows, "every base weight is 0")
-
-    codes, blanks = _read(request, rows)
-    for name, blank in blanks.items():
-        if missing == "error" or blank.all():
-            refuse_blanks(rows, blank, name)
-    if blanks and missing == "exclude":
-        rows = rows.where(answered := ~np.logical_or.reduce([*blanks.values()]))
-        _require_some(rows, "every row lacks the value of some variable")
-        notes.append(f"Rows with a missing value have a weight of 0: {(~answered).sum():,} in all.")
+    if missing == "exclude" and (excluded := tally.positive - tally.usable):
+        _require_some(tally.usable, "every row lacks the value of some variable")
+        notes.append(f"Rows with a missing value have a weight of 0: {excluded:,} in all.")
         setting.append("Rows with a missing value cannot be used.")
-        codes, blanks = [own[answered] for own in codes], {}
-    base = everyone[: len(rows)] if uniform else rows.pick(everyone)
-    mass = np.broadcast_to(1 / len(rows), len(rows)) if uniform else base / base.sum()
+    elif missing == "keep":
+        for (position, name), (count, weight) in sorted(tally.blanks.items()):
+            shares[position] = share = weight / tally.usable_weight
+            notes.append(
+                f"The {count:,} rows with no value in {name} keep their share of the weight, "
+                f"{share:.1%}, and its targets hold among the others."
+            )
+    return Plan(tally, size, shares, [*dict.fromkeys(notes)], setting)
 
-    margins, constraints = list(margins), []
+
+def build(request: Request, screened: Screened, plan: Plan) -> Built:
+    rows, base, codes = screened.rows, screened.base, [*screened.codes]
+    blanks = {position: blank for (position, _), blank in screened.blanks.items()}
+    margins, constraints = list(request.margins), []
     for at, margin in enumerate(margins):
-        if (blank := blanks.get(_name(margin))) is not None:
-            codes[at] = np.where(blank, np.intp(len(margin.levels)), codes[at])
-            margins[at] = with_missing(margin, float(mass[blank].sum()))
-    for constraint in request.constraints:
+        if at in plan.shares:
+            codes[at] = np.where(blanks.get(at, False), np.intp(len(margin.levels)), codes[at])
+            margins[at] = with_missing(margin, plan.shares[at])
+    for at, constraint in enumerate(request.constraints, len(margins)):
         own = measures.on_rows(constraint, rows)
-        if blanks and (blank := measures.blanks(constraint, rows)) is not None:
-            constraints += measures.among_answers(own, blank, float(mass[blank].sum()))
+        if at in plan.shares:
+            blank = blanks.get(at, np.zeros(len(rows), dtype=np.bool_))
+            constraints += measures.among_answers(own, blank, plan.shares[at])
         else:
             constraints.append(own)
-    notes += [
-        f"The {blank.sum():,} rows with no value in {name} keep their share of the weight, "
-        f"{mass[blank].sum():.1%}, and its targets hold among the others."
-        for name, blank in blanks.items()
-    ]
 
-    parts, terms = assemble(constraints, len(rows), lambda measure, _: measure.feature, total=size)
-    if any(form.startswith("Total") for form in terms.forms):
-        setting.insert(0, f"The weights add up to {text.number(size, 12)}.")
+    parts, terms = assemble(constraints, len(rows), lambda own, _: own.feature, total=plan.size)
     variables = [name for margin in margins for name in [margin.name] * len(margin.levels)]
     variables += terms.names
     implied, counts = None, np.empty(0)
     if margins:
         parts.insert(0, coded := Coded.of(codes, [len(margin.levels) for margin in margins]))
-        levels, implied = margin_terms(margins, size)
+        levels, implied = margin_terms(margins, plan.size)
         implied = np.concat([implied, np.zeros(len(terms.names), dtype=np.bool_)])
         terms = Terms.joined([levels, terms])
         counts = coded.summed(lambda block, _: block.totals(np.ones(block.rows)))
-        require_rows(terms, counts, " ".join(setting))
     features = joined(parts, len(rows))
-    before = counts / len(rows)
-    if not uniform or constraints:
+    before = counts / plan.tally.usable
+    if isinstance(base, np.ndarray) or constraints:
         with np.errstate(all="ignore"):
-            before = features.all_totals(np.ascontiguousarray(mass))
-    names = [level for margin in margins for level in level_names(margin)]
-    ledger = Ledger(request.label, len(request.rows), size, variables, names, counts, before)
+            before = features.all_totals(np.full(len(rows), base / plan.tally.usable_weight))
 
-    closed = np.zeros(features.columns, dtype=np.bool_)
     if implied is not None:
-        unwanted = terms.targets.upper[: len(counts)] == 0
-        implied[: len(counts)] |= unwanted
-        closed[: len(counts)] = unwanted & (counts > 0)
-    if closed.any():
-        kept = np.flatnonzero(coded.all_scores(closed[: len(counts)].astype(np.float64)) == 0)
-        notes.append(f"Targets of 0 leave {len(rows) - len(kept):,} of the rows with no weight.")
+        implied[: len(counts)] |= (unwanted := terms.targets.upper[: len(counts)] == 0)
+        if counts[unwanted].any():
+            kept = np.flatnonzero(coded.all_scores(unwanted.astype(np.float64)) == 0)
+            rows, features, base = rows.at(kept), features.take(kept), _where(base, kept)
+            codes = [own[kept] for own in codes]
+    names = [level for margin in margins for level in level_names(margin)]
+    sums = Sums(counts, before, len(rows), _weight(base, len(rows)))
+    codes = [] if constraints else codes
+    return Built(rows, base, features, terms, implied, codes, variables, names, sums)
+
+
+def settle(request: Request, plan: Plan, built: Built, sums: Sums, *, given: bool) -> Part:
+    """Unless base weights were `given`, the open rows share the total evenly."""
+    terms, counts, notes, setting = built.terms, sums.counts, [*plan.notes], [*plan.setting]
+    if any(form.startswith("Total") for form in terms.forms[len(counts) :]):
+        setting.insert(0, f"The weights add up to {text.number(plan.size, 12)}.")
+    require_rows(terms, counts, " ".join(setting))
+    closed = np.zeros(built.features.columns, dtype=np.bool_)
+    closed[: len(counts)] = (terms.targets.upper[: len(counts)] == 0) & (counts > 0)
+    if shut := plan.tally.usable - sums.rows:
+        notes.append(f"Targets of 0 leave {shut:,} of the rows with no weight.")
         setting.append("Rows with a level whose target is 0 cannot be used.")
-        _require_some(rows := rows.at(kept), "every row has a level whose target is 0")
-        features, base, codes = features.take(kept), base[kept], [own[kept] for own in codes]
-    if weights is None:
-        base = np.broadcast_to(size / len(rows), len(rows))
+        _require_some(sums.rows, "every row has a level whose target is 0")
+    names = built.variables, built.levels
     return Part(
         request.place,
-        rows,
-        base,
-        uniform,
-        features,
+        built.rows,
+        np.broadcast_to(built.base if given else plan.size / sums.rows, len(built.rows)),
+        not isinstance(built.base, np.ndarray),
+        built.features,
         terms,
-        implied,
+        built.implied,
         closed,
-        () if constraints else codes,
-        ledger,
+        built.codes,
+        Ledger(request.label, plan.tally.rows, plan.size, *names, counts, sums.before),
         " ".join(setting),
         notes,
     )
 
 
-def _name(margin: Margin) -> str:
-    return f"column {margin.name!r}"
+def _weight(base: Floats | float, count: int) -> float:
+    return float(base.sum()) if isinstance(base, np.ndarray) else base * count
 
 
-def _read(request: Request, rows: Rows) -> tuple[list[Integers], dict[str, Any]]:
+def _where(base: Floats | float, rows: Mask | Integers) -> Floats | float:
+    return base[rows] if isinstance(base, np.ndarray) else base
+
+
+def _read(request: Request, rows: Rows) -> tuple[list[Integers], dict[Variable, Mask]]:
     """The codes of each margin, and the rows that lack a value for each variable with any."""
-    rows.read_ahead(margin.key for margin in request.margins)
-    codes = [level_codes(rows, margin) for margin in request.margins]
-    pairs = zip(request.margins, codes, strict=True)
-    blanks = {_name(margin): own < 0 for margin, own in pairs if own.min() < 0}
-    for constraint in request.constraints:
+    margins, blanks = request.margins, dict[Variable, Mask]()
+    rows.read_ahead(margin.key for margin in margins)
+    codes = [level_codes(rows, margin) for margin in margins]
+    for at, (margin, own) in enumerate(zip(margins, codes, strict=True)):
+        if own.min() < 0:
+            blanks[at, f"column {margin.name!r}"] = own < 0
+    for at, constraint in enumerate(request.constraints, len(margins)):
         if (blank := measures.blanks(constraint, rows)) is not None:
-            name = measures.name_of(constraint, rows)
-            while name in blanks and (blanks[name] != blank).any():
-                name += " (again)"
-            blanks[name] = blank
+            blanks[at, measures.name_of(constraint, rows)] = blank
     return codes, blanks
 
 
-def _require_some(rows: Rows, reason: str) -> None:
-    if not len(rows):
+def _require_some(rows: int, reason: str) -> None:
+    if not rows:
         raise Infeasible(f"No row can have weight, since {reason}.")

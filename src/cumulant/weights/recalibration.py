@@ -6,12 +6,13 @@ from contextlib import suppress
 import numpy as np
 
 from cumulant.engine import batch
+from cumulant.engine.distances import VANISHING
 from cumulant.engine.nearest import Nearest, TooTight
-from cumulant.engine.widening import Widening
+from cumulant.engine.widening import NeedsWidening, Widening
 from cumulant.errors import NotConverged
 from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.numerics.pool import each
-from cumulant.weights.calibrator import VANISHING, Calibrator, NeedsWidening
+from cumulant.weights.calibrator import Calibrator
 from cumulant.weights.requests import naming
 from cumulant.weights.rows import compact
 

@@ -34,7 +34,9 @@ class Replicates:
 
     def estimate(self, what: object, by: object = None, *, missing: Blanks = "error") -> Estimates:
         """As `fit.estimate`, with standard errors from the replicates."""
-        return self._survey.estimates(what, by, missing, self._variances, self.degrees)
+        return self._survey.reading(what, by).estimates(
+            what, by, missing, self._variances, self.degrees
+        )
 
     def _variances(self, outcome: Outcome) -> Floats:
         figures = outcome.figures(self._survey.weights)

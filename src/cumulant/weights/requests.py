@@ -14,10 +14,11 @@ from cumulant.errors import BadValue, Infeasible, InputError, NotConverged
 from cumulant.inputs.labels import match, plain
 from cumulant.inputs.numbers import is_missing
 from cumulant.inputs.table import Factor
-from cumulant.numerics.arrays import Floats
+from cumulant.numerics.arrays import Floats, Integers
+from cumulant.weights.bounds import Rule
 from cumulant.weights.measures import expectations, listed, vector
 from cumulant.weights.population import Margin, read_margin
-from cumulant.weights.rows import Missing, Rows, in_order, joined, positive, subject
+from cumulant.weights.rows import Missing, Rows, in_order, joined, positive, relabelled, subject
 
 LONG_COLUMNS = ("variable", "level", "target")
 
@@ -33,6 +34,49 @@ class Request(NamedTuple):
     total: float | None
 
 
+class Asking(NamedTuple):
+    """The arguments of `reweight` that are read against the rows."""
+
+    margins: Any
+    constraints: Any
+    base_weights: Any
+    total: Any
+    by: Any
+    same_weight_within: Any
+    missing: Missing
+    reference: Reference | None
+
+    def read(
+        self, rows: Rows, labels: list[Hashable] | None = None
+    ) -> tuple[Floats | float | None, list[Request], Integers | None]:
+        """The base weights, the requests, and a code for each row's household."""
+        base = rows.weights(self.base_weights, "base_weights")
+        asked = requests(
+            rows, self.by, self.margins, self.constraints, self.total, self.reference, labels
+        )
+        if (given := self.same_weight_within) is None:
+            return base, asked, None
+        codes = rows.grouping(given, "same_weight_within").codes.astype(np.int64)
+        rows.refuse(codes < 0, subject(given, "same_weight_within"), "filled in")
+        count = int(codes.max()) + 1
+        for position, request in enumerate(asked[1:], 1):  # groups may reuse each other's numbers
+            codes[request.rows.index] += position * count
+        return base, asked, codes
+
+    def method(self, rule: Rule) -> str:
+        sentences = [
+            rule.method(),
+            "Each group is weighted to its own targets." * (self.by is not None),
+            "All members of a household have the same weight."
+            * (self.same_weight_within is not None),
+        ]
+        return " ".join(filter(None, sentences))
+
+
+def placed(place: str, notes: Iterable[str]) -> list[str]:
+    return [f"In {place}: {note}" if place else note for note in notes]
+
+
 @contextmanager
 def naming(place: str) -> Iterator[None]:
     """Begin the message of any failure with its `place`, if there is one."""
@@ -45,9 +89,18 @@ def naming(place: str) -> Iterator[None]:
 
 
 def requests(
-    rows: Rows, by: Any, margins: Any, constraints: Any, total: Any, reference: Reference | None
+    rows: Rows,
+    by: Any,
+    margins: Any,
+    constraints: Any,
+    total: Any,
+    reference: Reference | None,
+    labels: list[Hashable] | None = None,
 ) -> list[Request]:
-    """One request for each group of `by`, or else one for all `rows`."""
+    """One request for each group of `by`, or else one for all `rows`.
+
+    If these are only some of the rows, `labels` has the groups of all, and some may have none here.
+    """
     totals: Any = ()
     if reference is not None:
         margins = _reference_keys(margins)
@@ -85,7 +138,7 @@ def requests(
     if by is None:
         return [request(None, "", rows)]
     groups = rows.complete(by, "by")
-    name = _name(by)
+    groups, name = groups if labels is None else relabelled(groups, labels), _name(by)
     if reference is not None:
         groups = _merged(groups, reference.groups, name, "the reference")
     elif "margins" in apart:

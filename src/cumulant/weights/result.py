@@ -10,7 +10,7 @@ import numpy as np
 
 from cumulant import text
 from cumulant.engine.fit import Named
-from cumulant.engine.solution import ConstrainedFit, entropy_of
+from cumulant.engine.solution import ConstrainedFit
 from cumulant.errors import InputError
 from cumulant.numerics.arrays import Floats
 from cumulant.storage.kinds import saved
@@ -20,7 +20,7 @@ from cumulant.weights.outcomes import Blanks
 from cumulant.weights.part import Ledger
 from cumulant.weights.replicates import Replicates, drawn, supplied
 from cumulant.weights.rows import choice
-from cumulant.weights.summary import Group
+from cumulant.weights.summary import Evenness, Group
 from cumulant.weights.survey import Survey
 
 
@@ -109,7 +109,7 @@ class WeightsFit(ConstrainedFit):
         >>> round(pay.value, 3), round(pay.stderr, 3)
         (45.0, 10.291)
         """
-        survey = self._sample()
+        survey = self._sample(what, by, strata, clusters, fpc)
         design = survey.design(strata, clusters, fpc)
         return survey.estimates(
             what, by, missing, partial(survey.linearised, design), design.degrees
@@ -135,7 +135,7 @@ class WeightsFit(ConstrainedFit):
             count: How many bootstrap replicates to draw with `rng`.
             scale: The factor of each supplied replicate's squared deviation in a variance.
         """
-        survey = self._sample()
+        survey = self._sample(strata, clusters, fpc, () if isinstance(source, str) else source)
         if not isinstance(source, str):
             if any(given is not None for given in (strata, clusters, fpc)):
                 raise InputError(
@@ -147,10 +147,11 @@ class WeightsFit(ConstrainedFit):
             raise InputError(f"the {method} sets its own scale")
         return drawn(survey, method, survey.design(strata, clusters, fpc), count, rng)
 
-    def _sample(self) -> Survey:
+    def _sample(self, *arguments: Any) -> Survey:
+        """The survey, with any columns of a file that the `arguments` name."""
         if self._survey is None:
             raise InputError("a saved fit does not hold the table: call `reweight` on it again")
-        return self._survey
+        return self._survey.reading(*arguments)
 
     @cached_property
     def targets(self) -> tuple[Target, ...]:
@@ -176,14 +177,22 @@ class WeightsFit(ConstrainedFit):
         return tuple(found)
 
     @cached_property
+    def _evenness(self) -> Evenness:
+        return Evenness.of(self.total, self.weights, self.base_weights)
+
+    def _used(self, *, ratios: bool = False) -> Any:
+        """The weights that are not 0, or their ratios to the base weights."""
+        return used(ratios, (self.weights, self.base_weights))
+
+    @property
     def effective_size(self) -> float:
         """Kish's (Σw)² / Σw²."""
-        return summary.effective_size(self.weights)
+        return 1 / self._evenness.squares
 
-    @cached_property
+    @property
     def design_effect(self) -> float:
         """Kish's: the rows that have weight, over the effective size."""
-        return np.count_nonzero(self.weights) / self.effective_size
+        return self._evenness.used / self.effective_size
 
     @property
     def efficiency(self) -> float:
@@ -192,35 +201,31 @@ class WeightsFit(ConstrainedFit):
     @cached_property
     def spread(self) -> Named:
         """Quantiles, the mean and the coefficient of variation of the weights that are not 0."""
-        return summary.spread(self.weights[self.weights != 0])
+        return summary.spread(self._used())
 
     @cached_property
     def ratio_spread(self) -> Named:
         """The same for weight / base weight."""
-        used = self.weights != 0
-        return summary.spread(self.weights[used] / self.base_weights[used])
+        return summary.spread(self._used(ratios=True))
 
-    @cached_property
+    @property
     def entropy(self) -> float:
         """The entropy of the weights, scaled to add up to 1. NaN if some are below 0."""
-        return math.nan if self.weights.min() < 0 else entropy_of(self.weights / self.total)
+        return self._evenness.entropy + 0.0
 
-    @cached_property
+    @property
     def relative_entropy(self) -> float:
         """The Kullback–Leibler divergence from the base weights. NaN if a weight is below 0."""
-        if self.weights.min() < 0:
-            return math.nan
-        used = self.weights > 0
-        shares, base = self.weights[used] / self.total, self.base_weights
-        return float((shares * np.log(shares * base.sum() / base[used])).sum())
+        return self._evenness.divergence + math.log(self._evenness.base / self.total)
 
     def _sections(self) -> list[str]:
-        least, most = text.number(self.weights.min()), text.number(self.weights.max())
+        least, low, most, high = self._evenness.ends[:4] * [1, 1, -1, -1]
         lines = [
-            f"Weights for {len(self.weights):,} rows: from {least} to {most}, "
-            f"total {text.number(self.total)}, effective size {text.number(self.effective_size)}",
+            f"Weights for {self._evenness.rows:,} rows: from {text.number(least)} to "
+            f"{text.number(most)}, total {text.number(self.total)}, effective size "
+            f"{text.number(self.effective_size)}",
             f"Design effect {self.design_effect:.4g}, efficiency {self.efficiency:.1%}, weight / "
-            f"base weight from {self.ratio_spread['min']:.4g} to {self.ratio_spread['max']:.4g}",
+            f"base weight from {low:.4g} to {high:.4g}",
         ]
         if any(self.at_bounds):
             lines.append(
@@ -246,10 +251,10 @@ class WeightsFit(ConstrainedFit):
 
     def _details(self) -> dict[str, Any]:
         return {
-            "rows": len(self.weights),
+            "rows": self._evenness.rows,
             "total": self.total,
-            "min_weight": self.weights.min(),
-            "max_weight": self.weights.max(),
+            "min_weight": self._evenness.ends[0],
+            "max_weight": -self._evenness.ends[2],
             "effective_size": self.effective_size,
             "design_effect": self.design_effect,
             "spread": self.spread,
@@ -260,6 +265,13 @@ class WeightsFit(ConstrainedFit):
             "groups": [*map(asdict, self.groups)],
             "targets": [*map(asdict, self.targets)],
         } | super()._details()
+
+
+def used(ratios: bool, pair: tuple[Floats, Floats]) -> Floats | None:
+    """Of some weights and their base weights, the weights that are not 0, or their `ratios`."""
+    weights, base = pair
+    kept = weights != 0
+    return None if not kept.any() else weights[kept] / base[kept] if ratios else weights[kept]
 
 
 _KINDS: frozendict[str, Literal["share", "mean", "total"]] = frozendict(P="share", T="total")

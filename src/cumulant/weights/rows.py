@@ -29,6 +29,8 @@ class Rows:
     length: int
     index: Integers | None = None
     _factors: dict[Hashable, Factor] = field(default_factory=dict)
+    partial: bool = False
+    """Whether the table is one shard of a larger one."""
 
     @classmethod
     def of(cls, table: object) -> Self:
@@ -117,13 +119,15 @@ class Rows:
 
     def weights(self, given: object, role: str) -> Floats | float | None:
         """Weights for the whole table from a column's name, an array or one number."""
-        if isinstance(given, str):
-            return numbers.weights(
-                self.table(role).numbers(given), f"column {given!r}", self.length
-            )
-        if isinstance(given, Iterable):
-            return numbers.weights(given, role, self.length)
-        return None if given is None else positive(given, role)
+        if not isinstance(given, Iterable):
+            return None if given is None else positive(given, role)
+        values = self.table(role).numbers(given) if isinstance(given, str) else given
+        values = numbers.vector(values, name := subject(given, role), self.length)
+        return values if self.partial and not values.any() else numbers.weights_of(values, name)
+
+    def bare(self) -> Self:
+        """Without the table."""
+        return type(self)(None, self.length, self.index)
 
     def split(self, factor: Factor) -> list[Self]:
         """The rows of each label."""
@@ -205,3 +209,16 @@ def in_order(factor: Factor) -> Factor:
     positions = np.full(len(labels) + 1, -1)
     positions[present] = np.arange(len(present))
     return Factor(positions[factor.codes], [labels[code] for code in present])
+
+
+def sorted_labels(labels: Iterable[Hashable]) -> list[Hashable]:
+    """The distinct ones, as `in_order` would have them."""
+    distinct = [*dict.fromkeys(labels)]
+    return in_order(Factor(np.arange(len(distinct)), distinct)).labels if distinct else []
+
+
+def relabelled(factor: Factor, labels: list[Hashable]) -> Factor:
+    """The factor with codes for other `labels`, which include those that occur in it."""
+    places = {label: place for place, label in enumerate(labels)}
+    codes = np.array([*(places.get(label, -1) for label in factor.labels), -1])
+    return Factor(codes.astype(np.min_scalar_type(-len(labels) - 1))[factor.codes], labels)

@@ -1,6 +1,6 @@
 """Treatment groups weighted to the means of one population, and the effects that follow."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -25,15 +25,17 @@ from cumulant.weights.design import Design
 from cumulant.weights.estimates import Estimate
 from cumulant.weights.measures import vector
 from cumulant.weights.rows import Rows, subject
+lazy from cumulant.weights import large
 
 
-class Population:
-    """The `terms` as features, with their means and deviations under the weights `mass`."""
+class Covariates:
+    """The `terms` as features."""
 
-    def __init__(self, terms: Sequence[Term], mass: Floats) -> None:
+    def __init__(self, terms: Sequence[Term]) -> None:
         factors = [(t, t.column) for t in terms if isinstance(t.column, Factor)]
         numeric = [(t, t.column) for t in terms if not isinstance(t.column, Factor)]
-        self.mass, self.columns = mass, [column for _, column in numeric]
+        self.columns = [column for _, column in numeric]
+        self.factors = [(len(factor.labels), term.tolerance) for term, factor in factors]
         self.names = [f"{t.name}={labels.joined(level)}" for t, f in factors for level in f.labels]
         self.levels = len(self.names)
         self.names += [term.name for term, _ in numeric]
@@ -46,19 +48,9 @@ class Population:
             self.coded = Coded.of(
                 [f.codes for _, f in factors], [len(f.labels) for _, f in factors]
             )
-        self.means, self.deviations = self._moments(mass)
-        if not self.deviations.all():  # a term that is constant here may vary in the other rows
-            overall = self._moments(np.full(len(mass), 1 / len(mass)))[1]
-            self.deviations = np.where(self.deviations > 0, self.deviations, overall)
-        self.implied: Mask = np.zeros(len(self.names), dtype=np.bool_)
-        start = 0
-        for term, factor in factors:
-            own = self.means[start : start + len(factor.labels)]
-            own /= own.sum()
-            self.implied[start + own.argmax()] = term.tolerance == 0
-            start += len(own)
 
-    def _moments(self, mass: Floats) -> tuple[Floats, Floats]:
+    def moments(self, mass: Floats) -> tuple[Floats, Floats]:
+        """The means and standard deviations under a `mass` that adds up to 1."""
         means, variances = np.empty((2, len(self.names)))
         if self.coded is not None:
             shares = means[: self.levels] = self.coded.all_totals(mass)
@@ -90,21 +82,40 @@ class Population:
         parts: list[Features] = [] if self.coded is None else [self.coded.take(index)]
         return joined([*parts, Dense(matrix.T)] if len(matrix) else parts, len(index))
 
+    def scores(self, slopes: Floats, means: Floats) -> Floats | float:
+        """`slopes·(f − means)` in each row."""
+        scores: Floats | float = -float(slopes[: self.levels] @ means[: self.levels])
+        if self.coded is not None:
+            scores += self.coded.all_scores(slopes[: self.levels])
+        for at, column in enumerate(self.columns, self.levels):
+            scores += slopes[at] * (column - means[at])
+        return scores
+
+
+class Population:
+    """The `means` of some covariates, and their `deviations`, among those to be resembled."""
+
+    def __init__(
+        self, like: Covariates, means: Floats, deviations: Floats, overall: Callable[[], Floats]
+    ) -> None:
+        self.names, self.levels, self.tolerances = like.names, like.levels, like.tolerances
+        self.means, self.deviations = means, deviations
+        if not deviations.all():  # a term that is constant here may vary in the other rows
+            self.deviations = np.where(deviations > 0, deviations, overall())
+        self.implied: Mask = np.zeros(len(self.names), dtype=np.bool_)
+        start = 0
+        for count, tolerance in like.factors:
+            own = means[start : start + count]
+            own /= own.sum()
+            self.implied[start + own.argmax()] = tolerance == 0
+            start += count
+
     @cached_property
     def terms(self) -> Terms:
         slack, count = self.tolerances * self.deviations, len(self.names)
-        forms = ["P[{}]"] * self.levels + ["E[{}]"] * len(self.columns)
+        forms = ["P[{}]"] * self.levels + ["E[{}]"] * (count - self.levels)
         targets = Targets(self.means - slack, self.means + slack, np.zeros(count))
         return Terms(self.names, forms, np.ones(count), targets)
-
-    def influence(self, slopes: Floats) -> Floats:
-        """How much each row moves the mean of `slopes·f` in the population."""
-        scores = np.zeros(len(self.mass))
-        if self.coded is not None:
-            scores = self.coded.all_scores(slopes[: self.levels])
-        for at, column in enumerate(self.columns, self.levels):
-            scores += slopes[at] * (column - self.means[at])
-        return self.mass * (scores - (self.mass * scores).sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,9 +128,10 @@ class Arm:
     before: Floats | None = None
 
 
-def weighted(population: Population, index: Integers, prior: Floats | None, setting: str) -> Arm:
+def weighted(
+    features: Features, population: Population, index: Integers, prior: Floats | None, setting: str
+) -> Arm:
     """The arm nearest its `prior` that has the population's means."""
-    features = population.features(index)
     implied = population.implied if population.implied.any() else None
     solution = solve(features, population.terms, prior, implied, setting)
     before = features.all_totals(np.full(len(index), 1 / len(index)) if prior is None else prior)
@@ -127,24 +139,34 @@ def weighted(population: Population, index: Integers, prior: Floats | None, sett
     return Arm(index, solution.probabilities, light, before)
 
 
+def read_outcome(outcome: object, rows: Rows) -> tuple[str, Floats]:
+    """Its name and its finite values."""
+    measure = outcome if isinstance(outcome, E) else E(outcome)
+    values, called = rows.pick(vector(measure, rows)), subject(measure.feature, "the outcome")
+    rows.refuse(np.isnan(values), called, "filled in")
+    rows.refuse(np.isinf(values), called, "finite", "infinite")
+    return measure.label("y"), values
+
+
 @dataclass(frozen=True, eq=False)
 class Study:
     rows: Rows
+    covariates: Covariates
+    target: Floats
     population: Population
     arms: Sequence[Arm]
     labels: Sequence[str]
     contrasts: Sequence[tuple[int, int]]
     clusters: Any
+    file: object = None
 
     def effects(self, outcome: object) -> list[Estimate]:
         """Each contrast's difference in means, with the error that its influence function gives."""
-        measure = outcome if isinstance(outcome, E) else E(outcome)
-        name, values = measure.label("y"), self.rows.pick(vector(measure, self.rows))
-        self.rows.refuse(np.isnan(values), subject(measure.feature, "the outcome"), "filled in")
-        self.rows.refuse(
-            np.isinf(values), subject(measure.feature, "the outcome"), "finite", "infinite"
-        )
-        design = Design.of(self.rows, None, self.clusters)
+        rows = self.rows
+        if self.file is not None:
+            rows = large.read_again(rows, self.file, [outcome, self.clusters])
+        name, values = read_outcome(outcome, rows)
+        design = Design.of(rows, None, self.clusters)
         means = [(arm.mass * values[arm.index]).sum() for arm in self.arms]
         influences = [
             self._influence(at, values[arm.index] - means[at]) for at, arm in enumerate(self.arms)
@@ -167,16 +189,15 @@ class Study:
         if (fitted := self._regressions[at]) is not None:
             slopes = np.zeros(len(population.names))
             slopes[fitted[0]], deviations = fitted[1].fit(deviations)
-            influence = population.influence(slopes)
+            influence = self.target * self.covariates.scores(slopes, population.means)
         influence[arm.index] += arm.mass * deviations
         return influence
 
     @cached_property
     def _regressions(self) -> list[tuple[Integers, Regression] | None]:
         def regression(arm: Arm, solution: Solution) -> tuple[Integers, Regression]:
-            binding = solution.terms.targets.equal | (solution.theta != 0)
-            columns = np.flatnonzero(binding & ~self.population.implied)
-            features = self.population.features(arm.index)
+            columns = solution.binding(self.population.implied)
+            features = self.covariates.features(arm.index)
             if len(columns) < features.columns:
                 features = features.select(columns)
             means = solution.means[columns]

@@ -1,8 +1,10 @@
 """What every set of weights reports about its groups and its evenness."""
 
 import math
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from cumulant.engine.solution import Solution
 from cumulant.engine.terms import Terms
 from cumulant.numerics.arrays import Floats
 from cumulant.storage.kinds import saved
+lazy from cumulant.shards.streamed import Streamed
 
 
 @saved("weights_group", "label", "rows", "total", "effective_size")
@@ -51,11 +54,58 @@ def effective_size(weights: Floats) -> float:
     return float(1 / np.square(weights / weights.sum()).sum())
 
 
-def spread(values: Floats) -> Named:
+class Evenness(NamedTuple):
+    """Sums over the rows, and `ends`: the least weight and ratio, and minus the greatest of each.
+
+    The last two are the same for the base weights of the rows that are `used`.
+    """
+
+    rows: int
+    used: int
+    base: float
+    squares: float
+    entropy: float
+    divergence: float
+    ends: Floats
+
+    @classmethod
+    def of(cls, total: float, weights: Floats, base: Floats) -> Evenness:
+        """The sums are of the weights over their `total`, and the logarithms need none below 0."""
+        shares, used = weights / total, slice(None) if weights.all() else weights != 0
+        own, ratios = shares[used], weights[used] / base[used]
+        with np.errstate(invalid="ignore"):
+            logs = -np.einsum("i,i", own, np.log(own)), np.einsum("i,i", own, np.log(ratios))
+        lows = weights.min(), ratios.min(initial=np.inf)
+        bases = base[used].min(initial=np.inf), -base[used].max(initial=-np.inf)
+        ends = np.array([*lows, -weights.max(), -ratios.max(initial=-np.inf), *bases])
+        squares = np.einsum("i,i", own, own)
+        return cls(len(weights), len(own), *map(float, (base.sum(), squares, *logs)), ends)  # type: ignore[call-arg, arg-type]
+
+    def merged(self, other: Evenness) -> Evenness:
+        sums = map(operator.add, self[:-1], other[:-1], strict=True)
+        return Evenness(*sums, np.minimum(self.ends, other.ends))  # type: ignore[call-arg]
+
+
+def spread(values: Floats | Streamed) -> Named:
     """Quantiles, the mean and the coefficient of variation."""
-    quantiles = np.quantile(values, [0, 0.05, 0.25, 0.5, 0.75, 0.95, 1])
+    levels = [0, 0.05, 0.25, 0.5, 0.75, 0.95, 1]
     names = ["min", "5%", "25%", "median", "75%", "95%", "max", "mean", "cv"]
-    return Named(names, [*quantiles, values.mean(), (values / values.mean()).std()])
+    if not isinstance(values, np.ndarray):
+        quantiles, mean, deviation = values.described(levels)
+        return Named(names, [*quantiles, mean, deviation / abs(mean)])
+    return Named(
+        names, [*np.quantile(values, levels), values.mean(), (values / values.mean()).std()]
+    )
+
+
+def remarks(emptied: bool, zeros: int, negative: int) -> list[str]:
+    """Notes on one group's weights, of which so many are 0 and below 0."""
+    notes = [f"The targets leave {zeros:,} of the rows with a weight of 0."] * emptied
+    below = (
+        f"The linear distance gives {negative:,} of the rows a weight below 0, which a lower "
+        "bound would prevent."
+    )
+    return notes + [below] * bool(negative)
 
 
 def group_table(groups: tuple[Group, ...]) -> str:

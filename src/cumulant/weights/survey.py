@@ -1,7 +1,7 @@
 """A weighted sample, with what it takes to work out standard errors."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from cumulant.weights.estimates import Estimate, Estimates
 from cumulant.weights.measures import listed
 from cumulant.weights.outcomes import Blanks, Outcome
 from cumulant.weights.rows import Rows
+lazy from cumulant.weights import large
 
 type Variances = Callable[[Outcome], Floats]
 
@@ -25,6 +26,14 @@ class Survey:
     base: Floats
     calibrators: Sequence[Calibrator]
     households: Integers | None
+    file: object = None
+    """The file or lazy frame of which only some columns were read, if it was one."""
+
+    def reading(self, *arguments: Any) -> Survey:
+        """The same, with the columns that the `arguments` name."""
+        if self.file is None:
+            return self
+        return replace(self, rows=large.read_again(self.rows, self.file, arguments))
 
     def design(self, strata: Any, clusters: Any, fpc: object) -> Design:
         return Design.of(self.rows, strata, self.households if clusters is None else clusters, fpc)
@@ -42,8 +51,9 @@ class Survey:
 
     def linearised(self, design: Design, outcome: Outcome) -> Floats:
         """The variances: only what the targets leave unexplained varies between samples."""
-        variances = []
-        for derivative in outcome.linearised(self.weights):
+        variances, figures = [], outcome.figures(self.weights)
+        sizes = outcome.sizes(self.weights)
+        for derivative in outcome.linearised(sizes, figures, range(len(figures))):
             residuals = np.zeros(len(derivative))
             for calibrator in self.calibrators:
                 rows = calibrator.part.rows

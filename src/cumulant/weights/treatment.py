@@ -1,11 +1,14 @@
 """The treatment groups: which one the others are made to resemble, and which are compared."""
 
 from collections.abc import Hashable
-from typing import Literal, NamedTuple
+from contextlib import AbstractContextManager
+from typing import Any, Literal, NamedTuple
 
 from cumulant import text
 from cumulant.errors import InputError
 from cumulant.inputs.labels import match, plain
+from cumulant.numerics.arrays import Floats, Integers
+from cumulant.weights.requests import naming
 from cumulant.weights.rows import joined
 
 type Estimand = Literal["ATT", "ATC", "ATE"]
@@ -20,6 +23,45 @@ class Roles(NamedTuple):
 
     focal: int | None
     contrasts: list[tuple[int, int]]
+
+
+class Groups(NamedTuple):
+    """The groups of the column `name`, and their `Roles` for an estimand."""
+
+    name: Hashable
+    labels: list[str]
+    estimand: Estimand
+    focal: int | None
+    contrasts: list[tuple[int, int]]
+
+    @classmethod
+    def of(
+        cls, name: Hashable, labels: list[Hashable], estimand: Estimand, treated: Any, control: Any
+    ) -> Groups:
+        found = roles(joined(name), labels, estimand, treated, control)
+        return cls(name, [*map(joined, labels)], estimand, *found)
+
+    @property
+    def whom(self) -> str:
+        """Those whom every group is made to resemble."""
+        if self.focal is None:
+            return "all rows"
+        return f"the rows with {self.name}={self.labels[self.focal]}"
+
+    @property
+    def setting(self) -> str:
+        return (
+            f"The targets are the means of {self.whom}, which this group overlaps too little. "
+            "Allow a `tolerance`, balance fewer terms, or leave out the rows that have no "
+            "counterpart."
+        )
+
+    def target(self, codes: Integers, base: Floats) -> Floats:
+        """The base weights of those rows, and 0 for the others."""
+        return base.copy() if self.focal is None else base * (codes == self.focal)
+
+    def naming(self, at: int) -> AbstractContextManager[None]:
+        return naming(f"the group {self.name}={self.labels[at]}")
 
 
 def roles(

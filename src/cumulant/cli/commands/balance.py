@@ -1,17 +1,27 @@
 """`cumulant balance`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-lazy import polars as pl
-
-from cumulant.cli.options import Decimal, Json, Missing, Output, Overwrite, Report, Several, Title
+from cumulant.cli.options import (
+    Decimal,
+    Json,
+    Memory,
+    Missing,
+    Output,
+    Overwrite,
+    Report,
+    Scheduler,
+    Several,
+    Title,
+)
 from cumulant.errors import InputError
 lazy from cumulant.cli.delivery import Delivery, naming_flags
 lazy from cumulant.io.header import Wanted
-lazy from cumulant.io.reader import read_table
 lazy from cumulant.io.table import Table
+lazy from cumulant.shards.files import open_table
 lazy from cumulant.weights.balancing import balance
 
 
@@ -38,6 +48,8 @@ def run(
     title: Title = None,
     overwrite: Overwrite = False,
     decimal: Decimal = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Weight treatment groups so that their covariates have the same means.
@@ -81,7 +93,7 @@ def run(
     single = {"--treatment": treatment, "--base": base, "--clusters": clusters}
     wanted = [Wanted(column, flag) for flag, column in single.items() if column is not None]
     wanted += [Wanted(one, flag, listed=True) for flag, given in lists.items() for one in given]
-    sample = read_table(file, wanted, decimal)
+    sample = open_table(file, wanted, decimal)
     delivery = Delivery(output, report, title, overwrite, [])
     delivery.check(sample, [name])
 
@@ -97,27 +109,28 @@ def run(
     if treated is None and control is None:
         # Labels hide that the codes are 0 and 1.
         usual = sample.labelled(treatment, ["0", "1"])
-        if {*usual.values()} == {*sample.factor(treatment).drop_nulls().unique()} and len(
-            usual
-        ) == 2:
+        if {*usual.values()} == {*sample.distinct(treatment)} and len(usual) == 2:
             treated, control = usual["1"], usual["0"]
     columns = {}
     for column in dict.fromkeys([*balanced, *outcomes]):
         if column in outcomes:
-            columns[column] = pl.Series(sample.numbers(column, gaps=True))
+            columns[column] = sample.later_numbers(column, gaps=True)
+        elif column in coded or not sample.is_numeric(column):
+            columns[column] = sample.later_factor(column)
         else:
-            columns[column] = (
-                sample.factor(column) if column in coded else _covariate(sample, column)
-            )
-    columns[treatment] = sample.factor(treatment, [one for one in (treated, control) if one])
+            columns[column] = sample.later(partial(_quantity, column))
+    columns[treatment] = sample.later_factor(treatment, [one for one in (treated, control) if one])
     # A covariate can mark the clusters too, and then keeps its own type.
     clusters = clusters and sample.column(clusters)
     if clusters and clusters not in columns:
-        columns[clusters] = sample.factor(clusters, exact=True)
+        columns[clusters] = sample.later_factor(clusters, exact=True)
+    base_weights = base and f"{sample.column(base)} as weights"
+    if base and base_weights:
+        columns[base_weights] = sample.later_weights(base)
 
     with naming_flags(), sample.naming_lines({f"column {key!r}": key for key in columns}):
         fit = balance(
-            pl.DataFrame(columns),
+            sample.frame(columns),
             treatment,
             balanced,
             estimand.upper(),  # type: ignore[arg-type]
@@ -128,18 +141,16 @@ def run(
             interactions=_interactions(interactions, balanced, sample),
             tolerance=_settings(tolerance, "--tolerance", float, 0.0, balanced, sample),
             categorical=coded,
-            base_weights=None if base is None else sample.weights(base),
+            base_weights=base_weights,
             clusters=clusters,
             missing=missing,
         )
     delivery.finish(sample, fit, {name: fit.weights}, as_json=json)
 
 
-def _covariate(sample: Table, column: str) -> pl.Series:
-    if not sample.is_numeric(column):
-        return sample.factor(column)
+def _quantity(column: str, sample: Table) -> Any:
     try:
-        return pl.Series(sample.numbers(column, gaps=True))
+        return sample.numbers(column, gaps=True)
     except InputError as error:
         advice = "If its values are categories, name it in --categorical."
         raise InputError(f"{str(error).rstrip('.')}. {advice}") from None

@@ -8,17 +8,19 @@ from cyclopts import Parameter
 lazy import numpy as np
 
 from cumulant.cli import output
-from cumulant.cli.options import Decimal, Json
+from cumulant.cli.options import Decimal, Json, Memory, Scheduler
 from cumulant.errors import BadValue, InputError
-lazy from cumulant.families import plots
+lazy from cumulant.families import plots, spread
 lazy from cumulant.families.catalogue import by_name
 lazy from cumulant.families.comparison import compare, is_numeral
 lazy from cumulant.families.family import Family
 lazy from cumulant.figures import file_format
 lazy from cumulant.io.files import is_same_file
 lazy from cumulant.io.header import Wanted
-lazy from cumulant.io.reader import read_table
 lazy from cumulant.io.table import Table
+lazy from cumulant.shards.base import Shards
+lazy from cumulant.shards.budget import too_large
+lazy from cumulant.shards.files import open_table
 
 Several = Annotated[tuple[str, ...], Parameter(allow_repeating=True)]
 
@@ -36,6 +38,8 @@ def run(
     criterion: Literal["aic", "bic"] | None = None,
     plot: Path | None = None,
     decimal: Decimal = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Fit a family to a column by maximum likelihood, or rank the families that suit it.
@@ -77,10 +81,10 @@ def run(
             raise InputError(f"{plot} is the input. Choose another --plot.")
 
     flags = [*(("--column", name) for name in column), ("--weights", weights), ("--by", by)]
-    table = read_table(file, [Wanted(name, flag) for flag, name in flags if name], decimal)
-    x = _observations(table, column, families)
-    counts = None if weights is None else table.numbers(weights)
-    groups = None if by is None else table.labels(by).to_list()
+    table = open_table(file, [Wanted(name, flag) for flag, name in flags if name], decimal)
+    x, counts, groups = _observations(table, column, families, weights, by)
+    if isinstance(x, Shards) and (plot or len(families) != 1):
+        raise too_large("--plot" if plot else "a ranking of families")
     result: output.Result
     with table.naming_lines({"weights": weights, "by": by}):
         try:
@@ -135,16 +139,32 @@ def _with_known(family: type[Family], statements: Sequence[str], columns: int) -
     return family.fixed(**values) if values else family
 
 
-def _observations(table: Table, columns: Sequence[str], families: Sequence[type[Family]]) -> Any:
-    if len(columns) > 1 or any(family.support.ndim for family in families):
-        return np.column_stack([table.numbers(name) for name in columns])
-    labels = table.labels(columns[0])
-    if families:
+def _observations(
+    table: Table,
+    columns: Sequence[str],
+    families: Sequence[type[Family]],
+    weights: str | None,
+    by: str | None,
+) -> tuple[Any, Any, Any]:
+    """The values, their weights and their groups. Or shards that hold all three."""
+    vectors = len(columns) > 1 or any(family.support.ndim for family in families)
+    if vectors:
+        are_labels = False
+    elif families:
         are_labels = all("labels" in family.structural for family in families)
     else:
         # One word among numbers is a slip to report, and must not turn the numbers into labels.
-        are_labels = not any(map(is_numeral, labels.drop_nulls().unique(maintain_order=True)))
-    return labels.to_list() if are_labels else table.numbers(columns[0])
+        are_labels = not any(map(is_numeral, table.distinct(columns[0])))
+    read = table.later_factor if are_labels else table.later_numbers
+    own = {str(at): read(name) for at, name in enumerate(columns)}
+    chosen = [*own] if vectors else "0"
+    if weights is not None:
+        own["weights"] = table.later_numbers(weights)
+    if by is not None:
+        own["by"] = table.later_factor(by)
+    roles = (role if role in own else None for role in ("weights", "by"))
+    found = spread.observations(None, table.frame(own), chosen, *roles)
+    return (found, None, None) if isinstance(found, Shards) else (found.table, *found.arrays)
 
 
 def _located(error: BadValue, table: Table, columns: Sequence[str]) -> InputError:

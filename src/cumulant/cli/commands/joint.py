@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 lazy import polars as pl
 
-from cumulant.cli.options import Decimal, Json, Several
+from cumulant.cli.options import Decimal, Json, Memory, Scheduler, Several
 from cumulant.errors import InputError
 lazy from cumulant.cli import output as printing
 lazy from cumulant.cli.cells import Cells, figures_of
@@ -15,8 +15,8 @@ lazy from cumulant.generative.entry import joint
 lazy from cumulant.io import files, formats
 lazy from cumulant.io.dataset import Column, Dataset
 lazy from cumulant.io.header import Wanted
-lazy from cumulant.io.reader import read_table
 lazy from cumulant.io.targets import read_targets, wanted_columns
+lazy from cumulant.shards.files import open_table
 lazy from cumulant.storage.atomic import write_atomically
 
 MOST_ROWS = 2**25
@@ -47,6 +47,8 @@ def run(
     save: Path | None = None,
     overwrite: bool = False,
     decimal: Decimal = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Fit the joint distribution of some categorical columns, or of published margins.
@@ -132,7 +134,7 @@ def run(
         )
         lists = {"--variables": variables, "--features": features}
         wanted += [Wanted(one, flag, listed=True) for flag, given in lists.items() for one in given]
-        table = read_table(file, wanted, decimal, everything=True)
+        table = open_table(file, wanted, decimal, everything=True)
     cells = Cells(table, count, prior, features)
     figures = figures_of(aims, table)
     crossed = [table.names[margin] for margin in sets] if table else []

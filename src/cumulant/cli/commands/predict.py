@@ -1,24 +1,38 @@
 """`cumulant predict`."""
 
 import sys
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 lazy from json import dumps
 
 lazy import numpy as np
 lazy import polars as pl
 
-from cumulant.cli.options import Decimal, Json
+from cumulant.cli.options import Decimal, Json, Memory, Scheduler
 from cumulant.errors import InputError
-lazy from cumulant.cli.classification import counted, frame, read_labels, scores
+lazy from cumulant.cli.classification import (
+    LABEL,
+    Tally,
+    apart,
+    counted,
+    feature_columns,
+    label_column,
+)
 lazy from cumulant.discriminative.column_terms import Category, Number, Term
 lazy from cumulant.discriminative.encoders import Columns, Indices
 lazy from cumulant.discriminative.linear import LinearClassifier
 lazy from cumulant.io import files
 lazy from cumulant.io.header import Wanted
-lazy from cumulant.io.reader import read_table
 lazy from cumulant.io.saved import load
 lazy from cumulant.io.svmlight import read_svmlight
+lazy from cumulant.shards.base import Shards, added
+lazy from cumulant.shards.budget import too_large
+lazy from cumulant.shards.files import open_table
+lazy from cumulant.shards.rowsets import Rowset
+lazy from cumulant.shards.streamed import Streamed
 lazy from cumulant.storage.atomic import write_atomically
 
 
@@ -32,6 +46,8 @@ def run(
     probabilities: bool = False,
     overwrite: bool = False,
     decimal: Decimal = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Predict the class of each row of a file with a saved classifier.
@@ -62,33 +78,41 @@ def run(
     if output:
         files.check_destination(output, "--output", [model, file], overwrite)
 
-    table, labels = None, None
+    predicted = partial(_predicted, classifier, names)
+    table, found = None, None
     if isinstance(encoder, Indices):
         if label is not None:
             raise InputError("--label is for tables, and this model reads svmlight files")
-        rows, labels = read_svmlight(file, "This model reads svmlight files.")
-        logs = classifier.predict_log_proba(rows)
+        found = predicted(*read_svmlight(file, "This model reads svmlight files."))
     elif isinstance(encoder, Columns) and hasattr(classifier, "feature_names_in_"):
         levels = {str(term.column): _levels(term) for term in encoder.terms}
         wanted = [Wanted(name, "the model") for name in levels]
-        table = read_table(file, [*wanted, *([Wanted(label, "--label")] if label else [])], decimal)
+        table = open_table(file, [*wanted, *([Wanted(label, "--label")] if label else [])], decimal)
         if output:
             table.check_output(output, names, overwrite, [model])
-        labels = read_labels(table, label, spelled) if label else None
+        own = {LABEL: label_column(table, label, spelled)} if label else {}
         with table.naming_lines({f"column {name!r}": name for name in levels}):
-            logs = classifier.predict_log_proba(frame(table, levels))
+            frame = table.frame(feature_columns(table, levels) | own)
+            if isinstance(frame, Shards):
+                if json and not output:
+                    raise too_large("--json without --output")
+                parts = frame.map(partial(_of_shard, predicted)).kept()
+                tally = parts.map(attrgetter("tally")).merged(added)
+            else:
+                found = predicted(*apart(frame)[:2])
     else:
         raise InputError(
             f"the model in {model} was fitted to neither named columns nor an svmlight file, so "
             "a file cannot be matched to its features. Use it from Python, through cumulant.load."
         )
 
-    chances, predicted = np.exp(logs), classes[logs.argmax(axis=1)]
-    scored = None if labels is None else scores(classifier, logs, labels)
-    words = pl.Series(spelled).gather(logs.argmax(axis=1))
-    columns: dict[str, Any] = dict(
-        zip(names, [words, chances.max(axis=1), *chances.T], strict=False)
-    )
+    if found is None:
+        runs: Iterable[Any] = parts.map(attrgetter("columns"))
+        columns = {name: Streamed(parts.map(partial(_column, name))) for name in names}
+        count = len(columns["predicted"])
+    else:
+        runs, columns, tally, count = [found.columns], found.columns, found.tally, len(found.logs)
+    scored = tally and tally.scores()
     if output and table is not None:
         for note in table.write(output, columns):
             print(f"note: {note}", file=sys.stderr)
@@ -96,17 +120,41 @@ def run(
         write_atomically(output, [pl.DataFrame(columns).write_csv().encode()])
 
     if json:
-        report: dict[str, Any] = {"rows": len(logs), "classes": classes.tolist()}
+        report: dict[str, Any] = {"rows": count, "classes": classes.tolist()}
         report["scores"] = scored and scored._asdict()
-        if not output:
-            report |= {"predicted": predicted.tolist(), "probabilities": chances.tolist()}
+        if found and not output:
+            report["predicted"] = classes[found.logs.argmax(axis=1)].tolist()
+            report["probabilities"] = np.exp(found.logs).tolist()
         print(dumps(report, default=str))
     elif output or scored:
-        written = f"Wrote {counted(len(logs), 'prediction')} to {output}."
+        written = f"Wrote {counted(count, 'prediction')} to {output}."
         closing = written if output else "Add --output FILE to save the predictions."
         print(f"{scored}\n\n{closing}" if scored else closing)
     else:
-        print(pl.DataFrame(columns).write_csv(), end="")
+        for number, one in enumerate(runs):
+            print(pl.DataFrame(one).write_csv(include_header=not number), end="")
+
+
+class _Predicted(NamedTuple):
+    columns: dict[str, Any]
+    tally: Tally | None
+    logs: Any
+
+
+def _predicted(model: LinearClassifier, names: Sequence[str], rows: Any, labels: Any) -> _Predicted:
+    chances = np.exp(logs := model.predict_log_proba(rows))
+    words = pl.Series([*map(str, model.classes_.tolist())]).gather(logs.argmax(axis=1))
+    columns = dict(zip(names, [words, chances.max(axis=1), *chances.T], strict=False))
+    tally = None if labels is None else Tally.of(model.classes_, logs, labels)
+    return _Predicted(columns, tally, logs)
+
+
+def _of_shard(predicted: Callable[..., _Predicted], rowset: Rowset) -> _Predicted:
+    return predicted(*apart(rowset.table)[:2])._replace(logs=None)
+
+
+def _column(name: str, part: _Predicted) -> Any:
+    return part.columns[name]
 
 
 def _levels(term: Term) -> list[str] | None:

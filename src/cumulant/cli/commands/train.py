@@ -1,32 +1,38 @@
 """`cumulant train`."""
 
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 lazy from json import dumps
 
-lazy import numpy as np
 lazy from sklearn.base import clone
 
 from cumulant import text
-from cumulant.cli.options import Decimal, Json
-from cumulant.errors import InputError, NoMaximum
-lazy from cumulant.cli.classification import Scores, counted, frame, read_labels, scores
+from cumulant.cli.options import Decimal, Json, Memory, Scheduler
+from cumulant.errors import InputError
+lazy from cumulant.cli.classification import (
+    LABEL,
+    WEIGHT,
+    Scores,
+    apart,
+    counted,
+    feature_columns,
+    label_column,
+)
+lazy from cumulant.cli.holdout import tested as held_out
 lazy from cumulant.cli.progress import fitting
 lazy from cumulant.discriminative.classifier import MaxentClassifier
-lazy from cumulant.discriminative.training import turns
 lazy from cumulant.discriminative.validation import MaxentClassifierCV
 lazy from cumulant.engine.likelihood import Penalty
 lazy from cumulant.inputs.labels import plain
 lazy from cumulant.io import files
 lazy from cumulant.io.header import Wanted
-lazy from cumulant.io.reader import read_table
 lazy from cumulant.io.svmlight import read_svmlight
 lazy from cumulant.io.table import Table
-lazy from cumulant.numerics.arrays import Floats
+lazy from cumulant.shards.base import Shards
+lazy from cumulant.shards.files import open_table
 
 _STRONGEST = 5
 _COMPATIBLE = {
@@ -38,9 +44,11 @@ _WITH_UNIT = r"^[+-]?\p{Sc}? ?[+-]?[0-9][0-9.,]* ?[\p{Sc}\p{L}%°/]{0,5}$"
 
 
 class _Data(NamedTuple):
+    """If the `rows` are shards, the `labels` and `weights` name columns of them."""
+
     rows: Any
     labels: Any
-    weights: Floats | None = None
+    weights: Any = None
     words: Sequence[str] = ()
 
 
@@ -60,6 +68,8 @@ def run(
     holdout: float = 0.2,
     output: Path | None = None,
     decimal: Decimal = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
     json: Json = False,
 ) -> None:
     """Fit a maximum entropy classifier to a table or an svmlight file.
@@ -115,20 +125,23 @@ def run(
             )
         data = _Data(*read_svmlight(file, "If it is a table, name the column to predict: --label."))
         located: Any = nullcontext()
+        count = len(data.labels)
     else:
         wanted = [Wanted(name, flag) for flag, names in roles.items() for name in names]
-        table = read_table(file, wanted, decimal, everything=not features)
+        table = open_table(file, wanted, decimal, everything=not features)
         data = _from_table(table, {flag: [*map(table.column, roles[flag])] for flag in roles})
-        located = table.naming_lines({"sample_weight": weights})
+        located, count = table.naming_lines({"sample_weight": weights}), len(table)
+        if output:
+            files.check_destination(output, "--output", table.paths, overwrite=False)
 
     model.set_params(class_weight="balanced" if balanced else None, words=[*data.words] or None)
     with located, fitting("Fitting"):
         model.fit(data.rows, data.labels, data.weights)
     with fitting("Testing"):
-        tested = _test(clone(model), data, holdout) if holdout else None
+        tested = held_out(clone(model), *data[:3], holdout) if holdout else None
     if output:
         model.save(output)
-    report = _report(model, len(data.labels), tested)
+    report = _report(model, count, tested)
     if json:
         print(dumps(report))
     else:
@@ -164,56 +177,40 @@ def _from_table(table: Table, roles: dict[str, list[str]]) -> _Data:
     }
     if not levels:
         raise InputError(f"{table.path} has no column to predict from")
-    labels = read_labels(table, label := roles["--label"][0])
+    columns = {LABEL: label_column(table, label := roles["--label"][0])}
     if label not in roles["--categories"]:
         _refuse_respellings(table, label)
-    weights = table.numbers(roles["--weights"][0]) if roles["--weights"] else None
+    if roles["--weights"]:
+        columns[WEIGHT] = table.later_numbers(roles["--weights"][0])
     try:
-        return _Data(frame(table, levels), labels, weights, roles["--words"])
+        features = feature_columns(table, levels)
     except InputError as error:
         advice = "Name a column in --categories if it is no quantity, or in --ignore to drop it."
         raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
+    if isinstance(frame := table.frame(features | columns), Shards):
+        return _Data(frame, LABEL, WEIGHT if WEIGHT in columns else None, roles["--words"])
+    return _Data(*apart(frame), roles["--words"])
 
 
 def _is_quantity(table: Table, name: str) -> bool:
     """Whether most of its values are numbers. With units they are too, but cannot be read."""
     if table.share_of_numbers(name) >= 0.5:
         return True
-    distinct = table.labels(name).drop_nulls().unique()
+    distinct = table.distinct(name)
     return distinct.str.contains(_WITH_UNIT).sum() >= max(len(distinct) / 2, 5)
 
 
 def _refuse_respellings(table: Table, name: str) -> None:
     """A slip such as `Spam` among `spam` would become a class of its own."""
-    labels, usual = table.labels(name), dict[object, str]()
-    for spelling, _ in Counter(labels).most_common():
+    usual = dict[object, str]()
+    for spelling, row in table.commonest(name).items():
         bare = unicodedata.normalize("NFKC", spelling).rstrip(".") or spelling
         if (other := usual.setdefault(plain(bare), spelling)) != spelling:
-            place = table.place((labels == spelling).arg_true()[0])
             raise InputError(
-                f"the label {spelling!r} on {place} looks like another spelling of {other!r}. "
-                f"Spell them alike, or add --categories {name} if they are different classes."
+                f"the label {spelling!r} on {table.place(row)} looks like another spelling of "
+                f"{other!r}. Spell them alike, or add --categories {name} if they are different "
+                "classes."
             )
-
-
-def _test(model: Any, data: _Data, share: float) -> Scores | str:
-    """Scores on a share of each class's rows from a fit to the others, or why there are none."""
-    weights = np.ones(len(data.labels)) if data.weights is None else data.weights
-    used = np.flatnonzero(weights)
-    strata = np.unique(data.labels[used], return_inverse=True)[1]
-    places = turns(strata)
-    held = np.floor((places + 1) * share) > np.floor(places * share)
-    # The first row of each class stays, so that the fit knows them all.
-    held[np.isin(places, np.cumsum(np.bincount(strata)) - np.bincount(strata))] = False
-    train, test = used[~held], used[held]
-    if not len(test):
-        return "there are too few rows"
-    try:
-        model.fit(data.rows[train], data.labels[train], weights[train])
-        logs = model.predict_log_proba(data.rows[test])
-    except InputError, NoMaximum:
-        return "the other rows are too few to fit the model on their own"
-    return scores(model, logs, data.labels[test], weights[test])
 
 
 def _report(model: Any, rows: int, tested: Scores | str | None) -> dict[str, Any]:

@@ -9,13 +9,26 @@ lazy import numpy as np
 lazy import polars as pl
 
 from cumulant import text
-from cumulant.cli.options import Decimal, Json, Missing, Output, Overwrite, Report, Several, Title
+from cumulant.cli.options import (
+    Decimal,
+    Json,
+    Memory,
+    Missing,
+    Output,
+    Overwrite,
+    Report,
+    Scheduler,
+    Several,
+    Title,
+)
 from cumulant.errors import InputError
 lazy from cumulant.cli.aims import Aims
 lazy from cumulant.cli.delivery import Delivery, naming_flags
 lazy from cumulant.io.header import Wanted
 lazy from cumulant.io.reader import read_table
 lazy from cumulant.io.targets import read_targets, wanted_columns
+lazy from cumulant.shards.budget import too_large
+lazy from cumulant.shards.files import open_table
 lazy from cumulant.weights.calibration import reweight
 
 MOST_REPLICATES, MOST_WEIGHTS = 5_000, 200_000_000
@@ -61,6 +74,8 @@ def run(
     title: Annotated[Title, _OUTPUT] = None,
     overwrite: Annotated[Overwrite, _OUTPUT] = False,
     decimal: Annotated[Decimal, _TARGETS] = None,
+    memory: Annotated[Memory, _METHOD] = None,
+    scheduler: Annotated[Scheduler, _METHOD] = None,
     json: Annotated[Json, _OUTPUT] = False,
 ) -> None:
     """Weight a sample so that it matches population figures.
@@ -152,7 +167,7 @@ def run(
     own = {"--base": [base], "--household": [household], "--strata": [strata]}
     own |= {"--clusters": [clusters], "--estimate-by": [estimate_by], "--estimate": [*estimate]}
     patterns = [Wanted(one, "--replicate-columns", pattern=True) for one in replicate_columns]
-    sample = read_table(file, [*wanted_columns(rows), *shared, *_wanted(own), *patterns], decimal)
+    sample = open_table(file, [*wanted_columns(rows), *shared, *_wanted(own), *patterns], decimal)
     delivery = Delivery(
         output, report, title, overwrite, [path for path in (targets, reference) if path]
     )
@@ -184,10 +199,13 @@ def run(
     }
     estimated = [*map(aims.outcome, estimate)]
     supplied = [*dict.fromkeys(c for one in replicate_columns for c in sample.names[one])]
+    base_weights, supplied = base and aims.weights(base), [*map(aims.weights, supplied)]
+    with aims.naming_lines():
+        frame = sample.frame(aims.columns)
+    if (replicates or supplied) and not isinstance(frame, pl.DataFrame):
+        raise too_large("a set of replicates")
     if output and replicates:
-        units = [
-            aims.columns[one] for one in (design["strata"], design["clusters"] or homes) if one
-        ]
+        units = [frame[one] for one in (design["strata"], design["clusters"] or homes) if one]
         jackknives = (
             pl.DataFrame({str(at): one for at, one in enumerate(units)}).n_unique()
             if clusters or household
@@ -196,12 +214,12 @@ def run(
         _check_size((count or 200) if is_bootstrap else jackknives, len(sample))
 
     columns, extras = {}, {}
-    with naming_flags(), sample.naming_lines({f"column {key!r}": key for key in sample.columns}):
+    with naming_flags(), aims.naming_lines():
         fit = reweight(
-            pl.DataFrame(aims.columns),
+            frame,
             margins,
             constraints,
-            None if base is None else sample.weights(base),
+            base_weights,
             total=total,
             bounds=_limits(bounds, "--bounds"),
             weight_bounds=_limits(weight_bounds, "--weight-bounds"),
@@ -218,7 +236,7 @@ def run(
                 drawn = {"count": 200 if count is None else count, "rng": seed or 0}
                 made = fit.replicates(replicates, **design, **(drawn if is_bootstrap else {}))
             else:
-                matrix = np.column_stack([*map(sample.weights, supplied)])
+                matrix = frame[supplied].to_numpy()
                 made = fit.replicates(matrix, scale=1.0 if scale is None else scale)
             columns |= {f"{name}_{at}": one for at, one in enumerate(made.weights.T, 1)}
             delivery.check(sample, [*columns])

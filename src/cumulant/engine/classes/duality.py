@@ -11,8 +11,8 @@ the second bound, `entropy(Q) · min(1, l1 / max |G|)`, which holds without an L
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -100,7 +100,7 @@ def candidate(point: Prediction, penalty: Penalty, slack: Floats | None = None) 
         if ((misses := abs(exact.mean[count:])) <= (0 if slack is None else slack[count:])).all():
             rounding = float(misses @ abs(theta[count:]))
             return Proof(theta, exact.value, cost, own_gap(exact) + rounding)
-        entropy, gradient = balanced(loss, exact.probabilities)
+        entropy, gradient = _balanced(loss, exact.over, None, None)
         return Proof(theta, exact.value, cost, gap(exact, entropy, gradient))
 
     return Candidate(own_gap(point), point.value + cost, prove)
@@ -114,41 +114,62 @@ def balanced(
     For some `columns` of the features, G is brought to its `wanted` value too. The table is
     `q · (1 + s − q·s)` for scores s, so its totals are linear in them and one solve is exact.
     """
-    values = np.empty((loss.features.rows, 0)) if columns is None else columns
-    few = replace(loss, features=Dense(values), level_rows=0)
+    return _balanced(loss, lambda work: work(loss, probabilities), columns, wanted)
 
-    def read(rows: slice) -> Prediction:
-        table = loss.table(rows.stop - rows.start)
-        table[:] = probabilities[rows]
-        if probabilities.dtype != np.float64:
-            table /= table.sum(axis=1, keepdims=True)
-        part = replace(few, features=Dense(values[rows]), shares=loss.shares[rows])
-        return Prediction(part, shift, 0.0, shift, table)
 
-    def moments(block: Features, rows: slice) -> tuple[Floats, Floats]:
-        point = read(rows)
-        residuals = loss.residuals(point.probabilities, rows)
-        return few.totals(point.loss.features, residuals), point.hessian()
-
-    shift = np.zeros(few.size)
-    if few.size:
-        misses, hessian = loss.summed(moments)
+def _balanced(
+    loss: LogLoss, over: Callable[[Any], Any], columns: Floats | None, wanted: Floats | None
+) -> tuple[float, Floats]:
+    count = 0 if columns is None else columns.shape[1]
+    shift = np.zeros((count + loss.intercept) * loss.shape[1])
+    if shift.size:
+        misses, hessian = over(partial(_moments, columns, shift))
         if wanted is not None:
             misses[: len(wanted)] -= wanted
         # Redundant columns must not make the matrix singular.
-        np.einsum("ii->i", hessian)[: _penalised(few)] *= 1 + 1e-12
-        free = loss.pinned | (np.arange(few.size) % loss.classes != np.argmax(loss.class_shares))
+        np.einsum("ii->i", hessian)[: count * loss.shape[1]] *= 1 + 1e-12
+        free = loss.pinned | (np.arange(shift.size) % loss.classes != np.argmax(loss.class_shares))
         try:
             shift[free] = np.linalg.solve(hessian[free][:, free], -misses.ravel()[free])
         except np.linalg.LinAlgError:
             shift[:] = np.nan
+    entropy, gradient = over(partial(_shifted, columns, shift))
+    if math.isnan(entropy):  # no such table is near, but the labels themselves are one
+        return 0.0, np.zeros(loss.size)
+    return entropy - 4 * EPSILON, gradient.ravel()
 
+
+def _run(
+    loss: LogLoss, probabilities: Reals, columns: Floats | None, shift: Floats, rows: slice
+) -> Prediction:
+    """A copy of some rows' probabilities, as a point of the model with those `columns` alone."""
+    table = loss.table(rows.stop - rows.start)
+    table[:] = probabilities[rows]
+    if probabilities.dtype != np.float64:
+        table /= table.sum(axis=1, keepdims=True)
+    features = Dense(np.empty((len(table), 0)) if columns is None else columns[rows])
+    few = LogLoss(features, loss.labels[rows], loss.shares[rows], loss.classes, loss.intercept)
+    return Prediction(few, shift, 0.0, shift, table)
+
+
+def _moments(
+    columns: Floats | None, shift: Floats, loss: LogLoss, probabilities: Reals
+) -> tuple[Any, ...]:
+    def work(block: Features, rows: slice) -> tuple[Floats, Floats]:
+        point = _run(loss, probabilities, columns, shift, rows)
+        residuals = loss.residuals(point.probabilities, rows)
+        return point.loss.totals(point.loss.features, residuals), point.hessian()
+
+    return loss.summed(work)
+
+
+def _shifted(
+    columns: Floats | None, shift: Floats, loss: LogLoss, probabilities: Reals
+) -> tuple[Any, ...]:
     def work(block: Features, rows: slice) -> tuple[float, Floats]:
-        point = read(rows)
-        table, scratch = (
-            point.probabilities,
-            point.deviations(shift, point.loss.features, slice(None)),
-        )
+        point = _run(loss, probabilities, columns, shift, rows)
+        table = point.probabilities
+        scratch = point.deviations(shift, point.loss.features, slice(None))
         scratch += 1
         if not scratch.min() >= 0:
             return math.nan, np.zeros(loss.shape)
@@ -158,10 +179,7 @@ def balanced(
         del scratch
         return entropy, loss.totals(block, loss.residuals(table, rows))
 
-    entropy, gradient = loss.summed(work)
-    if math.isnan(entropy):  # no such table is near, but the labels themselves are one
-        return 0.0, np.zeros(loss.size)
-    return entropy - 4 * EPSILON, gradient.ravel()
+    return loss.summed(work)
 
 
 def _penalised(loss: LogLoss) -> int:

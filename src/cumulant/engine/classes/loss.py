@@ -5,7 +5,7 @@ class. Taking θ·t inside each row's term keeps the digits of a loss that is ne
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -68,6 +68,16 @@ class LogLoss:
     def take(self, rows: Integers, shares: Floats) -> Self:
         features, labels = self.features.take(rows), self.labels[rows]
         return replace(self, features=features, labels=labels, shares=shares)
+
+    def pieces(self) -> Iterator[Self]:
+        """Runs of rows whose probabilities take little room."""
+        step = max(16 * BLOCK_ENTRIES // self.classes, 1)
+        if self.features.rows <= step:
+            yield self
+            return
+        for start in range(0, self.features.rows, step):
+            rows = np.arange(start, min(start + step, self.features.rows))
+            yield self.take(rows, self.shares[rows])
 
     def start(self) -> Floats:
         """The best θ that ignores the features."""
@@ -202,6 +212,10 @@ class Prediction:
     mean: Floats
     probabilities: Reals
 
+    def over(self, work: Callable[[LogLoss, Reals], tuple[Any, ...]]) -> tuple[Any, ...]:
+        """`work` on the rows and their probabilities, added up over any shards."""
+        return work(self.loss, self.probabilities)
+
     def hessian(self) -> Floats:
         loss = self.loss
         side, free = loss.shape
@@ -322,7 +336,7 @@ def with_ones(values: Any, intercept: bool) -> Floats:
 def _cells(table: Reals, labels: Integers) -> tuple[Reals, Integers]:
     """A flat view of a contiguous table, and the place in it of each row's label."""
     across, down = (stride // table.itemsize for stride in table.strides[::-1])
-    return table.ravel("K"), np.arange(0, down * len(table), down) + across * labels
+    return table.ravel("K"), np.arange(0, down * len(table), down) + np.intp(across) * labels
 
 
 def _add(first: tuple[Any, ...], second: tuple[Any, ...]) -> tuple[Any, ...]:

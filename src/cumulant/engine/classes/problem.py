@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cumulant.engine.classes.duality import Penalty
 from cumulant.engine.classes.loss import LogLoss
-from cumulant.engine.classes.solve import solve
+from cumulant.engine.classes.solve import Solved, solve
 from cumulant.features.base import Features
 from cumulant.features.dense import Dense
 from cumulant.features.sparse import Sparse
@@ -55,9 +55,12 @@ class Classification:
         """The minimum of `−log-likelihood + alpha·(l1_ratio·Σ|w| + (1 − l1_ratio)·Σw²/2)`."""
         total = self.total
         penalty = Penalty(alpha * l1_ratio / total, alpha * (1 - l1_ratio) / total)
-        proof, rounds = solve(self.loss, penalty, start)
+        proof, rounds = self._solve(penalty, start)
         figures = -total * proof.loss, total * (proof.loss + proof.penalty), total * proof.gap
         return Answer(self._linear(proof.theta), *figures, rounds, proof.theta)
+
+    def _solve(self, penalty: Penalty, start: Floats | None) -> Solved:
+        return solve(self.loss, penalty, start)
 
     def _linear(self, theta: Floats) -> Linear:
         loss = self.loss

@@ -59,13 +59,15 @@ def watching(watcher: Callable[[float], None]) -> Iterator[None]:
         _watcher.reset(token)
 
 
-def solve(loss: LogLoss, penalty: Penalty, start: Floats | None = None) -> Solved:
+def solve(
+    loss: LogLoss, penalty: Penalty, start: Floats | None = None, methods: Iterable[Method] = ()
+) -> Solved:
     """The minimum of `loss + penalty`."""
     if not loss.pinned:
         loss = replace(loss, level_rows=int(loss.intercept) if penalty.l1 else loss.shape[0])
     with serial_blas, np.errstate(all="ignore"):
         theta = loss.start() if start is None else start
-        return run(methods_for(loss, penalty), loss, penalty, theta)
+        return run(methods or methods_for(loss, penalty), loss, penalty, theta)
 
 
 def methods_for(loss: LogLoss, penalty: Penalty) -> list[Method]:

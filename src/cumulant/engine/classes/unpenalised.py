@@ -1,6 +1,7 @@
 """Classification without a penalty, as a conditional model in which each row is a case."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ lazy from scipy import sparse
 
 from cumulant import text
 from cumulant.engine.cases import ManyCases
+from cumulant.engine.classes.loss import LogLoss
 from cumulant.engine.classes.problem import Answer, Linear, centred
 from cumulant.engine.estimability import Separated, Unidentified
-from cumulant.engine.inference import Inference, infer
+from cumulant.engine.inference import Inference, Meats, infer, meats
 from cumulant.engine.likelihood import Choices, most_likely
+from cumulant.engine.partition import Point
 from cumulant.features.base import Features
 from cumulant.features.crossed import Crossed
 from cumulant.features.dense import Dense
@@ -23,10 +26,26 @@ _REMEDY = "a penalty, such as alpha=1"
 
 
 class _RowsAsCases(ManyCases):
+    alike = True
+
     def case_sums(self, block: Features, edges: Integers, weights: Floats) -> Any:
         if isinstance(block, Crossed):
             return block.row_sums(weights)
         return super().case_sums(block, edges, weights)
+
+
+def coefficient_names(names: Sequence[str], classes: Sequence[str], intercept: bool) -> list[str]:
+    own = ["intercept"] * intercept + [*names]
+    return own if len(classes) == 2 else [f"{k}: {name}" for k in classes[1:] for name in own]
+
+
+def as_choices(total: float, names: Sequence[str], loss: LogLoss) -> Choices:
+    """The rows of a `loss` as cases, of `total` weight, with coefficients of these `names`."""
+    count, shares, labels = loss.classes, loss.shares, loss.labels
+    features = _with_ones(loss.features) if loss.intercept else loss.features
+    table = labels if labels.ndim == 2 else labels[:, None] == np.arange(count)
+    cases = _RowsAsCases(Crossed(features, count), np.arange(len(shares) + 1) * count, shares)
+    return Choices(cases, (table * shares[:, None]).ravel(), total, names)
 
 
 def most_likely_classes(
@@ -39,20 +58,29 @@ def most_likely_classes(
     clusters: Integers | None,
 ) -> tuple[Answer, Inference]:
     """The maximum-likelihood fit in which the first class scores 0, and its standard errors."""
-    count, total = len(classes), float(weights.sum())
+    total = float(weights.sum())
     features, origin = centred(features) if intercept else (features, None)
-    origin = np.zeros(features.columns) if origin is None else origin
-    if intercept:
-        features, origin, names = _with_ones(features), np.append(0, origin), ["intercept", *names]
-    full_names = names if count == 2 else [f"{k}: {name}" for k in classes[1:] for name in names]
+    loss = LogLoss(features, labels, weights / total, len(classes), intercept)
+    choices = as_choices(total, coefficient_names(names, classes, intercept), loss)
+    return solved(choices, most_likely, partial(meats, clusters), loss, origin, names, classes)
 
-    shares = weights / total
-    table = labels if labels.ndim == 2 else labels[:, None] == np.arange(count)
-    cases = _RowsAsCases(Crossed(features, count), np.arange(len(shares) + 1) * count, shares)
-    choices = Choices(cases, (table * shares[:, None]).ravel(), total, full_names)
-    rounding = np.tile(8 * EPSILON * abs(origin), count - 1)
+
+def solved(
+    choices: Any,
+    solve: Callable[..., Point],
+    meats: Meats,
+    like: LogLoss,
+    origin: Floats | None,
+    names: Sequence[str],
+    classes: Sequence[str],
+) -> tuple[Answer, Inference]:
+    """The same for `choices` in memory or in shards, made from losses `like` this one."""
+    count, total, intercept = len(classes), choices.total, like.intercept
+    origin = np.zeros(len(names)) if origin is None else origin
+    if intercept:
+        origin, names = np.append(0, origin), ["intercept", *names]
     try:
-        point = most_likely(choices, rounding=rounding)
+        point = solve(choices, rounding=np.tile(8 * EPSILON * abs(origin), count - 1))
     except Separated as error:
         raise error.reworded(_separation(error, names, intercept, classes)) from None
     except Unidentified as error:
@@ -61,7 +89,7 @@ def most_likely_classes(
     back = sparse.lil_array((len(names), len(names)))
     back[0] = -origin
     back.setdiag(1)
-    inference = infer(choices, point, clusters, pooled=labels.ndim == 2)
+    inference = infer(choices, point, meats, pooled=like.labels.ndim == 2)
     inference = inference.transformed(sparse.block_diag([back] * (count - 1), "csr"))
     matrix = inference.estimates.reshape(count - 1, -1)
     if count > 2:
@@ -88,17 +116,18 @@ def _blamed(columns: Integers, names: Sequence[str], intercept: bool) -> list[st
 def _separation(
     error: Separated, names: Sequence[str], intercept: bool, classes: Sequence[str]
 ) -> str:
-    possible = error.possible.reshape(-1, len(classes))
+    possible = np.array([*error.left.patterns])
     mixed = possible[possible.sum(axis=1) > 1].any(axis=0)
     apart = [name for name, overlaps in zip(classes, mixed, strict=True) if not overlaps]
     whom = f"{text.listing(apart)} from the other classes"
     if not apart or len(apart) == len(classes):
         whom = f"the classes {'completely' if apart else 'in part'}"
-    effect = f"{error.certain:,} of the {len(possible):,} rows can be predicted with certainty"
+    effect = f"{error.certain:,} of the {error.left.cases:,} rows can be predicted with certainty"
     if not error.certain:
         absent = [name for name, ok in zip(classes, possible.all(axis=0), strict=True) if not ok]
-        touched = np.count_nonzero(~possible.all(axis=1))
-        effect = f"{text.listing(absent)} can be ruled out in some rows ({touched:,} in all)"
+        effect = (
+            f"{text.listing(absent)} can be ruled out in some rows ({error.left.touched:,} in all)"
+        )
     blamed = _blamed(error.columns, names, intercept)
     return (
         f"the likelihood has no maximum: {text.listing(blamed)} "

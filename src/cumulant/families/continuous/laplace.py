@@ -15,7 +15,6 @@ from cumulant.families.family import Filler
 from cumulant.families.summary import Sample
 from cumulant.families.transformed import Transformed
 from cumulant.numerics.elementwise import Reals, padded
-from cumulant.numerics.selection import medians
 lazy from cumulant.families.continuous import kernels
 
 
@@ -59,7 +58,7 @@ class Laplace(Transformed):
 
     @classmethod
     def _profile(cls, sample: Sample) -> Mapping[str, Reals]:
-        return {"location": medians(sample.rows, sample.weights, sample.codes)}
+        return {"location": sample.medians()}
 
     def _profile_covariance(self, sample: Sample) -> Reals:
         # The likelihood has a corner at the median, so this is the expected information.

@@ -164,6 +164,10 @@ class Curved(Subfamily):
         return curved(curve.family.fixed(**rest) if rest else curve.family, eta, start, bounds)
 
     @classmethod
+    def _telling(cls, x: object) -> Any:
+        return cls._curve.family._telling(x)
+
+    @classmethod
     def _suited(cls, x: object) -> type[Self]:
         curve = cls._curve
         family = curve.family._suited(x)

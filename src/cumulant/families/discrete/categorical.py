@@ -17,7 +17,7 @@ from cumulant.families.discrete.shares import Shares
 from cumulant.families.domains import COUNT, SHARES, Range, first_false
 from cumulant.families.failures import Degenerate, guarded
 from cumulant.families.family import Family, Moments, listed
-from cumulant.families.labels import printable
+from cumulant.families.labels import encode, printable
 from cumulant.families.restricted import with_known
 from cumulant.families.summary import Sample, Summary
 from cumulant.inputs.numbers import as_floats, require
@@ -84,6 +84,11 @@ class _Choice(Shares):
                 "so its log odds rise without bound"
             )
         return with_known(cls, {"labels": labels})
+
+    @classmethod
+    def _telling(cls, x: object) -> Any:
+        codes = encode(x, "x")[1]
+        return np.unique(np.unique(codes, return_index=True)[1] // (codes.size // len(codes)))
 
     @classmethod
     def _sample(cls, x: object, weights: ArrayLike | None, by: object, axis: int) -> Sample:

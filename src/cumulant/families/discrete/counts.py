@@ -32,7 +32,7 @@ def tallied(sample: Sample) -> Sample:
     """A sample of valid counts as its distinct values and their weights, where that pays."""
     support: Any = sample.family._support()
     groups = len(sample.groups or [None])
-    if (window := Window.over(sample.rows, support, groups)) is None:
+    if not sample.in_memory or (window := Window.over(sample.rows, support, groups)) is None:
         return sample
     values, weights, codes = window.tally(sample.weights, sample.codes, groups)
     if len(values) > len(sample.rows) / 2 or not support.holds(values):

@@ -146,7 +146,7 @@ def _totals(sample: Sample) -> Sample:
     """The rows' totals hold all that the sample says of r. Where that pays, this tallies them."""
     rows, groups = sample.rows, len(sample.groups or [None])
     width = int(rows.max()) * rows.shape[-1] + 1
-    if rows.ndim > 2 or width * groups > min(len(rows) // 2, KERNEL_BLOCK):
+    if not sample.in_memory or rows.ndim > 2 or width * groups > min(len(rows) // 2, KERNEL_BLOCK):
         return sample
 
     def tally(block: slice) -> Reals:

@@ -290,6 +290,11 @@ class Mixed(Family):
         return mixed((*cls._each_column("_suited", given),), cls._names) if given else cls
 
     @classmethod
+    def _telling(cls, x: object) -> Any:
+        given = cls._columns(x)
+        return np.unique(np.concat([[0], *(cls._each_column("_telling", given) if given else ())]))
+
+    @classmethod
     def _read(cls, x: object) -> Reals:
         given = cls._columns(x)
         return columns(*cls._each_column("_read", given)) if given else super()._read(x)

@@ -21,7 +21,7 @@ _LONG = 2**12
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    """Row i is of class `labels[codes[i]]`. Every class has weight, and `totals` holds it."""
+    """Row i is of class `labels[codes[i]]`. Only a shard's `totals` by class can hold a 0."""
 
     labels: NDArray[Any]
     codes: Integers
@@ -30,7 +30,7 @@ class Classes:
 
     @classmethod
     def read(cls, y: Any, weights: Any, rows: int) -> Classes:
-        codes, labels = _outcomes(y)
+        codes, labels = outcomes_of(y)
         training.require_rows(rows, len(codes))
         weights = None if weights is None else training.read_weights(weights, rows)
         totals = np.bincount(codes, weights, len(labels)).astype(np.float64)
@@ -66,7 +66,7 @@ class Classes:
         return [*groups] if weights is None else [rows[weights[rows] > 0] for rows in groups]
 
     def examples(self) -> Integers:
-        """One row with weight from each class."""
+        """One row with weight from each class, or −1 for a class that has none."""
         found = np.full(len(self), -1)
         for step in len(self.codes) // (256 * len(self)) + 1, 1:
             rows = np.arange(0, len(self.codes), step)
@@ -77,7 +77,7 @@ class Classes:
         return found
 
 
-def _outcomes(y: Any) -> training.Outcomes:
+def outcomes_of(y: Any) -> training.Outcomes:
     """`read_outcomes`, with ways round its sort for long columns of the usual types."""
     if hasattr(y, "to_frame") and len(y) > _LONG and np.asarray(y.head(1)).dtype.kind in "OU":
         codes, labels = Table(y.rename("y").to_frame()).factor("y")

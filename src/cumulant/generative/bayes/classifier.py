@@ -1,6 +1,7 @@
 """`GenerativeClassifier`: Bayes' rule with scikit-learn's conventions."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -21,7 +22,12 @@ from cumulant.inputs import numbers
 from cumulant.inputs.labels import match
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import serial_blas
+from cumulant.shards.kinds import is_large
 from cumulant.storage.kinds import Saveable, register
+lazy from cumulant.generative.bayes import spread
+lazy from cumulant.shards.calls import examples, for_each_row
+lazy from cumulant.shards.rowsets import Rowset
+lazy from cumulant.shards.sources import Columns
 
 type Stated = type[Family] | str
 type Priors = ArrayLike | Mapping[Any, float] | Literal["uniform"] | None
@@ -78,19 +84,19 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: i
         """Fit each family to each class by maximum likelihood.
 
         Args:
-            X: A dense or sparse matrix (rows, features), or a data frame.
-            y: Each row's label.
+            X: A dense or sparse matrix (rows, features), or a data frame. Or a file, a lazy frame,
+                or a Dask data frame or array.
+            y: Each row's label, or the name of a column of X. The weights can then be one too.
             sample_weight: How many times each row counts.
         """
         self._is_strict()
         shared, alpha = training.truth(self.shared, "shared"), _amount(self.alpha, "alpha")
         floor = _amount(self.var_smoothing, "var_smoothing")
-        data = source.read(X)
-        classes = Classes.read(y, sample_weight, data.rows)
-        priors = _priors(self.priors, classes)
+        task = _task(X, y, sample_weight, (shared, alpha, floor))
+        priors = _priors(self.priors, classes := task.classes)
         with np.errstate(all="ignore"), serial_blas:
-            parts = plan.fitted_parts(self.families, Task(data, classes, shared, alpha, floor))
-        return self._adopt(Model(data.layout, priors, parts), classes.labels, classes.totals)
+            parts = plan.fitted_parts(self.families, task)
+        return self._adopt(Model(task.source.layout, priors, parts), classes.labels, classes.totals)
 
     def _adopt(self, model: Model, classes: NDArray[Any], counts: Floats) -> Self:
         self._model, self.n_features_in_ = model, model.layout.count
@@ -110,33 +116,41 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: i
             raise InputError(f"unseen must be 'error' or 'missing', not {self.unseen!r:.60}")
         return self.unseen == "error"
 
-    def _query(self, x: Any, *, normalised: bool) -> Query:
-        return Query(source.read(x, self._fitted().layout), normalised, self._is_strict())
+    def _scored(self, form: Callable[[Floats, Floats], Any], normalised: bool, x: Any) -> Any:
+        model = self._fitted()
+        if is_large(x):
+            needed = Columns(model.layout.names or (), everything=model.layout.names is None)
+            return for_each_row(partial(self._scored, form, normalised), x, needed)
+        return model.scored(
+            Query(source.read(x, model.layout), normalised, self._is_strict()), form
+        )
 
-    def predict(self, X: Any) -> NDArray[Any]:
+    def _labels(self, scores: Floats, best: Floats) -> NDArray[Any]:
+        return np.asarray(self.classes_.take(_likeliest(scores, best)))
+
+    def predict(self, X: Any) -> Any:
         """The most probable class of each row."""
-        query = self._query(X, normalised=False)
-        return self._model.scored(query, lambda *scored: self.classes_.take(_likeliest(*scored)))
+        return self._scored(self._labels, False, X)
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any) -> Any:
         """P(class | row), in the order of `classes_`."""
-        return self._fitted().scored(self._query(X, normalised=False), _posterior)
+        return self._scored(_posterior, False, X)
 
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba`, exact even where that is too small for a float."""
-        return self._fitted().scored(self._query(X, normalised=False), _log_posterior)
+        return self._scored(_log_posterior, False, X)
 
-    def predict_joint_log_proba(self, X: Any) -> Floats:
+    def predict_joint_log_proba(self, X: Any) -> Any:
         """ln p(class, row) for each row and class, with every normalising term."""
-        return self._fitted().scored(self._query(X, normalised=True), lambda scores, _: scores)
+        return self._scored(_as_they_are, True, X)
 
-    def score_samples(self, X: Any) -> Floats:
+    def score_samples(self, X: Any) -> Any:
         """ln p(row), summed over the classes. It is low for a row unlike those of any class."""
-        return self._fitted().scored(self._query(X, normalised=True), _log_evidence)
+        return self._scored(_log_evidence, True, X)
 
     def log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Σ weight · ln p(label, row). A label that the fit never saw makes it −inf."""
-        logs = self.predict_joint_log_proba(X)
+        logs = np.asarray(self.predict_joint_log_proba(X))
         given = Classes.read(y, sample_weight, len(logs))
         places = np.array(match(given.labels.tolist(), self.classes_.tolist(), "y"))
         if places.min() < 0:
@@ -178,6 +192,19 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: i
         if label not in (classes := self.classes_.tolist()):
             raise InputError(f"there is no class {label!r}. {text.suggestion(label, classes)}")
         return int(classes.index(label))
+
+
+def _task(x: Any, y: Any, weights: Any, settings: tuple[bool, float, float]) -> Task:
+    if is_large(x) or isinstance(y, str):
+        if not isinstance(found := examples(x, {"y": y, "sample_weight": weights}), Rowset):
+            return spread.task_of(found, settings)
+        x, (y, weights) = found
+    data = source.read(x)
+    return Task(data, Classes.read(y, weights, data.rows), *settings)
+
+
+def _as_they_are(scores: Floats, best: Floats) -> Floats:
+    return scores
 
 
 def _amount(value: object, name: str) -> float:

@@ -1,7 +1,8 @@
 """A group of columns that is multivariate normal given the class: discriminant analysis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from cumulant.generative.bayes.part import Query, Scorer, Task, missing_in
 from cumulant.numerics import symmetric
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.storage.kinds import saved
+lazy from cumulant.shards.base import added
 
 _MOST_STEPS = 10_000
 # EM's steps, in standard deviations. Rounding can keep a near-singular fit above the first.
@@ -33,16 +35,12 @@ class Correlated:
 
     @classmethod
     def fit(cls, task: Task, columns: Integers) -> Correlated:
-        matrix = task.source.numbers(columns)
-        counts, centres, variances = normals.moments(task, matrix, columns)
+        counts, centres, variances = normals.moments(task, columns)
         spreads.require_squares(task, columns, centres, variances)
         unit = spreads.units(counts, centres, variances)
-        samples = [
-            _Sample(blocks.dense(matrix, rows) - centre, task.classes.weights, rows)
-            for rows, centre in zip(task.classes.rows, centres, strict=True)
-        ]
-        _require_pairs(task, columns, samples)
-        shifts, covariances = _most_likely(task, columns, samples, unit)
+        shifts, covariances = _most_likely(
+            task, columns, task.held(partial(_samples, columns, centres)), unit
+        )
         return cls(columns, centres + shifts, covariances)
 
     @cached_property
@@ -135,14 +133,13 @@ class _Sample:
         self.total, self.products = _sums(z, weights)
 
     def expected(self, mean: Floats, precision: Floats) -> tuple[Floats, Floats]:
-        """The mean and covariance of the sample, in expectation over what is missing."""
-        total, products = self.total, self.products
-        if len(self.z):
-            more = _sums(self.gaps.filled(self.z - mean, precision) + mean, self.weights)
-            total = total + more[0]
-            products = products + more[1] + self.gaps.scatter(precision, self.weights)
-        mean = total / self.count
-        return mean, products / self.count - symmetric.outer(mean, mean)
+        """The sums of z and of its products, in expectation over what is missing."""
+        if not len(self.z):
+            return self.total, self.products
+        total, products = _sums(self.gaps.filled(self.z - mean, precision) + mean, self.weights)
+        return self.total + total, self.products + products + self.gaps.scatter(
+            precision, self.weights
+        )
 
     def pairs(self) -> Any:
         """For each two columns, whether some row has both."""
@@ -155,30 +152,43 @@ def _sums(z: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return weights @ z, scaled.T @ scaled
 
 
-def _require_pairs(task: Task, columns: Integers, samples: list[_Sample]) -> None:
-    if all(sample.whole for sample in samples):
-        return
-    seen = np.array([sample.pairs() for sample in samples])
+def _samples(columns: Integers, centres: Floats, task: Task) -> list[_Sample]:
+    matrix, classes = task.source.numbers(columns), task.classes
+    return [
+        _Sample(blocks.dense(matrix, rows) - centre, classes.weights, rows)
+        for rows, centre in zip(classes.rows, centres, strict=True)
+    ]
+
+
+def _presence(samples: list[_Sample]) -> tuple[Floats, Any, int]:
+    """Each class's weight and `pairs`, and the number of rows with gaps."""
+    pairs = np.array([sample.pairs() for sample in samples])
+    return np.array([sample.count for sample in samples]), pairs, sum(len(own.z) for own in samples)
+
+
+def _expected(means: Floats, precisions: Floats, samples: list[_Sample]) -> tuple[Floats, ...]:
+    found = map(_Sample.expected, samples, means, precisions, strict=True)
+    return tuple(map(np.array, zip(*found, strict=True)))
+
+
+def _most_likely(
+    task: Task, columns: Integers, over: Callable[..., Any], unit: Floats
+) -> tuple[Floats, Floats]:
+    """The means and covariances by EM, whose first step is the last if no row has a gap."""
+    counts, seen, gaps = over(_presence, added)
     if not (seen := seen.any(axis=0, keepdims=True) if task.shared else seen).all():
         k, i, j = np.argwhere(~seen)[0]
         cause = "no row has both, so nothing determines their covariance. Put them in two groups"
         raise task.no_maximum(columns[[i, j]], k, cause)
-
-
-def _most_likely(
-    task: Task, columns: Integers, samples: list[_Sample], unit: Floats
-) -> tuple[Floats, Floats]:
-    """The means and covariances by EM, whose first step is the last if no row has a gap."""
-    counts = np.array([sample.count for sample in samples])
-    means, covariances = np.zeros((len(samples), len(columns))), np.diag(unit)[None]
+    means, covariances = np.zeros((len(counts), len(columns))), np.diag(unit)[None]
     precisions, least, stalled = np.diag(1 / unit)[None], np.inf, 0
     for _ in range(_MOST_STEPS):
-        each = np.broadcast_to(precisions, (len(samples), *precisions.shape[1:]))
-        found = [*map(_Sample.expected, samples, means, each, strict=True)]
-        before = means, covariances
-        means, covariances = map(np.array, zip(*found, strict=True))
+        each = np.broadcast_to(precisions, (len(counts), *precisions.shape[1:]))
+        totals, products = over(partial(_expected, means, each), added)
+        before, means = (means, covariances), totals / counts[:, None]
+        covariances = products / counts[:, None, None] - symmetric.outer(means, means)
         covariances = spreads.settled_covariances(task, columns, counts, covariances, unit)
-        if not any(len(sample.z) for sample in samples):
+        if not gaps:
             return means, covariances
         scale = np.sqrt(symmetric.diagonal(covariances))
         step = max(

@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 lazy from scipy import special
 
-from cumulant.errors import InputError, NoMaximum
+from cumulant.errors import ROW, InputError, NoMaximum, about_rows
 from cumulant.families.discrete.bernoulli import Bernoulli
 from cumulant.families.discrete.multinomial import Multinomial
 from cumulant.families.discrete.poisson import Poisson, draw_poisson
@@ -21,6 +21,7 @@ from cumulant.generative.bayes.source import Layout
 from cumulant.numerics import pool
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.storage.kinds import saved
+lazy from cumulant.shards.base import added
 
 # Above this rate, x ln rate − rate − ln x! cancels more than five digits.
 _LARGE_RATE = 1e4
@@ -99,6 +100,15 @@ class _Counts(ABC):
 
     @classmethod
     def fit(cls, task: Task, columns: Integers, family: type[Family]) -> Self:
+        sums, lacking = task.over(partial(cls._sums, columns, family), added)
+        counts = _difference(task.classes.totals[:, None] + 0 * sums, lacking)
+        exposures = cls._exposures(sums, counts, task.alpha)
+        task.require_observed(counts + task.alpha * (cls is Indicators), columns)
+        return cls(columns, family, sums + task.alpha, exposures)._validated(task)
+
+    @classmethod
+    def _sums(cls, columns: Integers, family: type[Family], task: Task) -> tuple[Any, Any]:
+        """Each class's totals of the values, and of the indicators of missing ones."""
         matrix, classes = task.source.numbers(columns), task.classes
 
         def work(rows: slice) -> tuple[Any, Any]:
@@ -112,11 +122,7 @@ class _Counts(ABC):
         # Each block makes a table of sums, which must stay small beside the block.
         length = max(blocks.row_length(matrix), 1.0)
         step = max(blocks.step(length, 4), int(8 * len(classes) * len(columns) / length))
-        sums, lacking = pool.fold(work, merge, matrix.shape[0], step)
-        counts = _difference(classes.totals[:, None] + 0 * sums, lacking)
-        exposures = cls._exposures(sums, counts, task.alpha)
-        task.require_observed(counts + task.alpha * (cls is Indicators), columns)
-        return cls(columns, family, sums + task.alpha, exposures)._validated(task)
+        return pool.fold(work, merge, matrix.shape[0], step)
 
     def _validated(self, task: Task) -> Self:
         return self
@@ -256,10 +262,11 @@ class Bag(_Counts):
             row = block.rows.start + int(np.argmax(partly))
             raise partly_missing("Multinomial", columns, row, layout)
         if (n := family.known.get("n")) and (wrong := (block.row_sums() != n) & (gaps == 0)).any():
-            raise InputError(
+            words = (
                 f"{layout.title(columns)} must sum to {n:.0f} for {family.__name__}, but do not "
-                f"at index {block.rows.start + np.argmax(wrong)}. Without n, totals may differ"
+                f"at index {ROW}. Without n, totals may differ"
             )
+            raise about_rows(InputError, "total", [words], [block.rows.start + int(wrong.argmax())])
         return block, absent
 
     @classmethod

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any
 
@@ -40,8 +40,8 @@ class Levels:
 
     @classmethod
     def fit(cls, task: Task, columns: Integers, family: type[Family]) -> Levels:
-        coded, stated = task.source.coded(columns), family.known.get("labels")
-        tallies = _tallies(coded, task.classes)
+        stated = family.known.get("labels")
+        coded, tallies = task.over(partial(_counted, columns, stated), _merged)
         occurs, offsets = tallies.any(axis=0).tolist(), _offsets(coded).tolist()
         levels = [
             [*stated] if stated else _levels_among(labels, occurs[start : start + len(labels)])
@@ -50,11 +50,6 @@ class Levels:
         sizes = np.array([*map(len, levels)])
         task.require_observed(sizes[None], columns)
         places = _places(coded, _lookups(levels))
-        if (strangers := (places == _UNSEEN) & occurs).any():
-            j = int(np.searchsorted(offsets, cell := np.argmax(strangers), "right")) - 1
-            code, rule = cell - offsets[j], f"one of {text.listing([*map(repr, levels[j])])}"
-            row = int(np.argmax(coded.codes[:, j] == code))
-            raise task.source.layout.bad(columns[j], rule, coded.labels[j][code], row)
         known = places >= 0
         counts = np.full((len(tallies), sizes.sum()), task.alpha)
         np.add.at(counts.T, places[known], tallies.T[known])
@@ -139,6 +134,35 @@ def _tallies(coded: Coded, classes: Classes) -> Floats:
         return counts.astype(np.float64, copy=False).reshape(shape)
 
     return pool.fold(work, np.add, count, 8 * max(blocks.ENTRIES, shape[0] * shape[1]) // width + 1)
+
+
+def _counted(columns: Integers, stated: Any, task: Task) -> tuple[Coded, Floats]:
+    """The columns' labels, without any rows, and their `_tallies`."""
+    coded = task.source.coded(columns)
+    tallies, offsets = _tallies(coded, task.classes), _offsets(coded)
+    if stated:
+        places = _places(coded, _lookups([stated] * len(columns)))
+        if (strangers := (places == _UNSEEN) & tallies.any(axis=0)).any():
+            j = int(np.searchsorted(offsets, cell := np.argmax(strangers), "right")) - 1
+            code, rule = cell - offsets[j], f"one of {text.listing([*map(repr, stated)])}"
+            row = int(np.argmax(coded.codes[:, j] == code))
+            raise task.source.layout.bad(columns[j], rule, coded.labels[j][code], row)
+    return Coded(coded.codes[:0].copy(), coded.labels), tallies
+
+
+def _merged(first: tuple[Coded, Floats], second: tuple[Coded, Floats]) -> tuple[Coded, Floats]:
+    labels = [
+        [*dict.fromkeys(one for one in (*ours, *theirs) if not is_missing(one))]
+        for ours, theirs in zip(first[0].labels, second[0].labels, strict=True)
+    ]
+    whole = Coded(first[0].codes, labels)
+    starts = zip(labels, _offsets(whole).tolist(), strict=True)
+    lookups = [{label: at for at, label in enumerate(own, start)} for own, start in starts]
+    tallies = np.zeros((len(first[1]), sum(map(len, labels)) + len(labels)))
+    for coded, own in (first, second):
+        known = (places := _places(coded, lookups)) >= 0
+        np.add.at(tallies.T, places[known], own.T[known])
+    return whole, tallies
 
 
 def _levels_among(labels: Sequence[Hashable], occurs: Sequence[bool]) -> list[Hashable]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.storage.kinds import saved
 lazy from cumulant.families.vector.complex_normal import ComplexNormal
 lazy from cumulant.families.vector.dirichlet import Dirichlet
+lazy from cumulant.shards.rowsets import Rowset
 
 type _Samples = list[tuple[Any, Floats | None]]
 
@@ -60,23 +62,35 @@ class Members:
 
     @classmethod
     def fit(cls, task: Task, columns: Integers, family: type[Family]) -> Members:
-        reader, weights = cls(columns, family, []), task.classes.weights
+        read = cls(columns, family, [])._samples
+        samples: _Samples
+        if task.shards is None:
+            samples = read(task)
+            counts = _lengths(samples)
+        else:
+            shards = task.shards.map(read).kept()
+            counts = shards.fold(_lengths, np.add)
+            samples = [(shards.map(partial(_of_class, k)), None) for k in range(len(counts))]
+        task.require_observed(counts[:, None], columns)
+        fits = _normal_fits if is_normal_inside(family) else _fits
+        return cls(columns, family, fits(task, columns, family, samples))
+
+    def _samples(self, task: Task) -> _Samples:
+        """Each class's rows that are not missing, with their weights."""
+        columns, weights, layout = self.columns, task.classes.weights, task.source.layout
         x = blocks.dense(task.source.numbers(columns), slice(None)).astype(np.float64, copy=False)
         whole, partly = _presence(x)
         if partly.any():
-            name = f"a fit of {family.__name__}"
-            raise partly_missing(name, columns, int(np.argmax(partly)), task.source.layout)
-        groups = [rows[whole[rows]] for rows in task.classes.rows]
-        task.require_observed(np.array([[len(rows)] for rows in groups]), columns)
-        samples = [
+            raise partly_missing(
+                f"a fit of {self.family.__name__}", columns, int(partly.argmax()), layout
+            )
+        return [
             (
-                reader._observations(x[rows], rows, task.source.layout),
+                self._observations(x[rows], rows, layout) if len(rows) else x[:0],
                 None if weights is None else weights[rows],
             )
-            for rows in groups
+            for rows in (own[whole[own]] for own in task.classes.rows)
         ]
-        fits = _normal_fits if is_normal_inside(family) else _fits
-        return cls(columns, family, fits(task, columns, family, samples))
 
     def _observations(self, x: Floats, rows: Integers, layout: Layout) -> Any:
         """Whole rows as the family takes them, checked against its support."""
@@ -140,6 +154,15 @@ class Members:
         if self._is_complex:
             return np.column_stack([draws.real, draws.imag])
         return draws.reshape(count, len(self.columns))
+
+
+def _lengths(samples: _Samples) -> Any:
+    return np.array([len(x) for x, _ in samples])
+
+
+def _of_class(k: int, samples: _Samples) -> Rowset | None:
+    x, weights = samples[k]
+    return Rowset(x, (weights, None)) if len(x) else None
 
 
 def _presence(x: Floats) -> tuple[Mask, Mask]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from cumulant import text
-from cumulant.errors import InputError
+from cumulant.errors import ROW, InputError, about_rows
 from cumulant.generative.bayes import blocks
 from cumulant.generative.bayes.part import Part, Query, Scorer
 from cumulant.generative.bayes.source import Layout
@@ -65,11 +65,12 @@ class Model:
         barring = ~np.isfinite(scores)
         culprits = barring.all(axis=1) if barring.all(axis=1).any() else barring.any(axis=1)
         titles = [self.layout.title(self.parts[at].columns) for at in np.flatnonzero(culprits)]
-        return InputError(
-            f"the row at index {row} has probability 0 in every class, or one that float64 cannot "
+        words = (
+            f"the row at index {ROW} has probability 0 in every class, or one that float64 cannot "
             f"hold, by its values in {text.listing(titles)}. Mark such a value as missing, or, if "
             "it is a level or a count, set alpha above 0"
         )
+        return about_rows(InputError, "impossible", [words], [row])
 
     def draw(self, codes: Integers, rng: np.random.Generator) -> Any:
         """A row of each of the classes `codes`, in a table like the one that was fitted."""

@@ -2,7 +2,7 @@
 
 import operator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from cumulant.families.continuous.normal import Normal
 from cumulant.families.family import Family
 from cumulant.generative.bayes import blocks, spreads
-from cumulant.generative.bayes.part import Query, Scorer, Task, missing_in
+from cumulant.generative.bayes.part import Numbers, Query, Scorer, Task, missing_in, with_numbers
 from cumulant.numerics import pool
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.gammas import LOG_2PI
@@ -23,15 +23,39 @@ FAR = 1e4
 _MOST_PASSES = 4
 
 
-def moments(task: Task, matrix: Any, columns: Integers) -> tuple[Floats, Floats, Floats]:
+def moments(task: Task, columns: Integers) -> tuple[Floats, Floats, Floats]:
     """The weight, mean and variance of the observed values, each as (classes, columns).
 
     Sums are taken about a row of each class, which is exact for a constant column. Where that row
     is far out, they are taken again about the mean.
     """
-    classes = task.classes
-    pivot = blocks.dense(matrix, classes.examples()).astype(np.float64)
+    over = task.held(partial(with_numbers, columns))
+    pivot = over(_examples, _first_known)
     pivot[~np.isfinite(pivot)] = 0.0
+    for _ in range(_MOST_PASSES):
+        counts, total, squares = over(partial(_sums, columns, pivot), np.add)
+        task.require_observed(counts, columns)
+        shift = total / counts
+        variances = np.maximum(squares / counts - shift * shift, 0.0)
+        pivot += shift
+        if (shift * shift <= FAR * variances).all():
+            break
+    return counts, pivot, variances
+
+
+def _examples(numbers: Numbers) -> Floats:
+    rows = numbers.classes.examples()
+    return np.where(
+        rows[:, None] < 0, np.nan, blocks.dense(numbers.matrix, rows).astype(np.float64)
+    )
+
+
+def _first_known(first: Floats, second: Floats) -> Floats:
+    return np.where(np.isfinite(first), first, second)
+
+
+def _sums(columns: Integers, pivot: Floats, numbers: Numbers) -> Floats:
+    matrix, classes, layout = numbers
 
     def sums(rows: slice) -> Floats:
         x, codes = blocks.dense(matrix, rows), classes.codes[rows]
@@ -41,24 +65,16 @@ def moments(task: Task, matrix: Any, columns: Integers) -> tuple[Floats, Floats,
         weights, found = classes.indicators(rows), np.empty((3, *pivot.shape))
         found[0], found[1] = weights.sum(axis=1)[:, None], weights @ z
         if not abs(found[1]).max() < 1e100:
-            missing = missing_in(x, rows.start, columns, task.source.layout)
+            missing = missing_in(x, rows.start, columns, layout)
             z[missing] = 0.0
             found[0], found[1] = weights @ (~missing).astype(np.float64), weights @ z
         found[2] = weights @ np.square(z, out=z)
         if not found[2].max() < np.inf:
-            missing_in(x, rows.start, columns, task.source.layout)
+            missing_in(x, rows.start, columns, layout)
         return found
 
     step = max(blocks.step(len(columns), min(len(classes), 24)), 4 * len(classes))
-    for _ in range(_MOST_PASSES):
-        counts, total, squares = pool.fold(sums, operator.add, matrix.shape[0], step)
-        task.require_observed(counts, columns)
-        shift = total / counts
-        variances = np.maximum(squares / counts - shift * shift, 0.0)
-        pivot += shift
-        if (shift * shift <= FAR * variances).all():
-            break
-    return counts, pivot, variances
+    return pool.fold(sums, operator.add, matrix.shape[0], step)
 
 
 class _Expansion(NamedTuple):
@@ -88,13 +104,13 @@ class Normals:
 
     @classmethod
     def fit(cls, task: Task, columns: Integers) -> Normals:
-        counts, means, variances = moments(task, task.source.numbers(columns), columns)
+        counts, means, variances = moments(task, columns)
         variances = spreads.settled_variances(task, columns, counts, means, variances)
         return cls(columns, means, variances, False)
 
     @classmethod
     def fit_isotropic(cls, task: Task, columns: Integers) -> Normals:
-        counts, means, variances = moments(task, task.source.numbers(columns), columns)
+        counts, means, variances = moments(task, columns)
         total = counts.sum(axis=1, keepdims=True)
         common = spreads.pooled(counts.T, variances.T)[:, None]
         sizes = np.linalg.norm(means, axis=1, keepdims=True)

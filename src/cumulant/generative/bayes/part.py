@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from cumulant.errors import InputError, NoMaximum
+from cumulant.errors import ROW, InputError, NoMaximum, about_rows
 from cumulant.families.family import Family
 from cumulant.generative.bayes.classes import Classes
 from cumulant.generative.bayes.source import Layout, Source
@@ -17,13 +17,25 @@ LARGEST = 1e100
 
 
 class Task(NamedTuple):
-    """The data and settings of a fit."""
+    """The data and settings of a fit. With `shards`, the rows are in those, each a task itself."""
 
     source: Source
     classes: Classes
     shared: bool
     alpha: float
     var_smoothing: float
+    shards: Any = None
+
+    def over[R](self, work: Callable[[Task], R], merge: Callable[[R, R], R]) -> R:
+        """`work` on the rows, or merged over their shards."""
+        return work(self) if self.shards is None else self.shards.fold(work, merge)
+
+    def held[T](self, read: Callable[[Task], T]) -> Callable[..., Any]:
+        """Like `over`, for passes over what is `read` from the rows once."""
+        if self.shards is not None:
+            return self.shards.map(read).kept().fold  # type: ignore[no-any-return]
+        own = read(self)
+        return lambda work, merge: work(own)
 
     def no_maximum(self, columns: Any, k: int, cause: str) -> NoMaximum:
         place = f"{self.source.layout.title(columns)} in {self.classes.title(k)}"
@@ -34,6 +46,18 @@ class Task(NamedTuple):
         if not (counts > 0).all():
             k, j = np.argwhere(counts <= 0)[0]
             raise self.no_maximum([columns[j]], k, "every value is missing")
+
+
+class Numbers(NamedTuple):
+    """Some columns side by side, with the classes of their rows."""
+
+    matrix: Any
+    classes: Classes
+    layout: Layout
+
+
+def with_numbers(columns: Integers, task: Task) -> Numbers:
+    return Numbers(task.source.numbers(columns), task.classes, task.source.layout)
 
 
 class Query(NamedTuple):
@@ -81,7 +105,8 @@ def missing_in(x: NDArray[Any], start: int, columns: Integers, layout: Layout) -
 
 
 def partly_missing(family: str, columns: Integers, row: int, layout: Layout) -> InputError:
-    return InputError(
-        f"the row at index {row} lacks some of {layout.title(columns)} but not all, which {family} "
+    words = (
+        f"the row at index {ROW} lacks some of {layout.title(columns)} but not all, which {family} "
         "cannot take. Fill in the rest, or mark the whole group as missing in that row"
     )
+    return about_rows(InputError, "partly", [words], [row])

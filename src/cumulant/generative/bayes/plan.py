@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from cumulant.generative.bayes.levels import Levels
 from cumulant.generative.bayes.members import Members, event_shape, is_normal_inside
 from cumulant.generative.bayes.normals import Normals
 from cumulant.generative.bayes.part import Part, Task
-from cumulant.generative.bayes.source import Content, Layout, Source
+from cumulant.generative.bayes.source import Content, Layout
 from cumulant.numerics.arrays import Integers
 
 type Assignment = tuple[type[Family], Integers]
@@ -70,7 +70,7 @@ def fitted_parts(families: Any, task: Task) -> list[Part]:
     """Columns of one scalar family are fitted together, so that they share one pass."""
     alike: defaultdict[type[Family], list[Integers]] = defaultdict(list)
     assignments = []
-    for family, columns in _assignments(families, task.source):
+    for family, columns in _assignments(families, task):
         if family.support.ndim:
             assignments.append((family, columns))
         else:
@@ -108,8 +108,8 @@ def _parts(task: Task, family: type[Family], columns: Integers) -> list[Part]:
     return [Members.fit(task, group, family) for group in groups]
 
 
-def _assignments(families: Any, source: Source) -> list[Assignment]:
-    layout, stated = source.layout, []
+def _assignments(families: Any, task: Task) -> list[Assignment]:
+    layout, stated = task.source.layout, []
     if isinstance(families, Mapping):
         find = Finder(layout)
         stated = [(_family(family), find(key)) for key, family in families.items()]
@@ -122,11 +122,15 @@ def _assignments(families: Any, source: Source) -> list[Assignment]:
         raise InputError(f"families names {layout.title(np.flatnonzero(uses > 1))} more than once")
     found = [piece for assignment in stated for piece in _factors(*assignment, layout)]
     if len(rest := np.flatnonzero(uses == 0)):
-        contents = source.contents(rest)
+        contents = task.over(partial(_contents, rest), lambda a, b: np.maximum(a, b))
         found += [
             (_DEFAULTS[kind], rest[contents == kind]) for kind in sorted({*contents.tolist()})
         ]
     return found
+
+
+def _contents(columns: Integers, task: Task) -> Integers:
+    return task.source.contents(columns)
 
 
 def _family(stated: Any) -> type[Family]:

@@ -22,6 +22,7 @@ from cumulant.inputs.numbers import as_real, is_missing
 from cumulant.inputs.table import Factor, Table
 from cumulant.numerics import pool
 from cumulant.numerics.arrays import Integers
+from cumulant.numerics.forks import polars_is_stuck
 from cumulant.storage.kinds import saved
 
 # Up to this many rows, looking up every cell is quicker than finding the distinct ones.
@@ -205,7 +206,9 @@ class Frame:
         native, library = self.table.native, self.table.library
         if names != self.table.names or library not in ("pandas", "polars"):
             return None
-        if library == "polars" and not all(dtype.is_numeric() for dtype in native.dtypes):
+        if library == "polars" and (
+            polars_is_stuck() or not all(dtype.is_numeric() for dtype in native.dtypes)
+        ):
             return None
         matrix = native.to_numpy()
         return matrix if matrix.dtype.kind in "biuf" else None

@@ -1,0 +1,208 @@
+"""Rows that are not in memory. They take about 20 GB in the folder for temporary files."""
+
+import atexit
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from harness import Contest, Timed, job, loosest
+lazy import dask
+lazy import dask.array as da
+lazy import distributed
+lazy import polars as pl
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
+lazy from dask_glm import algorithms
+lazy from dask_ml.linear_model import LogisticRegression
+
+# Importing these at once would register their jobs under this file's name.
+lazy from jobs.weights import EIGHT, survey
+lazy from scipy import optimize, special
+
+import cumulant as cm
+
+CAP = 10**9
+TRAIN = """
+import json, sys, cumulant as cm
+with cm.memory("250MB"):  # the default in a container of 1 GB
+    model = cm.MaxentClassifier().fit(sys.argv[1], "y")
+peak = 1024 * int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
+print(json.dumps([*model.coef_.ravel(), *model.intercept_, peak]))
+"""
+
+
+def scratch():
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder)
+    return folder
+
+
+def write(path, tables, **options):
+    tables = iter(tables)
+    first = next(tables)
+    with pq.ParquetWriter(path, first.schema, **options) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
+
+
+@job("Rake 1e8 rows from Parquet and write the weights", target=1 / 3)
+def rake(scale, seed):
+    table, margins = survey(1e7 * scale, EIGHT, seed)
+    folder, rng = scratch(), np.random.default_rng(seed)
+    arrow = pa.Table.from_pandas(table)
+    write(
+        folder / "in.parquet",
+        (arrow.take(rng.integers(len(table), size=len(table))) for _ in range(10)),
+    )
+
+    def ours():
+        fit = cm.reweight(folder / "in.parquet", margins)
+        cm.write(folder / "out.parquet", {"weight": fit.weights})
+
+    def in_memory():
+        start = time.perf_counter()
+        weights = cm.reweight(table, margins).weights
+        return Timed(weights, 10 * (time.perf_counter() - start))
+
+    def error(weights):
+        if weights is None:
+            both = [pl.scan_parquet(folder / f"{name}.parquet") for name in ("in", "out")]
+            rows = pl.concat(both, how="horizontal")
+        else:
+            rows = pl.from_pandas(table).with_columns(weight=weights).lazy()
+        misses = []
+        for name, shares in margins.items():
+            sums = dict(rows.group_by(name).agg(pl.sum("weight")).collect("streaming").iter_rows())
+            misses += [sums[level] / sum(sums.values()) / shares[level] - 1 for level in shares]
+        return np.abs(misses).max()
+
+    return Contest(ours, {"our own in memory, per row": in_memory}, error, 1e-8)
+
+
+@job("Fit Gamma to 1e9 values in Parquet files", target=1 / 3)
+def family(scale, seed):
+    folder, rng, sums = scratch(), np.random.default_rng(seed), np.zeros(2)
+    for number in range(10):
+        x = rng.gamma(3, 2, int(1e8 * scale))
+        sums += x.mean() / 10, np.log(x).mean() / 10
+        pq.write_table(pa.table({"x": x}), folder / f"{number}.parquet", use_dictionary=False)
+    gap = np.log(sums[0]) - sums[1]
+    shape = optimize.brentq(lambda k: np.log(k) - special.digamma(k) - gap, 1, 9, xtol=1e-14)
+
+    def ours():
+        return cm.Gamma.fit(folder, column="x").distribution.shape
+
+    def with_polars():
+        means = pl.scan_parquet(folder).select(a=pl.mean("x"), b=pl.col("x").log().mean())
+        mean, logs = means.collect(engine="streaming").row(0)
+        gap = np.log(mean) - logs
+        return optimize.brentq(lambda k: np.log(k) - special.digamma(k) - gap, 1, 9, xtol=1e-14)
+
+    return Contest(
+        ours, {"polars, the sums alone": with_polars}, lambda k: abs(k / shape - 1), 1e-9
+    )
+
+
+def examples(rows, columns, seed, part):
+    """Correlated features, and labels from a logistic model that is the same in every part."""
+    rng, truth = (
+        np.random.default_rng([seed, part]),
+        np.random.default_rng(seed).normal(size=columns),
+    )
+    x = rng.normal(size=(rows, columns)) + rng.normal(size=(rows, 1))
+    return x, (x @ truth / np.sqrt(columns) + rng.logistic(size=rows) > 0.5).astype(np.int64)
+
+
+def excess(parts):
+    """How far the objective is above its minimum, as a share, by one exact Newton step."""
+
+    def error(theta):
+        theta = np.asarray(theta)
+        ridge = np.append(np.ones(len(theta) - 1), 0)
+        value, gradient, hessian = ridge @ theta**2 / 2, ridge * theta, np.diag(ridge)
+        for x, y in parts():
+            x = np.column_stack([x, np.ones(len(x))])
+            chance = special.expit(scores := x @ theta)
+            value += np.logaddexp(0, scores).sum() - scores @ y
+            gradient += (chance - y) @ x
+            hessian += x.T * (chance * (1 - chance)) @ x
+        return gradient @ np.linalg.solve(hessian, gradient) / 2 / value
+
+    return error
+
+
+@job("Train on 4 GB of Parquet under a cap of 1 GB", target=1 / 3)
+def capped(scale, seed):
+    path = scratch() / "rows.parquet"
+
+    def parts():
+        return (examples(int(1e5 * scale), 50, seed, part) for part in range(100))
+
+    tables = (
+        pa.table({f"x{at}": own for at, own in enumerate(x.T)} | {"y": y}) for x, y in parts()
+    )
+    write(path, tables, use_dictionary=False)
+
+    def ours():
+        command = [sys.executable, "-c", TRAIN, path]
+        *theta, peak = json.loads(subprocess.check_output(command))
+        assert peak < CAP, f"the resident set reached {peak:,} bytes"
+        return theta
+
+    def in_memory():
+        model = cm.MaxentClassifier().fit(pl.read_parquet(path), "y")
+        return [*model.coef_.ravel(), *model.intercept_]
+
+    return Contest(ours, {"our own in memory, no cap": in_memory}, excess(parts), 1e-6)
+
+
+def on_cluster(workers, rows, columns, seed, count=8):
+    """A client of one-thread worker processes, and features and labels that they hold."""
+    cluster = distributed.LocalCluster(
+        n_workers=workers, threads_per_worker=1, dashboard_address=None, memory_limit=0
+    )
+    client = distributed.Client(cluster, set_as_default=False)
+    atexit.register(cluster.close)
+    size = int(rows / count)
+    pairs = [dask.delayed(examples, nout=2)(size, columns, seed, part) for part in range(count)]
+    x = da.concatenate([da.from_delayed(pair[0], (size, columns), float) for pair in pairs])
+    y = da.concatenate([da.from_delayed(pair[1], (size,), np.int64) for pair in pairs])
+    with client.as_current():
+        distributed.wait(held := client.persist([x, y]))
+
+    def fit(model):
+        with client.as_current():
+            model.fit(*held)
+        return [*np.ravel(model.coef_), *np.ravel(model.intercept_)]
+
+    return fit, excess(lambda: (examples(size, columns, seed, part) for part in range(count)))
+
+
+@job("Train on two workers, dense 2e6 × 200", target=1.7)
+def workers(scale, seed):
+    (two, error), (one, _) = (on_cluster(count, 2e6 * scale, 200, seed) for count in (2, 1))
+    peers = {"our own on one worker": lambda: one(cm.MaxentClassifier())}
+    return Contest(lambda: two(cm.MaxentClassifier()), peers, error, 1e-6)
+
+
+@job("Train on two workers, dense 4e6 × 50", target=3)
+def logistic(scale, seed):
+    fit, error = on_cluster(2, 4e6 * scale, 50, seed)
+
+    # dask-glm passes `iprint`, which SciPy no longer takes.
+    algorithms.fmin_l_bfgs_b = lambda *given, iprint, **more: optimize.fmin_l_bfgs_b(*given, **more)
+
+    def with_solver(solver):
+        def call(tolerance):
+            return fit(LogisticRegression(solver=solver, tol=tolerance, max_iter=500))
+
+        return loosest(call, (1e3, 1e2, 10, 1, 0.1, 1e-2, 1e-4, 1e-6), error, 1e-6)
+
+    peers = {f"dask-ml {solver}": with_solver(solver) for solver in ("lbfgs", "newton", "admm")}
+    return Contest(lambda: fit(cm.MaxentClassifier()), peers, error, 1e-6)

@@ -1,0 +1,219 @@
+"""Large CSV and Parquet files, cut into pieces that can each be read on its own, anywhere."""
+
+import codecs
+import glob
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+lazy import polars as pl
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
+
+from cumulant.errors import InputError
+from cumulant.io import files, formats
+from cumulant.io.formats import Format
+from cumulant.numerics.forks import polars_is_stuck
+lazy from cumulant.io import delimited, records
+lazy from cumulant.io.parquet import Parquet
+lazy from cumulant.io.table import Request, Table
+
+# No cell of several lines is taken to be longer than this.
+_LOOKAHEAD = 2**20
+_LINE_END = re.compile(rb"\r\n|\n|\r(?=[^\n])")
+
+type Piece = TextPiece | ParquetPiece
+
+
+def paths_of(pattern: Path) -> list[Path]:
+    """The file, or the files that fit a pattern, or the Parquet files in a folder: 2 before 10."""
+    if pattern.is_dir():
+        found = [path for path in pattern.glob("*.parquet") if path.name[0] not in "._"]
+        if not found:
+            raise InputError(f"cannot read {pattern}: it is a folder with no .parquet file in it")
+    elif files.split_sheet(pattern)[0].exists() or not glob.has_magic(str(pattern)):
+        return [pattern]
+    elif not (found := [*map(Path, glob.glob(str(pattern), recursive=True))]):  # noqa: PTH207
+        raise InputError(f"no file fits the pattern {pattern}")
+
+    def key(path: Path) -> list[Any]:
+        parts = re.split(r"([0-9]+)", str(path))
+        return [int(part) if at % 2 else part for at, part in enumerate(parts)]
+
+    return sorted(found, key=key)
+
+
+def format_of(paths: Sequence[Path]) -> Format | None:
+    """That of all the files, or None for one file that can only be read whole."""
+    kinds: set[Format | None] = set()
+    for path in paths:
+        if not path.is_file():
+            kinds.add(None)
+            continue
+        with _opened(path) as file:
+            found = formats.of_content(path, start := file.read(1024))
+        narrow = found is Format.TEXT and b"\0" not in start  # unlike UTF-16
+        kinds.add(found if narrow or found is Format.PARQUET else None)
+    if len(paths) > 1 and (None in kinds or len(kinds) > 1):
+        raise InputError(
+            f"{paths[0]} and the files after it must be all Parquet, or all CSV and not in UTF-16"
+        )
+    return kinds.pop()
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _stamp(path: Path) -> int:
+    with _opened(path):
+        return path.stat().st_size
+
+
+def _require_same(path: Path, stamp: int) -> None:
+    if _stamp(path) != stamp:
+        raise InputError(f"{path} has changed since it was first read")
+
+
+class TextPiece(NamedTuple):
+    """The records from byte `start` to `stop`, after the `top` of the file down to its header."""
+
+    path: Path
+    absolute: Path
+    stamp: int
+    top: bytes
+    start: int
+    stop: int
+    part: delimited.Part
+
+    def table(self, request: Request) -> Table:
+        _require_same(self.absolute, self.stamp)
+        with _opened(self.absolute) as file:
+            file.seek(self.start)
+            data = self.top + file.read(self.stop - self.start)
+        last = request.observations and self.stop == self.stamp
+        return delimited.Delimited(
+            request._replace(path=self.path, observations=last), data, self.part
+        )
+
+
+def text_start(path: Path) -> bytes:
+    """Whole lines from the start of a file, enough to hold its header."""
+    with _opened(path) as file:
+        start = file.read(_LOOKAHEAD)
+    whole = max(start.rfind(b"\n"), start.rfind(b"\r")) + 1
+    return start[:whole] if len(start) == _LOOKAHEAD and whole else start
+
+
+def text_pieces(request: Request, size: int) -> list[TextPiece]:
+    """Pieces of about `size` bytes, from one pass over the file."""
+    path, stamp = request.path, _stamp(request.path)
+    start = text_start(path)
+    part, lines = delimited.part_of(request, start)
+    mark = len(codecs.BOM_UTF8) * start.startswith(codecs.BOM_UTF8)
+    top = b"".join(start.splitlines(keepends=True)[:lines])
+    spans, place, skipped, sure = [], len(top), 0, not start.isascii()
+    with _opened(path) as file:
+        while place < stamp:
+            file.seek(place)
+            block = _whole_records(
+                file.read(size + min(_LOOKAHEAD, 64 * size)), size, part.separator
+            )
+            if not sure and (sure := not block.isascii()):
+                part = part._replace(encoding=files.as_utf8(path, block)[1])
+            spans.append((place, place + len(block), skipped))
+            place += len(block)
+            skipped += block.count(b"\n") or block.count(b"\r")
+    return [
+        TextPiece(path, path.absolute(), stamp, top[mark:], a, b, part._replace(skipped=lines))
+        for a, b, lines in spans
+    ]
+
+
+def _whole_records(data: bytes, size: int, separator: str) -> bytes:
+    """`data` up to the end of the first record that ends after `size` bytes."""
+    if (end := _LINE_END.search(data, size)) is None:
+        return data
+    block = data[: end.end()]
+    if b'"' not in block:
+        return block
+    # Bytes as they are, since quotes, separators and line ends are the same in every encoding.
+    lines = pl.Series([block.decode("latin-1")]).str.split("\n" if b"\n" in block else "\r")
+    if not (lines.explode(empty_as_null=False).str.count_matches('"', literal=True) % 2).any():
+        return block
+    found = records.split(data.decode("latin-1"), separator)
+    ends = (found["record"].str.len_chars() + found["end"].str.len_chars()).cum_sum()
+    return data[: ends.filter(ends >= len(block))[0]]
+
+
+class ParquetPiece(NamedTuple):
+    """The `rows` of a file, which are its row `groups`, or else part of a large one."""
+
+    path: Path
+    absolute: Path
+    stamp: int
+    groups: range | None
+    rows: range
+
+    def arrow(self, columns: Sequence[str] | None, coded: bool = True) -> pa.Table:
+        """The columns, with any text as codes if they are to be `coded`."""
+        _require_same(self.absolute, self.stamp)
+        with _parquet(self.path):
+            schema = pq.read_schema(self.absolute)
+            if lacking := [name for name in columns or () if name not in schema.names]:
+                raise InputError(f"{self.path} has no column {lacking[0]!r}")
+            if self.groups is None:
+                frame = pl.scan_parquet(self.absolute, glob=False)
+                frame = frame.select(pl.nth([*map(schema.names.index, columns or schema.names)]))
+                table = frame.slice(self.rows.start, len(self.rows)).collect().to_arrow()
+                return table.cast(pa.schema(map(schema.field, table.column_names)))
+            texts = pa.string(), pa.large_string(), pa.string_view()
+            words = [field.name for field in schema if coded and field.type in texts]
+            with pq.ParquetFile(self.absolute, read_dictionary=words) as file:
+                return file.read_row_groups(self.groups, columns, use_threads=False)
+
+    def table(self, request: Request) -> Table:
+        return Parquet(request._replace(path=self.path), self)
+
+
+def parquet_names(path: Path) -> list[str]:
+    with _parquet(path):
+        schema = pq.read_schema(path)
+    return [name for name in schema.names if not name.startswith("__index_level_")]
+
+
+def parquet_pieces(path: Path, rows: int) -> list[ParquetPiece]:
+    """Pieces of about so many `rows`. A row group is cut only if it is several times that."""
+    with _parquet(path):
+        metadata = pq.read_metadata(path)
+    sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+    spans: list[tuple[range | None, range]] = []
+    end = 0
+    for group, size in enumerate(sizes):
+        start, end = end, end + size
+        if size > 8 * rows and not polars_is_stuck():
+            spans += [(None, range(at, min(at + rows, end))) for at in range(start, end, rows)]
+        elif spans and (last := spans[-1])[0] is not None and len(last[1]) + size <= rows:
+            spans[-1] = range(last[0].start, group + 1), range(last[1].start, end)
+        else:
+            spans.append((range(group, group + 1), range(start, end)))
+    stamp = _stamp(path)
+    return [ParquetPiece(path, path.absolute(), stamp, *span) for span in spans if span[1]]
+
+
+@contextmanager
+def _parquet(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        if isinstance(error, MemoryError):
+            raise
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"cannot read {path} as Parquet: {cause}") from None

@@ -1,0 +1,214 @@
+"""One or many CSV or Parquet files as a table whose columns are read a piece at a time."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, NamedTuple, override
+
+import numpy as np
+import polars as pl
+
+from cumulant.errors import InputError
+from cumulant.io import pieces, streams
+from cumulant.io.dataset import Column
+from cumulant.io.formats import Format
+from cumulant.io.header import Wanted
+from cumulant.io.numerals import Mark
+from cumulant.io.pieces import Piece
+from cumulant.io.reader import read_table
+from cumulant.io.table import NoRows, Recipe, Request, Table, by_count, coded, label_rows
+from cumulant.shards.base import Numbering, Shards
+from cumulant.shards.budget import budget, shard_bytes
+from cumulant.shards.local import Local
+from cumulant.shards.placing import from_loaders, has_scheduler
+from cumulant.shards.rowsets import Rowset, rows_in
+from cumulant.storage.atomic import write_atomically
+lazy from cumulant.shards import rewriting
+lazy from cumulant.shards.sources import settled
+
+# Reading text whole takes this many times its size, and Parquet so many bytes a cell.
+_TEXT_GROWTH, _CELL_BYTES = 6, 24
+# A column with more distinct cells than this in one piece, or in all, is not counted in full.
+_MOST_IN_PIECE, _MOST_COUNTED = 10_000, 1_000_000
+
+
+def open_table(
+    path: Path, wanted: Sequence[Wanted], decimal: Mark | None = None, everything: bool = False
+) -> Table:
+    """`read_table`, which reads in pieces what is too large, or is in several files."""
+    paths = pieces.paths_of(path)
+    request = Request(paths[0], None, wanted, decimal, everything, True)
+    if (found := pieces.format_of(paths)) is Format.PARQUET:
+        names = pieces.parquet_names(paths[0])
+        rows = max(shard_bytes() // (8 * len(names)), 1)
+        cut: Sequence[Piece] = [one for own in paths for one in pieces.parquet_pieces(own, rows)]
+        size = len(cut) * rows * len(names) * _CELL_BYTES if len(cut) > 1 else 0
+    else:
+        size = paths[0].stat().st_size * _TEXT_GROWTH if found else 0
+    if found is None and has_scheduler():
+        raise InputError(f"a cluster reads only CSV and Parquet files, and {path} is neither")
+    if found is None or (size <= budget() and len(paths) == 1 and not has_scheduler()):
+        return read_table(paths[0], wanted, decimal, everything)
+    if found is Format.TEXT:
+        each = (request._replace(path=own) for own in paths)
+        cut = [one for own in each for one in pieces.text_pieces(own, shard_bytes())]
+    return Pieces(path, request, cut)
+
+
+class _Census(NamedTuple):
+    """The `count` of each `cell` of a column or, unless it is `complete`, of some."""
+
+    cells: pl.DataFrame
+    complete: bool
+
+
+class Pieces(Table):
+    """The columns that it holds are those of the first piece, and serve only for their names."""
+
+    def __init__(self, path: Path, request: Request, cut: Sequence[Piece]) -> None:
+        self.cut, self.request = cut, request
+        first = next(filter(None, (_table(request, piece) for piece in cut)), None)
+        if first is None:
+            raise NoRows(f"{path} has no rows below its header")
+        vars(self).update(_header=first._header, _decimal=request.decimal, names=first.names)
+        self._columns = {name: Column(name, pl.Series()) for name in first.columns}
+        self.path = path
+        # Later files may have the same columns in another order, or have more.
+        wanted = [Wanted(name) for name in first.columns]
+        self._loaders = [
+            partial(_table, request._replace(wanted=wanted, everything=False), piece)
+            for piece in cut
+        ]
+        self._numbering = from_loaders(self._loaders).numbered(len).numbering
+        if not isinstance(cut[0], pieces.TextPiece):
+            self._numbering = Numbering(lambda: [len(piece.rows) for piece in cut])  # type: ignore[union-attr]
+
+    @property
+    @override
+    def paths(self) -> list[Path]:
+        return [*dict.fromkeys(piece.path for piece in self.cut)]
+
+    @override
+    def __len__(self) -> int:
+        return self._numbering.starts[-1]
+
+    @override
+    def place(self, row: int) -> str:
+        starts = self._numbering.starts
+        at = int(np.searchsorted(starts, row, "right")) - 1
+        return str(self._loaders[at]().place(row - starts[at]))  # type: ignore[union-attr]
+
+    @override
+    def _read(self, positions: Sequence[int]) -> list[Column]:
+        raise NotImplementedError("a piece is read by its own table")
+
+    def tables(self) -> Shards[Table]:
+        shards = from_loaders(self._loaders)
+        shards.numbering = self._numbering
+        return shards
+
+    @cached_property
+    def _census(self) -> dict[str, _Census]:
+        lengths, census = [], dict[str, _Census]()
+        for found in self.tables().map(partial(_census, self.columns)).values():
+            lengths.append(found[0] if found else 0)
+            for name, more in found[1].items() if found else ():
+                census[name] = _merged(census[name], more) if name in census else more
+        vars(self._numbering)["lengths"] = lengths
+        return census
+
+    def _meanings(self, name: str, like: Collection[str]) -> tuple[pl.Series, pl.Series]:
+        cells = self._census[self.column(name)].cells
+        return cells["cell"], self.meanings(name, cells["cell"], cells["count"].to_list, like)
+
+    @override
+    def distinct(self, name: str, like: Collection[str] = ()) -> pl.Series:
+        levels = self._meanings(name, like)[1]
+        return levels.drop_nulls().unique(maintain_order=True).cast(pl.String)
+
+    @override
+    def commonest(self, name: str) -> dict[str, int]:
+        labels = self.tables().map(self.later_factor(name))
+        return by_count(pl.concat(labels.beside(self._numbering.starts[:-1]).gather(_label_rows)))
+
+    @override
+    def later(self, recipe: Callable[..., Any], *others: Any) -> Recipe:
+        return partial(_made, recipe, others)
+
+    @override
+    def later_factor(self, name: str, like: Collection[str] = (), *, exact: bool = False) -> Recipe:
+        if exact or not self._census[self.column(name)].complete:
+            return partial(_own_factor, name, like, exact)
+        return partial(_recoded, name, *self._meanings(name, like))
+
+    @override
+    def frame(self, columns: Mapping[str, Any]) -> Any:
+        shards = self.tables().map(partial(_frame, columns)).kept()
+        if "lengths" not in vars(self._numbering):
+            self._numbering = shards.numbered(rows_in).numbering
+        found = settled(shards)
+        return found.table if isinstance(found, Rowset) else found
+
+    @override
+    def check_output(self, path: Path, *arguments: Any, **options: Any) -> None:
+        streams.streamed_format(path)
+        super().check_output(path, *arguments, **options)
+
+    @override
+    def write(self, path: Path, columns: Mapping[str, Any]) -> Sequence[str]:
+        write_atomically(path, rewriting.with_columns(self, path, columns))
+        return []
+
+    def here(self) -> Iterator[tuple[Piece, Table]]:
+        """Each piece that has rows, read on this machine."""
+        pairs = zip(self.cut, Local[Table](self._loaders).values(), strict=True)
+        return ((piece, table) for piece, table in pairs if table is not None)
+
+
+def _table(request: Request, piece: Piece) -> Table | None:
+    with suppress(NoRows):
+        return piece.table(request)
+    return None
+
+
+def _census(names: Sequence[str], table: Table) -> tuple[int, dict[str, _Census]]:
+    found = {}
+    for name in names:
+        cells = table.text(name, 2 * _MOST_IN_PIECE)
+        if complete := cells.n_unique() <= _MOST_IN_PIECE:
+            cells = table.text(name)
+        frame = cells.drop_nulls().rename("cell").to_frame()
+        counts = frame.group_by("cell", maintain_order=True).agg(count=pl.len().cast(pl.Int64))
+        found[name] = _Census(counts, complete)
+    return len(table), found
+
+
+def _merged(first: _Census, second: _Census) -> _Census:
+    if not first.complete and len(first.cells) > _MOST_IN_PIECE:
+        return first
+    cells = pl.concat([first.cells, second.cells]).group_by("cell", maintain_order=True).sum()
+    return _Census(cells, first.complete and second.complete and len(cells) <= _MOST_COUNTED)
+
+
+def _label_rows(pair: tuple[pl.Series, int]) -> pl.DataFrame:
+    return label_rows(*pair)
+
+
+def _made(recipe: Callable[..., Any], others: Sequence[Recipe], table: Table) -> Any:
+    return recipe(table, *(other(table) for other in others))
+
+
+def _recoded(name: str, found: pl.Series, levels: pl.Series, table: Table) -> pl.Series:
+    cells = table.text(name)
+    if (codes := coded(cells, found)).null_count() > cells.null_count():
+        raise InputError(f"{table.path} has changed since it was first read")
+    return levels.gather(codes)
+
+
+def _own_factor(name: str, like: Collection[str], exact: bool, table: Table) -> pl.Series:
+    return table.factor(name, like, exact=exact).cast(pl.String)
+
+
+def _frame(columns: Mapping[str, Callable[[Table], Any]], table: Table) -> Rowset:
+    return Rowset(pl.DataFrame({name: recipe(table) for name, recipe in columns.items()}))

@@ -1,0 +1,69 @@
+"""A file of text or a workbook as shards for a library call, which gives no column a type."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from cumulant.io import delimited, numerals, pieces
+from cumulant.io.formats import Format
+from cumulant.io.header import Wanted
+from cumulant.io.table import Table
+from cumulant.shards.base import Shards
+from cumulant.shards.files import open_table
+from cumulant.shards.local import Local
+from cumulant.shards.rowsets import Rowset, rows_in
+lazy from cumulant.shards.sources import Columns
+
+# Up to this many distinct values, a word among numbers is a level like them, and not a slip.
+_FEW = 20
+_IDENTIFIER = r"^(?:0[0-9]+|[0-9]{19,})$"
+
+
+def shards_of(path: Path, first: Path, found: Format | None, columns: Columns) -> Shards[Rowset]:
+    names = [name for name in columns.candidates if isinstance(name, str) and name]
+    if found is Format.TEXT:  # the header is the row that has most of the names
+        rows = delimited.rows_in(first, pieces.text_start(first))
+        held = max(
+            ([name for name in names if row.positions(name)] for row in rows), key=len, default=[]
+        )
+        wanted = [Wanted(name) for name in held]
+    else:
+        wanted = [Wanted(name, optional=True) for name in names]
+    table = open_table(path, wanted, everything=columns.everything or not wanted)
+    # A name that differs from the file's only in letter case is the name of its column here.
+    asked = {table.column(name): name for name in names if table.has_column(name)}
+    spelled = {asked.get(cell, cell): cell for cell in table.header if cell}
+    frame = table.frame({name: _typed(table, spelled[name]) for name in columns.among([*spelled])})  # type: ignore[misc, index]
+    return frame if isinstance(frame, Shards) else Local([partial(Rowset, frame)]).numbered(rows_in)
+
+
+def _typed(table: Table, name: str) -> Any:
+    cells = table.distinct(name)
+    if len(cells) and cells.str.to_lowercase().is_in(["true", "false"]).all():
+        return table.later(partial(_truth, name))
+    cells = cells.filter(~numerals.says_missing(cells))
+    share = numerals.share_in(cells) if len(cells) else 1
+    if cells.str.contains(_IDENTIFIER).any() or share < (1 if len(cells) <= _FEW else 0.5):
+        return table.later(_in_order, table.later_factor(name))
+    return table.later(partial(_numbers, name))
+
+
+def _in_order(table: Table, own: pl.Series) -> pl.Series:
+    """The levels of text are in sorted order, as they are where its type lists none."""
+    if not isinstance(own.dtype, pl.Enum):
+        return own
+    names = own.dtype.categories
+    return names.cast(pl.Enum(names.sort())).gather(own.to_physical())
+
+
+def _truth(name: str, table: Table) -> pl.Series:
+    return table.labels(name).str.to_lowercase() == "true"
+
+
+def _numbers(name: str, table: Table) -> pl.Series:
+    whole = (cells := table.text(name)).cast(pl.Int64, strict=False)
+    if whole.null_count() == cells.null_count() and not table.has_value_labels(name):
+        return whole
+    return pl.Series(table.numbers(name, gaps=True))

@@ -1,0 +1,1 @@
+"""Weights for rows that are in shards."""

@@ -1,0 +1,115 @@
+"""Every command gives for a file in pieces, here or on a cluster, what it gives for a whole one."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from spreading import people
+
+TARGETS = """variable,level,target,upper,statistic
+sex,f,50%,,
+sex,m,50%,,
+region,west,,4%,
+age,,44,,mean
+"""
+COMMANDS = {
+    "fit": "fit {} --column pay --family gamma --weights base --by sex",
+    "levels": "fit {} --column region --family categorical",
+    "weight": "weight {} --targets targets.csv --base base --estimate pay --output {}",
+    "homes": "weight {} --targets targets.csv --household home --report page.html --output {}",
+    "balance": "balance {} --treatment treated --covariates age,region --outcome pay --output {}",
+    "train": "train {} --label vote --features age --features region --weights base --holdout 0",
+    "predict": "predict model {} --label vote --probabilities --output {}",
+    "joint": "joint {} --margins region:sex,vote --count visits --output {}",
+}
+ROUNDING = {"gap", "iterations", "residual", "residuals", "largest_residual", "passes"}
+
+
+@pytest.fixture(params=["csv", "parquet", "cluster"])
+def large(request, cumulant, monkeypatch):
+    """The name of a file, and the flags under which it is read in pieces."""
+    monkeypatch.setattr("cumulant.shards.budget.SHARDS_IN_BUDGET", 2)
+    Path("targets.csv").write_text(TARGETS)
+    people().to_csv("people.csv", index=False)
+    people().to_parquet("people.parquet", row_group_size=400)
+    if request.param == "cluster":
+        return (
+            "people.csv",
+            f"--memory 70kB --scheduler {request.getfixturevalue('cluster').address}",
+        )
+    return f"people.{request.param}", "--memory 70kB"
+
+
+def flat(value, path=()):
+    if not isinstance(value, dict | list):
+        return {path: value}
+    pairs = value.items() if isinstance(value, dict) else enumerate(value)
+    inner = (flat(own, (*path, key)) for key, own in pairs if key not in ROUNDING)
+    return {key: own for one in inner for key, own in one.items()}
+
+
+def near(report):
+    return {
+        key: pytest.approx(own, rel=1e-9, abs=1e-9) if isinstance(own, float) else own
+        for key, own in flat(report).items()
+    }
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_pieces_give_the_same_result_and_output(cumulant, large, name):
+    (file, flags), line = large, COMMANDS[name] + " --json"
+    if name == "predict":
+        cumulant(COMMANDS["train"].format(file) + " --output model")
+    suffix = Path(file).suffix
+    whole = cumulant(line.format(file, f"whole{suffix}"))
+    pieces = cumulant(line.format(file, f"pieces{suffix}") + " " + flags)
+    assert (whole.err, pieces.err) == ("", "")
+    assert flat(pieces.json) == near(whole.json)
+    if "--output" in line:
+        read = pl.read_csv if suffix == ".csv" else pl.read_parquet
+        assert_frame_equal(read(f"pieces{suffix}"), read(f"whole{suffix}"), rel_tol=1e-9)
+
+
+def test_a_share_of_each_piece_is_held_out(cumulant, large):
+    report = cumulant("train {} --label vote --ignore home --json {}".format(*large)).json
+    assert report["held_out"]["rows"] == pytest.approx(report["rows"] / 5, rel=0.05)
+    assert report["held_out"]["accuracy"] > 0.6
+
+
+@pytest.mark.parametrize("name", ["weight", "balance", "train"])
+def test_a_bad_cell_is_named_by_its_line(cumulant, large, name):
+    table = people().astype({"age": str})
+    table.loc[1234, "age"] = "abc"
+    table.to_csv("bad.csv", index=False)
+    line = COMMANDS[name].format("bad.csv", "out.csv")
+    whole, pieces = cumulant(line).refusal(), cumulant(f"{line} {large[1]}").refusal()
+    cause = "column 'age' must be a number, but is 'abc' on line 1236 of bad.csv"
+    assert cause in whole
+    assert cause in pieces
+
+
+def test_a_file_as_users_save_it_is_read_alike_in_pieces(cumulant, large):
+    table = people().assign(
+        sex=lambda own: own["sex"].where(own.index < 1400, own["sex"].str.upper())
+    )
+    body = table.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")
+    Path("saved.csv").write_bytes(f"Enquête\r\n\r\n{body}\r\n".encode("cp1252"))
+    clean = cumulant(COMMANDS["weight"].format("people.csv", "clean.parquet") + " --json")
+    saved = cumulant(COMMANDS["weight"].format("saved.csv", "out.parquet") + " --json " + large[1])
+    assert flat(saved.json) == near(clean.json)
+    weights = [pl.read_parquet(f"{one}.parquet")["calibrated_weight"] for one in ("out", "clean")]
+    np.testing.assert_allclose(*weights, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "fit {} --column pay --weights base",
+        "weight {} --targets targets.csv --replicates bootstrap",
+        "train {} --label vote --alpha auto",
+    ],
+)
+def test_what_needs_all_rows_names_the_flag_that_allows_it(cumulant, large, line):
+    assert "raise it with --memory" in cumulant(f"{line.format(large[0])} {large[1]}").refusal()

@@ -1,0 +1,126 @@
+"""`reweight` and `balance` over shards give what they give in memory."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from spreading import ROWS, in_every_form, on_this_machine, partitioned, people
+
+import cumulant as cm
+
+PEOPLE = people()
+MARGINS = {"sex": {"f": 0.5, "m": 0.5}, "region": {"east": 0.4, "north": 0.4, "west": 0.2}}
+REQUESTS = {
+    "raking": {"margins": MARGINS},
+    "bounds": {"margins": MARGINS, "base_weights": "base", "bounds": (0.7, 6.5)},
+    "logit": {"margins": MARGINS, "bounds": (0.3, 6), "distance": "logit", "total": 1e6},
+    "linear": {"margins": MARGINS, "constraints": [cm.E("age") == 40], "distance": "linear"},
+    "limits": {
+        "constraints": [cm.E("age") <= 43, cm.E("pay") >= 10, cm.Quantile("pay", 0.5) == 50]
+    },
+    "homes": {"margins": MARGINS, "same_weight_within": "home"},
+    "groups": {"margins": {"sex": MARGINS["sex"]}, "by": "region", "base_weights": "base"},
+    "closed": {"margins": {"region": {"east": 0.5, "north": 0.5, "west": 0}}},
+    "boundary": {"constraints": [cm.E("visits") == 0, cm.E("age") == 44]},
+}
+FAULTS = {
+    "no target": {"margins": {"region": {"east": 0.5, "north": 0.5}}},
+    "no rows": {"margins": {"sex": {"f": 0.5, "m": 0.4, "x": 0.1}}},
+    "beyond reach": {"constraints": [cm.E("age") == 200]},
+    "clash": {"constraints": [cm.E("age") >= 70, cm.E("pay") >= 150]},
+    "no column": {"margins": {"sax": {"f": 0.5, "m": 0.5}}},
+}
+STUDIES = {
+    "ATT": {},
+    "ATE": {"estimand": "ATE", "base_weights": "base", "moments": {"age": 2}},
+    "loose": {"tolerance": 0.05, "interactions": [("age", "sex")], "clusters": "home"},
+}
+
+
+def figures(estimates):
+    return [(one.value, one.stderr) for one in estimates]
+
+
+@pytest.mark.parametrize("name", REQUESTS)
+def test_weights_equal_those_in_memory(spread, name):
+    whole, fit = (cm.reweight(table, **REQUESTS[name]) for table in (PEOPLE, spread(PEOPLE)))
+    assert not isinstance(fit.weights, np.ndarray)
+    assert_allclose(np.asarray(fit.weights), whole.weights, rtol=1e-9)
+    assert fit.notes == whole.notes
+    assert str(fit).splitlines()[:3] == str(whole).splitlines()[:3]
+    assert fit.entropy == pytest.approx(whole.entropy, rel=1e-9, nan_ok=True)
+
+
+@pytest.mark.parametrize("name", ["bounds", "homes", "groups"])
+@on_this_machine
+def test_estimates_equal_those_in_memory(spread, name):
+    whole, fit = (cm.reweight(table, **REQUESTS[name]) for table in (PEOPLE, spread(PEOPLE)))
+    for what, design in [
+        ("pay", {"by": "sex"}),
+        ("vote", {"strata": "region", "clusters": "home"}),
+    ]:
+        ours, theirs = fit.estimate(what, **design), whole.estimate(what, **design)
+        assert_allclose(figures(ours), figures(theirs), rtol=1e-9)
+
+
+@settings(max_examples=15)
+@given(st.lists(st.integers(0, ROWS), max_size=5))
+def test_any_partitioning_gives_the_same_weights(cuts):
+    fit = cm.reweight(partitioned(PEOPLE, cuts), **REQUESTS["homes"])
+    assert_allclose(fit.weights.compute(), cm.reweight(PEOPLE, **REQUESTS["homes"]).weights, 1e-9)
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_errors_name_the_same_cause(spread, name):
+    with pytest.raises((cm.InputError, cm.Infeasible)) as whole:
+        cm.reweight(PEOPLE, **FAULTS[name])
+    with pytest.raises(type(whole.value)) as found:
+        cm.reweight(spread(PEOPLE), **FAULTS[name])
+    assert str(found.value) == str(whole.value)
+
+
+@on_this_machine
+def test_bounds_that_are_too_tight_come_with_some_that_work(spread):
+    with pytest.raises(cm.TightBounds) as found:
+        cm.reweight(spread(PEOPLE), MARGINS, bounds=(0.9, 1.1))
+    assert cm.reweight(PEOPLE, MARGINS, bounds=found.value.bounds).gap < 1e-9
+
+
+@in_every_form
+def test_a_bad_value_is_named_by_its_row_in_the_whole_table(spread):
+    table = PEOPLE.copy()
+    table.loc[[1200, 1400], "base"] = -1
+    with pytest.raises(cm.InputError) as whole:
+        cm.reweight(table, MARGINS, base_weights="base")
+    with pytest.raises(cm.InputError) as found:
+        cm.reweight(spread(table), MARGINS, base_weights="base")
+    assert str(found.value) == str(whole.value)
+
+
+@pytest.mark.parametrize("missing", ["keep", "exclude"])
+@in_every_form
+def test_missing_values_are_treated_as_in_memory(spread, missing):
+    table = PEOPLE.assign(sex=PEOPLE["sex"].where(PEOPLE.index % 700 > 30))
+    whole, fit = (cm.reweight(one, MARGINS, missing=missing) for one in (table, spread(table)))
+    assert_allclose(np.asarray(fit.weights), whole.weights, rtol=1e-9)
+    assert fit.notes == whole.notes
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_balance_equals_that_in_memory(spread, name):
+    whole, fit = (
+        cm.balance(table, "treated", ["age", "sex", "region"], outcome="pay", **STUDIES[name])
+        for table in (PEOPLE, spread(PEOPLE))
+    )
+    assert not isinstance(fit.weights, np.ndarray)
+    assert_allclose(np.asarray(fit.weights), whole.weights, rtol=1e-9)
+    assert_allclose(figures(fit.effects), figures(whole.effects), atol=1e-9 * PEOPLE["pay"].std())
+    assert str(fit).splitlines()[:3] == str(whole).splitlines()[:3]
+
+
+@pytest.mark.parametrize("spread", ["dask", "cluster"], indirect=True)
+def test_weights_can_be_a_column_of_the_dask_frame(spread):
+    table = spread(PEOPLE)
+    weighted = table.assign(weight=cm.reweight(table, MARGINS).weights).compute()
+    assert_allclose(weighted["weight"], cm.reweight(PEOPLE, MARGINS).weights, rtol=1e-9)
