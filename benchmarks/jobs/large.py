@@ -78,7 +78,9 @@ def rake(scale, seed):
             rows = pl.from_pandas(table).with_columns(weight=weights).lazy()
         misses = []
         for name, shares in margins.items():
-            sums = dict(rows.group_by(name).agg(pl.sum("weight")).collect("streaming").iter_rows())
+            sums = dict(
+                rows.group_by(name).agg(pl.sum("weight")).collect(engine="streaming").iter_rows()
+            )
             misses += [sums[level] / sum(sums.values()) / shares[level] - 1 for level in shares]
         return np.abs(misses).max()
 
