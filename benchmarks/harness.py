@@ -1,10 +1,13 @@
 """How a job is stated and timed. `docs/performance.md` gives the method."""
 
+import atexit
 import ctypes
 import gc
 import math
+import shutil
 import signal
 import statistics
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -142,6 +145,13 @@ def loosest(call: Callable[[Any], Any], settings, error: Callable[[Any], float],
         if errors[setting] <= tolerance:
             return partial(call, setting)
     return partial(call, next(s for s in errors if errors[s] <= 2 * min(errors.values())))
+
+
+def scratch() -> Path:
+    """A folder that lasts until the job's process ends."""
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder)
+    return folder
 
 
 def _give_up(*_):

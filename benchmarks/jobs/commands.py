@@ -1,13 +1,9 @@
 """Whole commands, each in a new process. An error is the worst relative miss of a margin."""
 
-import atexit
-import shutil
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
-from harness import Contest, job
+from harness import Contest, job, scratch
 lazy import polars as pl
 
 # Importing these at once would register their jobs under this file's name.
@@ -32,8 +28,7 @@ table.to_csv(output, index=False)
 @job("Rake CSV to CSV, 1e6 rows, the whole command", target=4)
 def csv_to_csv(scale, seed):
     table, margins = survey(1e6 * scale, EIGHT, seed)
-    folder = Path(tempfile.mkdtemp())
-    atexit.register(shutil.rmtree, folder)
+    folder = scratch()
     sample, targets, output = (folder / f"{name}.csv" for name in ("sample", "targets", "output"))
     pl.from_pandas(table).with_row_index("id").write_csv(sample)
     rows = [(name, *cell) for name, margin in margins.items() for cell in margin.items()]

@@ -2,15 +2,12 @@
 
 import atexit
 import json
-import shutil
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
-from harness import Contest, Timed, job, loosest
+from harness import Contest, Timed, job, loosest, scratch
 lazy import dask
 lazy import dask.array as da
 lazy import distributed
@@ -34,12 +31,6 @@ with cm.memory("250MB"):  # the default in a container of 1 GB
 peak = 1024 * int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 print(json.dumps([*model.coef_.ravel(), *model.intercept_, peak]))
 """
-
-
-def scratch():
-    folder = Path(tempfile.mkdtemp())
-    atexit.register(shutil.rmtree, folder)
-    return folder
 
 
 def write(path, tables, **options):
@@ -94,17 +85,19 @@ def family(scale, seed):
         x = rng.gamma(3, 2, int(1e8 * scale))
         sums += x.mean() / 10, np.log(x).mean() / 10
         pq.write_table(pa.table({"x": x}), folder / f"{number}.parquet", use_dictionary=False)
-    gap = np.log(sums[0]) - sums[1]
-    shape = optimize.brentq(lambda k: np.log(k) - special.digamma(k) - gap, 1, 9, xtol=1e-14)
+
+    def shape_for(mean, logs):
+        gap = np.log(mean) - logs
+        return optimize.brentq(lambda k: np.log(k) - special.digamma(k) - gap, 1, 9, xtol=1e-14)
+
+    shape = shape_for(*sums)
 
     def ours():
         return cm.Gamma.fit(folder, column="x").distribution.shape
 
     def with_polars():
         means = pl.scan_parquet(folder).select(a=pl.mean("x"), b=pl.col("x").log().mean())
-        mean, logs = means.collect(engine="streaming").row(0)
-        gap = np.log(mean) - logs
-        return optimize.brentq(lambda k: np.log(k) - special.digamma(k) - gap, 1, 9, xtol=1e-14)
+        return shape_for(*means.collect(engine="streaming").row(0))
 
     return Contest(
         ours, {"polars, the sums alone": with_polars}, lambda k: abs(k / shape - 1), 1e-9

@@ -42,6 +42,8 @@ class Aims:
         self.sample, self._gaps = sample, gaps
         self.columns: dict[str, Any] = {}
         self._like: dict[str, Collection[str]] = {}
+        self._present: dict[str, list[str]] = {}
+        self._checked: set[str] = set()
 
     def naming_lines(self) -> AbstractContextManager[None]:
         names = self.sample.columns
@@ -49,9 +51,14 @@ class Aims:
 
     def _add_labels(self, column: str, like: Collection[str] = ()) -> None:
         self.columns[column], self._like[column] = self.sample.later_factor(column, like), like
+        self._present.pop(column, None)
+        self._checked.discard(column)
 
     def _levels(self, column: str) -> list[str]:
-        return self.sample.distinct(column, self._like.get(column, ())).to_list()
+        if column not in self._present:
+            found = self.sample.distinct(column, self._like.get(column, ()))
+            self._present[column] = found.to_list()
+        return self._present[column]
 
     def weights(self, name: str) -> str:
         key = f"{self.sample.column(name)} as weights"
@@ -76,7 +83,8 @@ class Aims:
 
     def _require_answers(self, name: str, key: str) -> None:
         """`reweight` would refuse too, but without the column's own name."""
-        if not self._gaps:
+        if not self._gaps and key not in self._checked:
+            self._checked.add(key)
             check = partial(_answered, self.sample.column(name))
             with self.naming_lines():
                 self.columns[key] = self.sample.later(check, self.columns[key])

@@ -43,6 +43,8 @@ class Labels(NamedTuple):
 
     def in_order(self) -> tuple[NDArray[Any], Floats]:
         """The classes as a fit in memory has them, and their weights."""
+        if not any(self.totals.values()):
+            raise InputError("sample_weight must have a weight above zero, but all are zero")
         labels: Any = [*self.totals]
         if not self.soft:
             labels = training.distinct(np.fromiter(labels, object), "y").classes.tolist()
@@ -91,8 +93,6 @@ class SpreadTraining:
             partial(_survey, class_weight, words, penalised), _merged
         )
         classes, totals = labels.in_order()
-        if not totals.any():
-            raise InputError("sample_weight must have a weight above zero, but all are zero")
         factors = training.class_factors(classes, totals, class_weight)
         by_label = dict(zip(classes.tolist(), factors.tolist(), strict=True))
         present = (totals := totals * factors) > 0

@@ -147,8 +147,7 @@ def _even(columns: Integers, cases: ManyCases) -> ManyCases:
 
 def _constant(cases: Any, columns: Integers, rounding: Floats) -> Floats:
     """Rows that span the combinations of the scaled `columns` that no case tells apart."""
-    in_memory = isinstance(cases, ManyCases)
-    even = _even(columns, cases) if in_memory else varied(cases, partial(_even, columns))
+    even = varied(cases, partial(_even, columns))
     values, vectors, scale = Spectrum.at(even.at(np.zeros(len(columns))))
     blur = rounding[columns] / scale
     lost = (blur >= 1) | (np.square(vectors) @ values <= FLAT**2)

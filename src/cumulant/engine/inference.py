@@ -20,6 +20,7 @@ from cumulant.errors import InputError
 from cumulant.features.base import Features
 from cumulant.features.dense import Dense
 from cumulant.numerics.arrays import Floats, Integers
+from cumulant.numerics.members import members_of
 from cumulant.numerics.pool import serial_blas
 from cumulant.storage.kinds import saved
 
@@ -130,7 +131,7 @@ def meats(
     meat, scores = score_moments(choices, point, basis, pooled, each=clusters is not None)
     found: list[tuple[Kind, Floats]] = [("robust", meat / choices.total)]
     if clusters is not None:
-        members = sparse.csr_array((np.ones(len(clusters)), (clusters, np.arange(len(clusters)))))
+        members = members_of(clusters)
         require_clusters(members.shape[0])
         sums = members @ scores
         found.append(("clustered", weighted_gram(sums, np.ones(sums.shape[0]))))

@@ -31,11 +31,8 @@ def threads(count: int) -> Iterator[None]:
     """
     if not isinstance(count, int) or count < 1:
         raise InputError(f"the number of threads must be a whole number above 0, not {count!r}")
-    token = _limit.set(count)
-    try:
+    with _limit.set(count):
         yield
-    finally:
-        _limit.reset(token)
 
 
 def _thread_count() -> int:

@@ -22,11 +22,8 @@ watcher: ContextVar[Watcher | None] = ContextVar("shards", default=None)
 @contextmanager
 def watching(show: Watcher) -> Iterator[None]:
     """Tell `show` how many shards each pass has done, and of how many if that is known."""
-    token = watcher.set(show)
-    try:
+    with watcher.set(show):
         yield
-    finally:
-        watcher.reset(token)
 
 
 @dataclass(frozen=True)
@@ -148,7 +145,7 @@ class Shards[T](ABC):
     def numbered(self, length: Callable[[T], int]) -> Shards[T]:
         """The same, as the source that rows are numbered by."""
         old = vars(self).get("numbering")
-        self.numbering = Numbering(partial(_lengths, self.map(length)))
+        self.numbering = Numbering(partial(lengths_of, self.map(length)))
         if old is not None:
             self.numbering.from_dask, self.numbering.large = old.from_dask, old.large
         return self
@@ -171,7 +168,7 @@ class Shards[T](ABC):
         return first.retold(rows, sum(found.count for _, found in alike))
 
 
-def _lengths(shards: Shards[int]) -> list[int]:
+def lengths_of(shards: Shards[int]) -> list[int]:
     return [length or 0 for length in shards.values()]
 
 
@@ -183,7 +180,3 @@ def added(first: Any, second: Any) -> Any:
         sums = map(added, first, second, strict=True)
         return type(first)(*sums) if hasattr(first, "_fields") else tuple(sums)
     return first + second
-
-
-def first_of[T](first: T, second: T) -> T:
-    return first

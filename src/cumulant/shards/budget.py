@@ -33,11 +33,8 @@ def memory(size: int | str) -> Iterator[None]:
         amount = float(found[1]) * (1024 if found[3] else 1000) ** power
     if not LEAST <= amount < 1e30:
         raise InputError(f"the memory must be a size from 1kB up, such as 4GB, not {size!r:.60}")
-    token = _budget.set(int(amount))
-    try:
+    with _budget.set(int(amount)):
         yield
-    finally:
-        _budget.reset(token)
 
 
 def budget() -> int:

@@ -8,11 +8,11 @@ from functools import partial
 from typing import Any, NamedTuple, override
 
 import numpy as np
-lazy from scipy import sparse
 
 from cumulant.inputs.table import Table
 from cumulant.numerics.arrays import Integers
-from cumulant.shards.base import Numbering, Shards
+from cumulant.numerics.members import members_of
+from cumulant.shards.base import Numbering, Shards, lengths_of
 from cumulant.shards.rowsets import Rowset, rows_in
 
 _KEYS_SEEN = 64
@@ -38,7 +38,7 @@ class Regrouped(NamedTuple):
 
 class _Moved(Numbering):
     def __init__(self, rows: Shards[Integers]) -> None:
-        super().__init__(lambda: [length or 0 for length in rows.map(len).values()])
+        super().__init__(partial(lengths_of, rows.map(len)))
         self.rows = rows
 
     @override
@@ -69,7 +69,7 @@ def together(shards: Shards[Rowset], keys: Key) -> Shards[Rowset]:
 def totals_by_key(shards: Shards[Rowset]) -> Shards[Rowset]:
     """From keys and matrices with a row for each, the distinct keys and the sums of their rows.
 
-    The keys are a mapping from names to arrays of labels, as `labelled` makes them.
+    The keys are a matrix of text, as `labelled` makes them.
     """
     return together(shards.map(_summed).kept(), _all_keys).map(_summed)
 
@@ -161,5 +161,5 @@ def _summed(rowset: Rowset) -> Rowset:
     for column in rowset.table.T:
         own = np.unique(column, return_inverse=True)[1]
         _, first, codes = np.unique(codes * len(own) + own, return_index=True, return_inverse=True)
-    members = sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1))).tocsr()
+    members = members_of(codes)
     return Rowset(rowset.table[first], tuple(members @ values for values in rowset.arrays))

@@ -67,7 +67,7 @@ class Pieces(Table):
     """The columns that it holds are those of the first piece, and serve only for their names."""
 
     def __init__(self, path: Path, request: Request, cut: Sequence[Piece]) -> None:
-        self.cut, self.request = cut, request
+        self.cut = cut
         first = next(filter(None, (_table(request, piece) for piece in cut)), None)
         if first is None:
             raise NoRows(f"{path} has no rows below its header")
@@ -80,8 +80,9 @@ class Pieces(Table):
             partial(_table, request._replace(wanted=wanted, everything=False), piece)
             for piece in cut
         ]
-        self._numbering = from_loaders(self._loaders).numbered(len).numbering
-        if not isinstance(cut[0], pieces.TextPiece):
+        if isinstance(cut[0], pieces.TextPiece):
+            self._numbering = from_loaders(self._loaders).numbered(len).numbering
+        else:
             self._numbering = Numbering(lambda: [len(piece.rows) for piece in cut])  # type: ignore[union-attr]
 
     @property

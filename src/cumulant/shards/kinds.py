@@ -1,12 +1,13 @@
 """Which arguments may be too large for memory. Every call asks, so this imports next to nothing."""
 
 from os import PathLike
+from typing import Any
+lazy import mmap
 
 import numpy as np
 
 lazy from cumulant.shards.base import Shards
 lazy from cumulant.shards.budget import budget
-lazy from cumulant.shards.store import is_mapped
 
 
 def is_large(table: object) -> bool:
@@ -26,6 +27,15 @@ def is_large_array(array: np.ndarray) -> bool:
         and is_mapped(array)
         and (array.nbytes > budget())
     )
+
+
+def is_mapped(value: Any) -> bool:
+    """Whether `value` is a view of a memory-mapped array."""
+    while isinstance(value, np.ndarray):
+        if isinstance(value, np.memmap) and isinstance(value.base, mmap.mmap):
+            return True
+        value = value.base
+    return False
 
 
 def is_dask(table: object) -> bool:

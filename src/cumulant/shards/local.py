@@ -40,16 +40,16 @@ class Local[T](Shards[T]):
         store = Store()
         if self.count is not None:
             return self._derived(lambda load: _Once(load, store))
-        packed = self._derived(lambda load: lambda: Packed(_loaded(load), store))
+        packed = self._derived(lambda load: lambda: Packed(loaded(load), store))
         return Local([*packed.values()], vars(self).get("numbering"))  # type: ignore[list-item]
 
     @override
     def beside[U](self, other: Shards[U] | Sequence[U]) -> Shards[tuple[T, U]]:
         if isinstance(other, Local):
             return self._derived(
-                lambda ours, theirs: lambda: paired(_loaded(ours), _loaded(theirs)), other.loaders
+                lambda ours, theirs: lambda: paired(loaded(ours), loaded(theirs)), other.loaders
             )
-        return self._derived(lambda load, item: lambda: paired(_loaded(load), item), other)
+        return self._derived(lambda load, item: lambda: paired(loaded(load), item), other)
 
     @override
     def dealt[U](
@@ -67,13 +67,13 @@ class Local[T](Shards[T]):
 
     @override
     def outcomes(self) -> Iterator[T | Failed | None]:
-        return in_order(_loaded, self.loaders, MOST_AT_ONCE)
+        return in_order(loaded, self.loaders, MOST_AT_ONCE)
 
     @override
     def only(self, shard: int) -> T | None:
         if not isinstance(self.loaders, Sequence):
             return super().only(shard)
-        value = _loaded(self.loaders[shard])
+        value = loaded(self.loaders[shard])
         return super().only(shard) if isinstance(value, Failed) else value
 
 
@@ -93,11 +93,11 @@ class _Once:
 
     def __call__(self) -> Any:
         if not isinstance(self.load, Packed):
-            if isinstance(value := _loaded(self.load), Failed):
+            if isinstance(value := loaded(self.load), Failed):
                 return value
             self.load = Packed(value, self.store)
         return self.load()
 
 
-def _loaded(load: Loader) -> Any:
+def loaded(load: Loader) -> Any:
     return attempt((operator.call,), load)

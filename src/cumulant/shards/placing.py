@@ -36,11 +36,8 @@ def on_scheduler(address: str) -> Iterator[None]:
             client.wait_for_workers(1, timeout=_PATIENCE)
         except TimeoutError:
             raise InputError(f"the scheduler at {address} has no workers") from None
-        token = _client.set(client)
-        try:
+        with _client.set(client):
             yield
-        finally:
-            _client.reset(token)
 
 
 def has_scheduler() -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain, repeat
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -210,7 +211,7 @@ def _typed(table: Pieces, feed: Feed) -> Iterator[pa.Table]:
             cells = old[at].values
             values = cells.replace("", None) if dtype == pl.String else numerals.typed(cells, mark)
             old[at] = replace(old[at], values=values.cast(dtype))
-        used = [*map(bool, kinds), *[True] * 10_000]
+        used = chain(map(bool, kinds), repeat(True))
         columns = [c for c, any in zip(piece._with(old, _new(feed, piece)), used) if c.name or any]  # noqa: B905
         names = distinct_names([column.name for column in columns])
         yield pl.DataFrame(

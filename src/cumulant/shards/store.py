@@ -13,10 +13,9 @@ import weakref
 from types import FunctionType
 from typing import IO, Any
 
-import numpy as np
-
 from cumulant.errors import InputError
 from cumulant.shards.budget import budget
+from cumulant.shards.kinds import is_mapped
 
 _ALIGNMENT = 64
 _held: weakref.WeakSet[Packed] = weakref.WeakSet()
@@ -34,15 +33,6 @@ class _Packer(pickle.Pickler):
             return None
         self.shared.append(value)
         return len(self.shared) - 1
-
-
-def is_mapped(value: Any) -> bool:
-    """Whether `value` is a view of a memory-mapped array."""
-    while isinstance(value, np.ndarray):
-        if isinstance(value, np.memmap) and isinstance(value.base, mmap.mmap):
-            return True
-        value = value.base
-    return False
 
 
 class Packed:

@@ -1,6 +1,5 @@
 """A result with an entry for each row, for more rows than memory holds."""
 
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
@@ -13,8 +12,8 @@ lazy import dask.array as da
 from cumulant.errors import Placed
 from cumulant.numerics import selection
 from cumulant.numerics.arrays import Floats
-from cumulant.shards.base import Failed, Shards, added, attempt
-from cumulant.shards.local import Local
+from cumulant.shards.base import Failed, Shards, added
+from cumulant.shards.local import Local, loaded
 lazy from cumulant.shards.sealed import Sealed
 
 
@@ -121,7 +120,7 @@ def _squares(mean: float, values: Floats) -> float:
 
 
 def _loaded(load: Sealed) -> Any:
-    return attempt([operator.call], load.contents)
+    return loaded(load.contents)
 
 
 def _none_of(values: NDArray[Any]) -> NDArray[Any]:

@@ -16,7 +16,7 @@ from cumulant.weights.part import prepare
 from cumulant.weights.requests import Asking, Reference, naming, placed
 from cumulant.weights.result import WeightsFit
 from cumulant.weights.rows import POLICIES, Missing, Rows, choice
-from cumulant.weights.summary import Group, effective_size, joined_solutions, remarks
+from cumulant.weights.summary import Group, effective_size, joined_solutions, odd_counts, remarks
 from cumulant.weights.survey import Survey
 lazy from cumulant.shards.rowsets import Rowset
 lazy from cumulant.weights import large
@@ -111,7 +111,7 @@ def reweight(
             weights[part.rows.index] = own
             start[request.rows.places] = part.base[0]
         solutions[request.label] = solution
-        odd = (int(np.sum(own == 0)), int(np.sum(own < 0))) if own.min() <= 0 else (0, 0)
+        odd = odd_counts(own)
         notes += placed(part.place, [*part.notes, *remarks(solution.emptied > 0, *odd)])
     if tight:
         wider = {place: failure.widening for place, failure in tight.items()}

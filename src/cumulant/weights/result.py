@@ -109,6 +109,17 @@ class WeightsFit(ConstrainedFit):
         >>> round(pay.value, 3), round(pay.stderr, 3)
         (45.0, 10.291)
         """
+        return self._estimates(what, by, strata, clusters, fpc, missing)
+
+    def _estimates(
+        self,
+        what: object,
+        by: object,
+        strata: object,
+        clusters: object,
+        fpc: object,
+        missing: Blanks,
+    ) -> Estimates:
         survey = self._sample(what, by, strata, clusters, fpc)
         design = survey.design(strata, clusters, fpc)
         return survey.estimates(

@@ -98,6 +98,11 @@ def spread(values: Floats | Streamed) -> Named:
     )
 
 
+def odd_counts(weights: Floats) -> tuple[int, int]:
+    """How many are 0, and how many are below 0."""
+    return (int(np.sum(weights == 0)), int(np.sum(weights < 0))) if weights.min() <= 0 else (0, 0)
+
+
 def remarks(emptied: bool, zeros: int, negative: int) -> list[str]:
     """Notes on one group's weights, of which so many are 0 and below 0."""
     notes = [f"The targets leave {zeros:,} of the rows with a weight of 0."] * emptied

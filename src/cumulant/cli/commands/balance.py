@@ -124,8 +124,9 @@ def run(
     clusters = clusters and sample.column(clusters)
     if clusters and clusters not in columns:
         columns[clusters] = sample.later_factor(clusters, exact=True)
-    base_weights = base and f"{sample.column(base)} as weights"
-    if base and base_weights:
+    base_weights = base
+    if base:
+        base_weights = f"{sample.column(base)} as weights"
         columns[base_weights] = sample.later_weights(base)
 
     with naming_flags(), sample.naming_lines({f"column {key!r}": key for key in columns}):

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from cyclopts import Parameter
 lazy import numpy as np
 
 from cumulant.cli import output
-from cumulant.cli.options import Decimal, Json, Memory, Scheduler
+from cumulant.cli.options import Decimal, Json, Memory, Scheduler, Several
 from cumulant.errors import BadValue, InputError
 lazy from cumulant.families import plots, spread
 lazy from cumulant.families.catalogue import by_name
@@ -21,8 +20,6 @@ lazy from cumulant.io.table import Table
 lazy from cumulant.shards.base import Shards
 lazy from cumulant.shards.budget import too_large
 lazy from cumulant.shards.files import open_table
-
-Several = Annotated[tuple[str, ...], Parameter(allow_repeating=True)]
 
 
 def run(

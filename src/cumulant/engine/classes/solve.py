@@ -52,11 +52,8 @@ class Solved(NamedTuple):
 @contextmanager
 def watching(watcher: Callable[[float], None]) -> Iterator[None]:
     """Tell `watcher` about the relative gap after each round of any fit in the `with` block."""
-    token = _watcher.set(watcher)
-    try:
+    with _watcher.set(watcher):
         yield
-    finally:
-        _watcher.reset(token)
 
 
 def solve(

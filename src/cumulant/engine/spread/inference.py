@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cumulant.engine.cases import weighted_gram
 from cumulant.engine.inference import Kind, require_clusters, score_moments
 from cumulant.engine.likelihood import Choices
 from cumulant.engine.spread.choices import SpreadChoices
@@ -45,5 +46,4 @@ def _scores(theta: Floats, basis: Floats | None, pair: tuple[Choices, Any]) -> R
 
 
 def _gram(rowset: Rowset) -> tuple[int, Floats]:
-    gram = rowset.arrays[0].T @ rowset.arrays[0]
-    return rowset.rows, gram if isinstance(gram, np.ndarray) else gram.toarray()
+    return rowset.rows, weighted_gram(rowset.arrays[0], np.ones(rowset.rows))

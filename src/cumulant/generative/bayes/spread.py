@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from cumulant.discriminative.spread_training import Labels, places_among, weights_in
-from cumulant.errors import InputError
 from cumulant.generative.bayes import source
 from cumulant.generative.bayes.classes import Classes, outcomes_of
 from cumulant.generative.bayes.part import Task
@@ -20,8 +19,7 @@ def task_of(shards: Shards[Rowset], settings: tuple[bool, float, float]) -> Task
     shards = shards.steady()
     layout, found = shards.fold(_survey, _merged)
     labels, totals = found.in_order()
-    if not (present := totals > 0).any():
-        raise InputError("sample_weight must have a weight above zero, but all are zero")
+    present = totals > 0
     classes = Classes(labels[present], np.empty(0, np.intp), None, totals[present])
     whole = Task(source.Matrix(np.empty((0, layout.count)), layout), classes, *settings)
     return whole._replace(shards=shards.map(partial(_task, whole)).kept())

@@ -1,6 +1,6 @@
 """`reweight` over shards."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import itemgetter
@@ -44,28 +44,24 @@ class SpreadWeightsFit(Unsaved, WeightsFit):
     """A `WeightsFit` whose `weights` and `base_weights` are streamed, or are Dask arrays."""
 
     _pairs: Shards[Any]
-    _estimation: Any
+    _estimation: Callable[[], Estimation]
 
     @override
     def _used(self, *, ratios: bool = False) -> Streamed:
         return Streamed(self._pairs.map(partial(used, ratios)))
 
     @override
-    def estimate(
+    def _estimates(
         self,
         what: object,
-        by: object = None,
-        *,
-        strata: object = None,
-        clusters: object = None,
-        fpc: object = None,
-        missing: Blanks = "error",
+        by: object,
+        strata: object,
+        clusters: object,
+        fpc: object,
+        missing: Blanks,
     ) -> Estimates:
         large.require_names([what, by, strata, clusters, fpc])
-        estimates: Estimates = self._estimation().estimates(
-            what, by, strata, clusters, fpc, missing
-        )
-        return estimates
+        return self._estimation().estimates(what, by, strata, clusters, fpc, missing)
 
     @override
     def _sample(self, *arguments: Any) -> NoReturn:

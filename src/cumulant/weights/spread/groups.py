@@ -18,7 +18,7 @@ from cumulant.weights.households import Households
 from cumulant.weights.part import Built, Plan, Screened, Sums, Tally, Variable
 from cumulant.weights.requests import Asking, Request, naming
 from cumulant.weights.rows import Rows
-from cumulant.weights.summary import Evenness
+from cumulant.weights.summary import Evenness, odd_counts
 
 
 class Read(NamedTuple):
@@ -192,8 +192,7 @@ def weigh(answers: Answers, shard: Held) -> Weighed:
         own *= scale.size
         own = own if members.homes is None else members.homes.shared(own)
         bounds = scale.rule.clip(own, scale.base(members)) if scale.rule.bounded else (0, 0)
-        odd = (np.sum(own == 0), np.sum(own < 0)) if own.min() <= 0 else (0, 0)
-        counts[at] = np.array([*bounds, *odd])
+        counts[at] = np.array([*bounds, *odd_counts(own)])
         weights[members.rows.places] = own
     return Weighed(weights, start, counts)
 

@@ -3,13 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-lazy from scipy import sparse
 
 from cumulant.constraints import E
 from cumulant.errors import InputError
 from cumulant.inputs.numbers import require
 from cumulant.inputs.table import Factor
 from cumulant.numerics.arrays import Floats, Integers
+from cumulant.numerics.members import members_of
 from cumulant.shards.base import Shards, added
 from cumulant.shards.exchange import totals_by_key
 from cumulant.shards.rowsets import Rowset
@@ -60,7 +60,7 @@ class Units(NamedTuple):
     def totals(self, influence: Floats) -> Rowset:
         """The keys of the units, and for each its totals, and 1 beside its fpc."""
         if self.codes is not None:
-            influence = _members(self.codes) @ influence
+            influence = members_of(self.codes) @ influence
         extra = np.ones((len(influence), 2))
         extra[:, 1] = 1 if self.fpc is None else self.fpc
         if self.clusters is None:
@@ -105,10 +105,6 @@ def variances(
     )
 
 
-def _members(codes: Integers) -> Any:
-    return sparse.csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1))).tocsr()
-
-
 def _by_stratum(rowset: Rowset) -> dict[str, Any]:
     """The number of units, the sums and squares of their totals, and the ends of their fpc."""
     totals, extra = rowset.arrays
@@ -117,7 +113,7 @@ def _by_stratum(rowset: Rowset) -> dict[str, Any]:
     else:
         distinct, codes = np.unique(rowset.table[:, 0], return_inverse=True)
         names = distinct.tolist()
-    members, fpc = _members(codes), extra[:, 1] / extra[:, 0]
+    members, fpc = members_of(codes), extra[:, 1] / extra[:, 0]
     ends = np.array([[np.inf], [-np.inf]]).repeat(len(names), axis=1)
     np.minimum.at(ends[0], codes, fpc)
     np.maximum.at(ends[1], codes, fpc)
