@@ -39,7 +39,13 @@ def suggestion(name: object, known: Iterable[object]) -> str:
     return f"The choices are {listing(list(names.values()), most=12) or 'none'}."
 
 
-def table(header: Sequence[str], count: int, row: Callable[[int], Sequence[str]]) -> str:
+class Table(str):
+    """A table as text, which keeps its cells for other displays."""
+
+    lines: Sequence[Sequence[str]]
+
+
+def table(header: Sequence[str], count: int, row: Callable[[int], Sequence[str]]) -> Table:
     """Aligned columns of `row(0)` to `row(count - 1)`; a long table shows its two ends."""
     if count > MOST_ROWS:
         ends = 10
@@ -48,7 +54,11 @@ def table(header: Sequence[str], count: int, row: Callable[[int], Sequence[str]]
     else:
         body = [*map(row, range(count))]
     first, *rest = (max(map(len, column)) for column in zip(header, *body, strict=True))
-    return "\n".join(
-        "  ".join([line[0].ljust(first), *map(str.rjust, line[1:], rest, strict=True)]).rstrip()
-        for line in [header, *body]
+    found = Table(
+        "\n".join(
+            "  ".join([line[0].ljust(first), *map(str.rjust, line[1:], rest, strict=True)]).rstrip()
+            for line in [header, *body]
+        )
     )
+    found.lines = [header, *body]
+    return found

@@ -20,6 +20,7 @@ from cumulant.errors import InputError
 from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.numerics.pool import serial_blas
 from cumulant.storage.kinds import saved
+from cumulant.tabular import Columns
 lazy from cumulant.engine.subsets import Subsets, most_likely_subsets
 
 type Likelihood = Literal["single", "counts", "shares", "exact"]
@@ -316,6 +317,12 @@ class ConditionalFit(Fit):
             text.table(["", "coefficient", "observed", "expected"], len(names), row),
             fit,
         ]
+
+    def _columns(self) -> Columns:
+        if inference := self._estimate.inference:
+            return inference.columns(self.stderr_kind)
+        totals = {"observed": self._estimate.observed, "expected": self._estimate.expected}
+        return {**super()._columns(), **totals}
 
     def _details(self) -> dict[str, Any]:
         figures = ["likelihood", "cases", "observations", "coefficients", "observed", "expected"]

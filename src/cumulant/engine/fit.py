@@ -1,7 +1,7 @@
 """What every fitting call returns."""
 
 import math
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from cumulant import text
 from cumulant.numerics.arrays import Floats
 from cumulant.storage.kinds import Saveable, saved
+from cumulant.tabular import Columns, Tabular
 
 
 @saved("named", names="_names", values="_values")
@@ -55,7 +56,7 @@ class Named(Mapping[str, float]):
         return repr(dict(self))
 
 
-class Fit(Saveable, ABC):
+class Fit(Saveable, Tabular):
     """A solution of `minimise A(θ) − θ·t + penalty(θ)`, with the evidence that it is one."""
 
     @property
@@ -95,10 +96,13 @@ class Fit(Saveable, ABC):
         common = {name: getattr(self, name) for name in self._common()}
         return {key: _plain(value) for key, value in (self._details() | common).items()}
 
-    def __repr__(self) -> str:
+    def _columns(self) -> Columns:
+        return {"name": [*self.multipliers], "estimate": np.asarray(self.multipliers)}
+
+    def _paragraphs(self) -> list[str]:
         entropy = f"entropy {text.number(self.entropy)}, " if "entropy" in self._common() else ""
         closing = f"{entropy}duality gap {text.number(self.gap, 2)}"
-        return "\n\n".join([*self._sections(), closing])
+        return [*self._sections(), closing]
 
 
 def _plain(value: Any) -> Any:

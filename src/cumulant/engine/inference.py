@@ -23,6 +23,7 @@ from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.members import members_of
 from cumulant.numerics.pool import serial_blas
 from cumulant.storage.kinds import saved
+from cumulant.tabular import Columns
 
 type Kind = Literal["classical", "robust", "clustered"]
 type Meats = Callable[[Any, Any, Floats | None, bool], list[tuple[Kind, Floats]]]
@@ -76,6 +77,19 @@ class Inference:
             (self.estimates - reach).tolist(), (self.estimates + reach).tolist(), strict=True
         )
         return dict(zip(self.names, ends, strict=True))
+
+    def columns(self, kind: Kind = "classical") -> Columns:
+        """The figures of `table`, with 95% limits."""
+        lower, upper = np.reshape([*self.intervals(0.95, kind).values()], (-1, 2)).T
+        return {
+            "name": [*self.names],
+            "estimate": self.estimates,
+            "stderr": np.asarray(self.stderr(kind)),
+            "z": self._z(kind),
+            "p_value": np.asarray(self.p_values(kind)),
+            "lower": lower,
+            "upper": upper,
+        }
 
     def table(self, kind: Kind = "classical", level: float = 0.95) -> str:
         """A line for each coefficient, with its standard error, test and interval."""

@@ -11,6 +11,7 @@ from cumulant.engine.fit import Fit, Named
 from cumulant.engine.terms import Terms
 from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.storage.kinds import saved
+from cumulant.tabular import Columns
 
 
 @saved(
@@ -101,6 +102,11 @@ class ConstrainedFit(Fit):
 
         header = ["constraint", "achieved", "residual", "multiplier"]
         return [text.table(header, len(self.multipliers), row)] if self.multipliers else []
+
+    def _columns(self) -> Columns:
+        figures = {"achieved": self.achieved, "residual": self.residuals}
+        figures["multiplier"] = self.multipliers
+        return {"constraint": [*self.multipliers]} | {k: np.asarray(v) for k, v in figures.items()}
 
     def _details(self) -> dict[str, Any]:
         return {"achieved": self.achieved, "relative_entropy": self.relative_entropy}

@@ -20,6 +20,7 @@ from cumulant.families.result import FamilyFit
 from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats
 from cumulant.shards.kinds import is_large
+from cumulant.tabular import Columns, Tabular
 lazy from cumulant.families import spread
 lazy from cumulant.shards.budget import too_large
 lazy from cumulant.shards.rowsets import Rowset
@@ -42,7 +43,7 @@ _ONLY_BY_NAME = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Mapping[str, FamilyFit]):
+class Comparison(Tabular, Mapping[str, FamilyFit]):
     """Fits by the name of their family, best first. `left_out` gives the others' reasons.
 
     With groups, each family is fitted to each group, and ranked by its total score.
@@ -105,7 +106,11 @@ class Comparison(Mapping[str, FamilyFit]):
     def __len__(self) -> int:
         return len(self.fits)
 
-    def __repr__(self) -> str:
+    def _columns(self) -> Columns:
+        ranking = self.to_dict()["ranking"]
+        return {name: [row[name] for row in ranking] for name in ranking[0] if name != "estimates"}
+
+    def _paragraphs(self) -> list[str]:
         criterion, groups = self.criterion.upper(), self.best.groups
         title = f"{self.measure.capitalize()} for {text.number(_total(self.best, 'count'))} "
         title += "observations" + (f" in {len(groups):,} groups" if groups else "")
@@ -124,7 +129,7 @@ class Comparison(Mapping[str, FamilyFit]):
             sections.append(f"Best: {self.best.distribution!r}")
         if self.left_out:
             sections.append(f"Left out:\n{_reasons(self.left_out)}")
-        return "\n\n".join(sections)
+        return sections
 
 
 def compare(

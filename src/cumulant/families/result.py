@@ -23,6 +23,7 @@ from cumulant.families.summary import Sample, Summary
 from cumulant.numerics.elementwise import Reals, padded
 from cumulant.numerics.symmetric import diagonal
 from cumulant.storage.kinds import saved
+from cumulant.tabular import Columns
 lazy from cumulant.families import plots
 lazy from cumulant.families.curvature import LikelihoodRatio, likelihood_ratio
 
@@ -276,11 +277,27 @@ class FamilyFit(Fit):
         count = math.prod(shape)
         return [f"{name} fitted to each of {count:,} {kind}s", text.table(header, count, row)]
 
-    def __repr__(self) -> str:
+    def _paragraphs(self) -> list[str]:
         if not self.distribution.batch_shape:
-            return super().__repr__()
-        closing = f"largest duality gap {text.number(self.gap.max(), 2)}"
-        return "\n\n".join([*self._sections(), closing])
+            return super()._paragraphs()
+        return [*self._sections(), f"largest duality gap {text.number(self.gap.max(), 2)}"]
+
+    def _columns(self) -> Columns:
+        shape, size = self.distribution.batch_shape, len(self._names)
+        *places, entries = np.indices((*shape, size)).reshape(len(shape) + 1, -1)
+        labels: dict[str, Any] = {f"axis_{axis}": own for axis, own in enumerate(places)}
+        if self.groups is not None:
+            labels = {"group": [self.groups[at] for at in labels.pop("axis_0")]} | labels
+        lower, upper = np.swapaxes([*self.interval().values()], 0, 1)
+        figures = {"estimate": self.estimates, "stderr": self.stderr}
+        return {
+            **labels,
+            "name": [self._names[at] for at in entries],
+            **{
+                name: np.moveaxis(np.asarray(values), 0, -1).ravel()
+                for name, values in (figures | {"lower": lower, "upper": upper}).items()
+            },
+        }
 
 
 def _named(names: Sequence[str], values: Reals) -> Named:

@@ -21,6 +21,7 @@ from cumulant.inputs.numbers import count_of
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.tables import Subtable
 from cumulant.storage.kinds import saved
+from cumulant.tabular import Shown
 from cumulant.weights.rows import joined
 
 # Rows times variables in a data frame.
@@ -28,7 +29,7 @@ MOST_ENTRIES = 2**31
 
 
 @saved("joint_distribution", variables="_variables", tree="_tree", marginals="_marginals")
-class JointDistribution(Labelled):
+class JointDistribution(Shown, Labelled):
     """P(x) over all combinations of the variables' levels. No query needs the whole table."""
 
     def __init__(self, variables: Variables, tree: Tree, marginals: Tables) -> None:
@@ -196,8 +197,8 @@ class JointDistribution(Labelled):
         header = [*map(str, variables.names), "probability" if total == 1 else "fitted"]
         return text.table(header, math.prod(self.shape), row)
 
-    def __repr__(self) -> str:
+    def _paragraphs(self) -> list[str]:
         names, cells = [*map(str, self.variables)], math.prod(self.shape)
         if cells > 2**20 or len(names) > 20:
-            return f"A distribution of {text.listing(names)}, over {text.whole(cells)} cells"
-        return self._listed()
+            return [f"A distribution of {text.listing(names)}, over {text.whole(cells)} cells"]
+        return [self._listed()]

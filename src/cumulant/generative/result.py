@@ -1,7 +1,7 @@
 """The fit of a joint model."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -321,6 +321,9 @@ class JointFit(Fit):
 
     def _sections(self) -> list[str]:
         return display.sections(self)
+
+    def _columns(self) -> Mapping[str, Any]:
+        return self._inference.columns() if self._most_likely else super()._columns()
 
     def _details(self) -> dict[str, Any]:
         return display.details(self)

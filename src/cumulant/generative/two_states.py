@@ -24,6 +24,7 @@ from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.tables import Scope, Subtable
 from cumulant.storage.kinds import saved
+from cumulant.tabular import Columns
 from cumulant.weights.rows import choice, positive
 
 type Spins = tuple[int, int]
@@ -112,6 +113,9 @@ class IsingFit(PairwiseFit):
     def _sections(self) -> list[str]:
         table = self._inference.table() if self._has_errors else coefficient_table(self.multipliers)
         return [self._heading(f"Ising model, with spins {self.spins[0]} and 1,"), table]
+
+    def _columns(self) -> Columns:
+        return self._inference.columns() if self._has_errors else super()._columns()
 
     def _details(self) -> dict[str, Any]:
         names = [

@@ -26,6 +26,7 @@ from cumulant.supports.priors import Prior
 from cumulant.supports.question import Question, place
 from cumulant.supports.spaces import Line, Product, points_of
 from cumulant.supports.tilted import Stack, Tilted
+from cumulant.tabular import Shown
 lazy from cumulant.families.family import Family
 lazy from cumulant.quadrature.cumulative import Cumulative
 lazy from cumulant.quadrature.rejection import Sampler
@@ -37,7 +38,7 @@ class Divergent(InputError):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Density:
+class Density(Shown):
     """A density, or probabilities on integers. On a product, a point lies along the last axis."""
 
     _question: Question
@@ -194,13 +195,13 @@ class Density:
         return max(-self._entropy - float(cross), 0.0)
 
     @np.errstate(all="ignore")
-    def __repr__(self) -> str:
+    def _paragraphs(self) -> list[str]:
         if len(self._axes) > 1:
-            return f"a density on {self.support}"
+            return [f"a density on {self.support}"]
         levels = np.array([0.01, 0.1, 0.25, 0.5, 0.75, 0.9, 0.99])
         x = self.quantile(levels)
         digits = 6 + int(np.nan_to_num(np.log10(abs(x[3]) / np.ptp(x)), posinf=0).clip(0, 9))
         columns = [[f"{q:.0%}" for q in levels], [text.number(v, digits) for v in x]]
         columns.append([*map(text.number, self.pdf(x))])
         header = ["quantile", "x", "probability" if self._axes[0].discrete else "density"]
-        return text.table(header, len(x), lambda row: [column[row] for column in columns])
+        return [text.table(header, len(x), lambda row: [column[row] for column in columns])]

@@ -16,12 +16,13 @@ from cumulant.numerics.arrays import Floats
 from cumulant.storage.kinds import saved
 from cumulant.supports.points import Points
 from cumulant.supports.priors import log_function
+from cumulant.tabular import Columns, Tabular
 lazy from cumulant.supports.kinds import require_comparable
 
 
 @saved("finite", support="_points", probabilities="probabilities", log_probabilities="_logs")
 @dataclass(frozen=True, eq=False, repr=False)
-class FiniteDistribution:
+class FiniteDistribution(Tabular):
     """`probabilities` of the points of `support`, in the order in which they were given."""
 
     _points: Points
@@ -125,11 +126,17 @@ class FiniteDistribution:
         if not self._points.numeric:
             raise InputError(f"the support is not a list of numbers, so it has no {what}")
 
-    def __repr__(self) -> str:
+    def _columns(self) -> Columns:
+        points = self.support.reshape(self._points.size, -1).T
+        names = ["x"] if len(points) == 1 else [f"x[{axis}]" for axis in range(len(points))]
+        columns = [own.tolist() if own.dtype == object else own for own in points]
+        return {**dict(zip(names, columns, strict=True)), "probability": self.probabilities}
+
+    def _paragraphs(self) -> list[str]:
         def row(index: int) -> list[str]:
             return [self._points.name(index), text.number(self.probabilities[index])]
 
-        return text.table(["x", "probability"], self._points.size, row)
+        return [text.table(["x", "probability"], self._points.size, row)]
 
 
 def _numbers(x: object) -> Floats:

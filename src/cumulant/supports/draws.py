@@ -28,6 +28,7 @@ from cumulant.supports.evaluation import Caller
 from cumulant.supports.points import Points
 from cumulant.supports.priors import Prior
 from cumulant.supports.restating import restated
+from cumulant.tabular import Shown
 lazy from cumulant.figures import Destination
 lazy from cumulant.supports import plots
 
@@ -117,7 +118,7 @@ def _influence(features: Floats, solution: Solution) -> _Influence:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class WeightedDraws:
+class WeightedDraws(Shown):
     """The tilted distribution, as `probabilities` of the `points`."""
 
     support: Draws
@@ -192,7 +193,7 @@ class WeightedDraws:
         mass, theirs = self._influence.mass, other.probabilities[self._influence.held]
         return max(float(mass @ (np.log(mass) - np.log(theirs))), 0.0) if theirs.all() else math.inf
 
-    def __repr__(self) -> str:
+    def _paragraphs(self) -> list[str]:
         points = self.points.reshape(len(self.points), -1)
         figures = (self.mean(), self.stderr(points), np.sqrt(self.variance()))
         means, errors, spreads = map(np.atleast_1d, figures)
@@ -207,7 +208,7 @@ class WeightedDraws:
                 text.number(spreads[axis]),
             ]
 
-        return text.table(["coordinate", "mean", "std. error", "sd"], len(means), row)
+        return [text.table(["coordinate", "mean", "std. error", "sd"], len(means), row)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -266,7 +267,7 @@ class DrawsFit(ConstrainedFit):
 
         header = ["constraint", "achieved", "multiplier", "std. error"]
         tables = [text.table(header, len(self.stderr), row)] if self.stderr else []
-        return [title, *tables, repr(self.distribution)]
+        return [title, *tables, *self.distribution._paragraphs()]
 
     def _details(self) -> dict[str, Any]:
         return {

@@ -49,7 +49,7 @@ class MaxentFit(ConstrainedFit):
             title += (
                 f"\nThe targets are on a boundary, which leaves {emptied:,} with probability 0."
             )
-        return [title, *self._constraint_tables(), repr(self.distribution)]
+        return [title, *self._constraint_tables(), *self.distribution._paragraphs()]
 
     def _details(self) -> dict[str, Any]:
         return {

@@ -42,7 +42,7 @@ class DensityFit(ConstrainedFit):
             title += f"\nThis is {distribution.named}."
         if self._solution.emptied:
             title += "\nThe targets are on a boundary, which leaves part of it with probability 0."
-        quantiles = [repr(distribution)] if isinstance(distribution.support, Line) else []
+        quantiles = distribution._paragraphs() if isinstance(distribution.support, Line) else []
         return [title, *self._constraint_tables(), *quantiles]
 
     def _details(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from cumulant.engine.solution import ConstrainedFit, Solution, entropy_of
 from cumulant.errors import InputError
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.storage.kinds import saved
+from cumulant.tabular import Columns, columns_of
 from cumulant.weights import summary
 from cumulant.weights.estimates import Estimate, Estimates
 from cumulant.weights.study import Population, Study
@@ -101,8 +102,11 @@ class BalanceFit(ConstrainedFit):
             "\n".join([title, *self.notes]),
             summary.group_table(self.groups),
             text.table(header, len(self.differences), row),
-            *([repr(self.effects)] if self.effects else []),
+            *(self.effects._paragraphs() if self.effects else []),
         ]
+
+    def _columns(self) -> Columns:
+        return columns_of(Difference, self.differences)
 
     def _details(self) -> dict[str, Any]:
         return {

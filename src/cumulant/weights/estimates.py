@@ -9,6 +9,7 @@ lazy from scipy import special
 
 from cumulant import text
 from cumulant.storage.kinds import saved
+from cumulant.tabular import Columns, Tabular, columns_of
 
 
 @saved("estimate", "variable", "level", "group", "value", "stderr", "lower", "upper", "rows")
@@ -44,11 +45,8 @@ class Estimate:
 
 @saved("estimates", items="_items")
 @dataclass(frozen=True, repr=False)
-class Estimates(Sequence[Estimate]):
-    """Estimates by position, or by their variable, level or group: `estimates["Yes", "Female"]`.
-
-    `polars.DataFrame(estimates)` and `pandas.DataFrame(estimates)` make a table of them.
-    """
+class Estimates(Tabular, Sequence[Estimate]):
+    """Estimates by position, or by their variable, level or group: `estimates["Yes", "Female"]`."""
 
     _items: tuple[Estimate, ...]
 
@@ -96,7 +94,10 @@ class Estimates(Sequence[Estimate]):
     def to_dict(self) -> dict[str, Any]:
         return {"estimates": [*map(asdict, self)]}
 
-    def __repr__(self) -> str:
+    def _columns(self) -> Columns:
+        return columns_of(Estimate, self)
+
+    def _paragraphs(self) -> list[str]:
         def row(at: int) -> list[str]:
             item = self[at]
             name = item.variable + ("" if item.level is None else f"={item.level}")
@@ -104,7 +105,7 @@ class Estimates(Sequence[Estimate]):
             label = name if item.group is None else f"{name} | {item.group}"
             return [label, *map(text.number, figures), f"{item.rows:,}"]
 
-        return text.table(["", "estimate", "stderr", "2.5%", "97.5%", "rows"], len(self), row)
+        return [text.table(["", "estimate", "stderr", "2.5%", "97.5%", "rows"], len(self), row)]
 
 
 def _named_by(item: Estimate, words: Sequence[str]) -> bool:

@@ -19,6 +19,7 @@ from cumulant.features.base import Features
 from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats
 from cumulant.storage.kinds import saved
+from cumulant.tabular import Columns, columns_of
 from cumulant.views import Correlation, View, Volatility
 from cumulant.weights.measures import expectations, listed, rows_without_table, vector
 from cumulant.weights.rows import Rows
@@ -79,6 +80,9 @@ class PoolFit(ConstrainedFit):
             f"{text.number(self.effective_scenarios)} are effective",
             text.table(["view", "target", "prior", "posterior"], len(self.views), row),
         ]
+
+    def _columns(self) -> Columns:
+        return columns_of(Figure, self.views)
 
     def _details(self) -> dict[str, Any]:
         return {

@@ -14,6 +14,7 @@ from cumulant.engine.solution import ConstrainedFit
 from cumulant.errors import InputError
 from cumulant.numerics.arrays import Floats
 from cumulant.storage.kinds import saved
+from cumulant.tabular import Columns, columns_of
 from cumulant.weights import summary
 from cumulant.weights.estimates import Estimates
 from cumulant.weights.outcomes import Blanks
@@ -259,6 +260,9 @@ class WeightsFit(ConstrainedFit):
             header = ["constraint", "rows", "target", "before", "after"]
             sections.append(text.table(header, len(self.targets), row))
         return sections
+
+    def _columns(self) -> Columns:
+        return columns_of(Target, self.targets)
 
     def _details(self) -> dict[str, Any]:
         return {

@@ -20,6 +20,7 @@ from cumulant.families.summary import BLOCK, Summary
 from cumulant.inputs.numbers import require
 from cumulant.numerics import pool
 from cumulant.numerics.elementwise import Reals
+from cumulant.tabular import Shown
 
 
 def conjugate(family: type[Family], prior: Family) -> Posterior:
@@ -44,7 +45,7 @@ def conjugate(family: type[Family], prior: Family) -> Posterior:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Posterior:
+class Posterior(Shown):
     """A `prior` and the `summary` of all the data so far. For groups, each figure is an array."""
 
     family: type[Family]
@@ -137,15 +138,15 @@ class Posterior:
             raise self.family._lacking()
         return self.family
 
-    def __repr__(self) -> str:
+    def _paragraphs(self) -> list[str]:
         name = whole(self.family).__name__
         if self.summary is None:
-            return f"Prior of {self.parameter} in {name}: {self.prior!r}"
+            return [f"Prior of {self.parameter} in {name}: {self.prior!r}"]
         count, evidence = text.number(float(np.sum(self.count))), self.log_marginal_likelihood
         title = f"Posterior of {self.parameter} in {name} after {count} observations"
         if not (shape := self.distribution.batch_shape):
             closing = f"log marginal likelihood {text.number(evidence)}"
-            return f"{title}: {self.distribution!r}\n{closing}"
+            return [f"{title}: {self.distribution!r}\n{closing}"]
         grouped = self.groups is not None and shape == np.shape(self.count)
 
         def row(place: int) -> list[str]:
@@ -155,7 +156,7 @@ class Posterior:
             return [", ".join(map(printable, label)), *shown]
 
         header = ["group" if grouped else "sample", "posterior", "log marginal likelihood"]
-        return f"{title}\n\n{text.table(header, math.prod(shape), row)}"
+        return [title, text.table(header, math.prod(shape), row)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
