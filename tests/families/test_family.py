@@ -36,7 +36,7 @@ GAMMA = cm.Gamma(shape=2, rate=3)
         (lambda: cm.Gamma.fit(X, shap=2), "Did you mean 'shape'"),
         (lambda: cm.Gamma.fit(X, shape=2, rate=1), "every parameter"),
         (lambda: cm.Gamma.fit(X, shape=[1, 2]), "one value"),
-        (lambda: cm.Gamma.fit(X).interval(95), "such as 0.95"),
+        (lambda: cm.Gamma.fit(X).intervals(95), "such as 0.95"),
         (lambda: cm.Normal.fit([1e200, -1e200]), "rescale x"),
         (lambda: cm.Normal.fit([1e-170, 3e-170]), "rescale x"),
         (lambda: cm.Chi.fit([1e-160, 1, 2]), "rescale x"),

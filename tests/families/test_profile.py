@@ -47,7 +47,7 @@ def test_pareto_and_laplace_have_their_closed_forms():
 
 def test_the_interval_for_the_pareto_minimum_has_its_coverage():
     fit = cm.Pareto.fit(cm.Pareto(shape=2, minimum=3).sample((5, 1500), rng=0))
-    low, high = fit.interval(0.8)["minimum"]
+    low, high = fit.intervals(0.8)["minimum"]
     assert np.mean((low < 3) & (high > 3)) == pytest.approx(0.8, abs=0.035)
 
 

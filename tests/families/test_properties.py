@@ -194,9 +194,9 @@ def test_covariance_is_the_inverse_information_by_the_delta_method(p, x):
     member = fit.distribution
     slopes = gradient(member, lambda moved: moved._entries(moved._free()))
     expected = slopes @ np.linalg.pinv(member.fisher, rtol=1e-12) @ slopes.T / len(x)
-    close(fit.covariance / expected.max(), expected / expected.max(), 1e-6)
-    close(np.asarray(fit.stderr), np.sqrt(np.diag(fit.covariance)))
-    for entry, (low, high) in fit.interval().items():
+    close(fit.covariance() / expected.max(), expected / expected.max(), 1e-6)
+    close(np.asarray(fit.stderr), np.sqrt(np.diag(fit.covariance())))
+    for entry, (low, high) in fit.intervals().items():
         assert low < fit.estimates[entry] < high
 
 

@@ -89,7 +89,7 @@ def test_a_known_covariance_leaves_the_mean():
     x = np.random.default_rng(0).normal(size=(20, 2))
     fit = cm.MultivariateNormal.fit(x, cov=[[4, 1], [1, 9]])
     assert_allclose(fit.estimates, x.mean(axis=0))
-    assert_allclose(fit.covariance, np.array([[4, 1], [1, 9]]) / 20)
+    assert_allclose(fit.covariance(), np.array([[4, 1], [1, 9]]) / 20)
 
 
 def test_natural_parameters_off_the_subfamily_are_refused():

@@ -87,7 +87,6 @@ class FamilyFit(Fit):
         errors = self._natural_errors()
         return _named(numbered("natural", errors.shape[-1]), errors)
 
-    @property
     @guarded
     def covariance(self) -> Reals:
         """The covariance matrix of `estimates`."""
@@ -131,7 +130,7 @@ class FamilyFit(Fit):
     def entropy(self) -> Reals:
         return _plain(self.distribution.entropy())
 
-    def interval(self, level: float = 0.95) -> frozendict[str, tuple[Reals, Reals]]:
+    def intervals(self, level: float = 0.95) -> frozendict[str, tuple[Reals, Reals]]:
         """Wald intervals for `estimates`, on the log or logit scale for a bounded parameter."""
         if not isinstance(level, float | np.floating) or not 0 < level < 1:
             raise InputError(f"level must be above 0 and below 1, such as 0.95, not {level!r}")
@@ -209,7 +208,7 @@ class FamilyFit(Fit):
     @guarded
     def _natural_errors(self) -> Reals:
         slopes = self.distribution._jacobian(type(self.distribution)._natural)
-        return np.sqrt(np.vecdot(slopes @ self.covariance, slopes))
+        return np.sqrt(np.vecdot(slopes @ self.covariance(), slopes))
 
     @guarded
     def _log_likelihood(self) -> Reals:
@@ -230,7 +229,7 @@ class FamilyFit(Fit):
             "parameters": self.distribution._shown(),
             "estimates": self.estimates,
             "stderr": self.stderr,
-            "interval": self.interval(),
+            "interval": self.intervals(),
             "log_likelihood": self.log_likelihood,
             "aic": self.aic,
             "bic": self.bic,
@@ -288,7 +287,7 @@ class FamilyFit(Fit):
         labels: dict[str, Any] = {f"axis_{axis}": own for axis, own in enumerate(places)}
         if self.groups is not None:
             labels = {"group": [self.groups[at] for at in labels.pop("axis_0")]} | labels
-        lower, upper = np.swapaxes([*self.interval().values()], 0, 1)
+        lower, upper = np.swapaxes([*self.intervals().values()], 0, 1)
         figures = {"estimate": self.estimates, "stderr": self.stderr}
         return {
             **labels,

@@ -38,8 +38,8 @@ def test_balanced_angles_fit_the_uniform_law():
         fit = cm.VonMises.fit(x)
         assert fit.distribution.kappa < 1e-15
         assert_allclose(fit.log_likelihood, -len(x) * np.log(2 * np.pi))
-        assert_allclose(np.ptp(fit.interval()["mean"]), 2 * np.pi)
-        assert fit.interval()["kappa"][0] == 0
+        assert_allclose(np.ptp(fit.intervals()["mean"]), 2 * np.pi)
+        assert fit.intervals()["kappa"][0] == 0
 
 
 def test_von_mises_with_one_parameter_given_solves_for_the_other():
@@ -124,9 +124,9 @@ def test_a_p_that_rounds_to_one_keeps_its_errors():
     x = [0.99, 0.98]
     fit, twin = cm.ContinuousBernoulli.fit(x), cm.TruncatedExponential.fit(x, lower=0, upper=1)
     assert_allclose(fit.natural_stderr["natural_1"], twin.stderr["rate"])
-    assert_allclose(fit.interval()["p"][0], 1 / (1 + np.exp(twin.interval()["rate"][1])))
+    assert_allclose(fit.intervals()["p"][0], 1 / (1 + np.exp(twin.intervals()["rate"][1])))
     with pytest.raises(cm.InputError, match="use TruncatedExponential"):
-        cm.ContinuousBernoulli.fit([1e-4, 2e-4]).interval()
+        cm.ContinuousBernoulli.fit([1e-4, 2e-4]).intervals()
 
 
 def test_a_huge_sd_only_shifts_the_entropy():

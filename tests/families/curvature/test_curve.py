@@ -141,7 +141,7 @@ def test_two_allele_frequencies_match_mpmath():
             [mpmath.diff(likelihood, peak, (2 - i - j, i + j)) for j in (0, 1)] for i in (0, 1)
         ]
     assert_matches(fit.estimates, np.array(peak, float), 1e-9)
-    assert_matches(fit.covariance, -np.linalg.inv(np.array(bends, float)), 1e-8)
+    assert_matches(fit.covariance(), -np.linalg.inv(np.array(bends, float)), 1e-8)
 
 
 def test_a_curve_of_full_dimension_gives_the_full_fit():
@@ -181,7 +181,7 @@ def test_bounds_choose_the_branch_and_hold_the_interval():
     fit = family.fit(X)
     expected = CASES["curved_normal_two_maxima"]["expect"]["wrong_local_maximum"]
     assert_matches(fit.estimates["theta"], expected, 1e-9)
-    assert fit.interval(0.999999)["theta"][0] > 0
+    assert fit.intervals(0.999999)["theta"][0] > 0
 
 
 def test_groups_batches_and_weights_each_get_their_own_peak():

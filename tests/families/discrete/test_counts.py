@@ -135,13 +135,13 @@ def test_estimated_r_and_its_errors_match_mpmath(values, weights):
         [[mp.diff(log_likelihood, point, (2 - i - j, i + j)) for i in (0, 1)] for j in (0, 1)]
     )
     assert_allclose(np.asarray(fit.estimates), np.array(point, float), rtol=1e-9)
-    assert_allclose(fit.covariance, np.array((-(hessian**-1)).tolist(), float), rtol=1e-8)
+    assert_allclose(fit.covariance(), np.array((-(hessian**-1)).tolist(), float), rtol=1e-8)
 
 
 def test_a_negative_multinomial_of_one_count_is_negative_binomial():
     x = cm.NegativeBinomial(2.0, 0.3).sample(300, rng=0)
     vector, scalar = cm.NegativeMultinomial.fit(x[:, None]), cm.NegativeBinomial.fit(x)
-    assert_allclose(vector.covariance[:2, :2], scalar.covariance, rtol=1e-10)
+    assert_allclose(vector.covariance()[:2, :2], scalar.covariance(), rtol=1e-10)
     assert_allclose([vector.log_likelihood, vector.aic], [scalar.log_likelihood, scalar.aic])
 
 
@@ -228,7 +228,7 @@ def test_com_poisson_beyond_float64_is_refused():
 
 def test_a_p_that_rounds_to_one_keeps_its_errors():
     fit = cm.LogSeries.fit([1, 10**18])
-    assert_allclose(fit.interval()["p"], 1, rtol=1e-14)
+    assert_allclose(fit.intervals()["p"], 1, rtol=1e-14)
     assert_allclose(fit.natural_stderr["natural_1"], (2 * fit.distribution.variance()) ** -0.5)
     member = cm.OvercompleteBernoulli.from_expectation([1, 1e-30])
     assert_allclose(member.natural, [-1e-30, np.log(1e-30)])

@@ -33,11 +33,11 @@ def test_with_kappa_fixed_the_mean_varies_only_along_the_sphere():
     fit = cm.VonMisesFisher.fit(x, kappa=2)
     length = np.linalg.norm(x.sum(0))
     mean = x.sum(0) / length
-    assert_allclose(fit.covariance, (np.eye(3) - np.outer(mean, mean)) / (2 * length))
-    assert_allclose(np.asarray(fit.stderr), np.sqrt(fit.covariance.diagonal()))
+    assert_allclose(fit.covariance(), (np.eye(3) - np.outer(mean, mean)) / (2 * length))
+    assert_allclose(np.asarray(fit.stderr), np.sqrt(fit.covariance().diagonal()))
 
 
 def test_a_fixed_mean_that_points_away_gives_kappa_0():
     fit = cm.VonMisesFisher.fit(cm.VonMisesFisher(POLE, 5).sample(75, rng=0), mean=-POLE)
     assert fit.estimates["kappa"] == 0
-    assert_allclose(fit.interval()["kappa"], [0, 1.959964 * np.sqrt(3 / 75)], 1e-6)
+    assert_allclose(fit.intervals()["kappa"], [0, 1.959964 * np.sqrt(3 / 75)], 1e-6)

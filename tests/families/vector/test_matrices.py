@@ -36,7 +36,7 @@ def test_df_must_suit_the_order(family):
 @BOTH
 def test_errors_with_df_fixed_are_those_of_the_covariance(family):
     fit = family.fit(family(5, SCALE).sample(30, rng=0), df=5)
-    assert_allclose(np.asarray(fit.stderr), np.sqrt(fit.covariance.diagonal()))
+    assert_allclose(np.asarray(fit.stderr), np.sqrt(fit.covariance().diagonal()))
 
 
 @BOTH
