@@ -260,9 +260,9 @@ def test_weights_are_repeats(travel):
     travel["w"] -= 1
     repeated = travel.loc[travel.index.repeat(travel.w)]
     repeated = repeated.assign(copy=repeated.groupby(level=0).cumcount())
-    fit = cm.conditional(travel, **CONSTANTS, weights="w", cluster="group")
+    fit = cm.conditional(travel, **CONSTANTS, weights="w", clusters="group")
     other = cm.conditional(
-        repeated, **CONSTANTS | {"case": ["individual", "copy"]}, cluster="group"
+        repeated, **CONSTANTS | {"case": ["individual", "copy"]}, clusters="group"
     )
     assert_same(fit, other, ["coefficients", "classical_stderr", "robust_stderr", "stderr"])
     assert_same(fit, other, ["log_likelihood", "entropy", "observed", "bic"])
@@ -275,8 +275,8 @@ def test_counts_are_cases_that_share_their_candidates(travel):
         travel, on="individual", suffixes=("_picked", "")
     )
     expanded["choice"] = expanded["mode"] == expanded.mode_picked
-    fit = cm.conditional(travel, **CONSTANTS | {"chosen": None}, counts="n", cluster="group")
-    other = cm.conditional(expanded, **CONSTANTS | {"case": "pick"}, cluster="group")
+    fit = cm.conditional(travel, **CONSTANTS | {"chosen": None}, count="n", clusters="group")
+    other = cm.conditional(expanded, **CONSTANTS | {"case": "pick"}, clusters="group")
     assert_same(fit, other, ["coefficients", "classical_stderr", "robust_stderr", "stderr"])
     assert_same(fit, other, ["log_likelihood", "entropy", "observed", "observations"])
 
@@ -285,7 +285,7 @@ def test_shares_have_the_sandwich_of_one_observation_per_case(travel):
     travel["s"] = np.random.default_rng(0).dirichlet(np.ones(4), 210).ravel()
     call = CONSTANTS | {"chosen": None}
     fit = cm.conditional(travel, **call, shares="s")
-    assert_same(fit, cm.conditional(travel, **call, counts="s", cluster="individual"), ["stderr"])
+    assert_same(fit, cm.conditional(travel, **call, count="s", clusters="individual"), ["stderr"])
     assert fit.stderr_kind == "robust"
 
 
@@ -338,7 +338,7 @@ def test_constants_alone_are_log_odds_against_the_reference(travel):
 
 
 def test_tests_intervals_and_the_summary_use_the_kind_in_force(travel):
-    fit = cm.conditional(travel, **CONSTANTS, cluster="group")
+    fit = cm.conditional(travel, **CONSTANTS, clusters="group")
     value, error = fit.coefficients["gcost"], fit.clustered_stderr["gcost"]
     assert fit.p_values()["gcost"] == pytest.approx(2 * stats.norm.sf(abs(value) / error))
     assert fit.intervals(0.9)["gcost"] == pytest.approx(stats.norm.interval(0.9, value, error))
@@ -420,8 +420,8 @@ def at(row, column, value):
         (at(9, "mode", None), {}, "'mode' must be filled in.* at index 9"),
         (at(4, "w", -1), {"weights": "w"}, "'w' must be 0 or more"),
         (at(4, "w", 9), {"weights": "w"}, "individual 2 has more than one value of 'w'"),
-        (at(4, "group", 9), {"cluster": "group"}, "within one cluster"),
-        (lambda t: t.assign(one=1), {"cluster": "one"}, "at least two clusters"),
+        (at(4, "group", 9), {"clusters": "group"}, "within one cluster"),
+        (lambda t: t.assign(one=1), {"clusters": "one"}, "at least two clusters"),
         (lambda t: t.assign(w=0), {"weights": "w"}, "no case has a value of 'w' above 0"),
         (
             lambda t: t.assign(o=t.index != 3),
@@ -450,12 +450,12 @@ def at(row, column, value):
         (None, {"case_features": ["travel"]}, "more than one value of 'travel'"),
         (None, {"case_features": ["income"], "alternative": None}, "give alternative="),
         (None, {"reference": {"size": 1}}, "reference names 'size'"),
-        (None, {"counts": "w"}, "exactly one of"),
+        (None, {"count": "w"}, "exactly one of"),
         (None, {"several": "efron"}, "'exact' or 'independent'"),
         (None, {"weights": np.ones(840)}, "weights takes the name of a column"),
         (None, {"constants": "no"}, "constants must be True or False"),
         (None, {"alpha": -1}, "alpha must be"),
-        (None, {"alpha": 1, "cluster": "group"}, "cluster is for standard errors"),
+        (None, {"alpha": 1, "clusters": "group"}, "clusters are for standard errors"),
     ],
 )
 def test_bad_input_is_refused_by_its_cause(travel, change, call, message):

@@ -133,7 +133,7 @@ def test_sandwiches_are_those_of_the_textbook(form):
     x, y = noisy(2000)
     x = x * (np.random.default_rng(1).random(x.shape) < 0.2) * [1, 1, 40]
     groups = np.arange(len(y)) % 17
-    model = cm.MaxentClassifier(0).fit(form(x), y, cluster=groups)
+    model = cm.MaxentClassifier(0).fit(form(x), y, clusters=groups)
     design, p = np.column_stack([np.ones(len(y)), x]), model.predict_proba(x)[:, 1:]
     scores = np.einsum("ik,ij->ikj", np.eye(3)[y][:, 1:] - p, design).reshape(len(y), -1)
     variances = p[:, :, None] * (np.eye(2) - p[:, None])

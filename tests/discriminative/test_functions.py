@@ -26,7 +26,7 @@ def test_candidates_per_case_agree_with_r():
     features = {f"mode={m}": lambda trip, mode, m=m: mode == m for m in ("air", "train", "bus")}
     features |= {c: lambda trip, mode, c=c: trip[mode][c] for c in ("gcost", "wait")}
     chosen = table["mode"][table.choice == "yes"]
-    fit = cm.conditional_from(trips, chosen, features, labels=list, cluster=range(210))
+    fit = cm.conditional_from(trips, chosen, features, labels=list, clusters=range(210))
     assert_matches(fit.coefficients, [*expect["coefficients"].values()], 1e-8)
     assert_matches(fit.classical_stderr, [*expect["stderr"].values()], 1e-8)
     assert_matches(fit.stderr, [*expect["robust_stderr"].values()], 1e-8)

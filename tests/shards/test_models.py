@@ -40,7 +40,7 @@ def trips(cases=500):
 
 TRIPS = trips()
 MODELS = {
-    "choice": {"chosen": "chosen", "case_features": ["income"], "cluster": "town"},
+    "choice": {"chosen": "chosen", "case_features": ["income"], "clusters": "town"},
     "penalised": {"chosen": "chosen", "alpha": 3, "l1_ratio": 0.5},
     "subsets": {"chosen": "two", "several": "exact"},
 }

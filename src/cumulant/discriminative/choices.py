@@ -83,13 +83,13 @@ def conditional(
     case_features: Columns = (),
     alternative_features: Columns = (),
     reference: object = None,
-    counts: str | None = None,
+    count: str | None = None,
     shares: str | None = None,
     several: Literal["exact", "independent"] | None = None,
     offset: str | None = None,
     available: str | None = None,
     weights: str | None = None,
-    cluster: Columns = (),
+    clusters: Columns = (),
     alpha: float = 0.0,
     l1_ratio: float = 0.0,
 ) -> ChoiceFit:
@@ -108,13 +108,13 @@ def conditional(
         alternative_features: Columns that vary within a case, with a coefficient per alternative.
         reference: The alternative without a constant, or a mapping from columns to their levels
             without a coefficient. The default is the first in sorted order.
-        counts: In place of `chosen`, the column of how often each row was chosen.
+        count: In place of `chosen`, the column of how often each row was chosen.
         shares: In place of `chosen`, a column that adds up to 1 in each case.
         several: The likelihood for cases with several `chosen` rows, which are otherwise refused.
         offset: A column whose coefficient is fixed at 1.
         available: The column that marks the rows that could be chosen.
         weights: The column of how many times each case counts.
-        cluster: The column, or columns, whose value dependent cases share.
+        clusters: The column, or columns, whose value dependent cases share.
         alpha: The strength of the penalty on all coefficients but the constants.
         l1_ratio: The share of the penalty that is L1, the rest being L2.
 
@@ -123,7 +123,7 @@ def conditional(
     >>> round(fit.coefficients["price"], 6), fit.probabilities(table)[:2].round(4)
     (-0.693147, array([0.6667, 0.3333]))
     """
-    penalty, response = Penalty.of(alpha, l1_ratio), Response.of(chosen, counts, shares, several)
+    penalty, response = Penalty.of(alpha, l1_ratio), Response.of(chosen, count, shares, several)
     named = {"the outcome": response.column, "alternative": alternative, "offset": offset}
     for role, name in (named | {"available": available, "weights": weights}).items():
         _require_name(name, role)
@@ -143,7 +143,7 @@ def conditional(
         offset,
         available,
         weights,
-        _listed(cluster, "cluster"),
+        _listed(clusters, "clusters"),
         penalty,
     )
     if is_large(table):
@@ -157,7 +157,7 @@ def _fit(table: object, request: Request) -> tuple[Estimate, Specification]:
     cases, outcome = request.read(table)
     specification, free = request.specify(cases)
     request.check(cases, specification)
-    clusters = request.clusters(cases)
+    clusters = request.cluster_codes(cases)
     design = Design(specification, cases, specification.names())
     candidates = design.anchored(outcome.anchors)
     observed = design.totals(outcome.rows, outcome.amounts)

@@ -61,7 +61,7 @@ class MaxentClassifier(LinearClassifier):
         self.class_weight = class_weight
         self.words = words
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, cluster: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
         """Fit the model.
 
         Args:
@@ -70,17 +70,17 @@ class MaxentClassifier(LinearClassifier):
             y: Each row's label, or a matrix (rows, classes) of probabilities. Or the name of a
                 column of X, and then the weights and clusters can be names too.
             sample_weight: How many times each row counts.
-            cluster: A label for each row, which dependent rows share. It needs `alpha=0`.
+            clusters: A label for each row, which dependent rows share. It needs `alpha=0`.
         """
         alpha, l1_ratio = Penalty.of(self.alpha, self.l1_ratio)
         intercept = training.truth(self.fit_intercept, "fit_intercept")
-        if alpha and cluster is not None:
-            raise InputError("cluster is for standard errors, which need alpha=0")
+        if alpha and clusters is not None:
+            raise InputError("clusters are for standard errors, which need alpha=0")
         if is_large(X) or isinstance(y, str):
-            found = examples(X, {"y": y, "sample_weight": sample_weight, "cluster": cluster})
+            found = examples(X, {"y": y, "sample_weight": sample_weight, "clusters": clusters})
             if not isinstance(found, Rowset):
-                return self._fit_shards(found, alpha, l1_ratio, intercept, cluster is not None)
-            X, (y, sample_weight, cluster) = found
+                return self._fit_shards(found, alpha, l1_ratio, intercept, clusters is not None)
+            X, (y, sample_weight, clusters) = found
         data = Training.read(X, y, sample_weight, self.class_weight, self.words, alpha > 0)
         labels, classes = data.outcomes
         rows, inference = (data.features, labels, data.weights), None
@@ -88,8 +88,8 @@ class MaxentClassifier(LinearClassifier):
             answer = Classification(*rows, len(classes), intercept).fit(alpha, l1_ratio)
         else:
             names = data.encoder.names, [*map(str, classes.tolist())]
-            clusters = None if cluster is None else _cluster_codes(cluster, data)
-            answer, inference = most_likely_classes(*rows, intercept, *names, clusters)
+            codes = None if clusters is None else _cluster_codes(clusters, data)
+            answer, inference = most_likely_classes(*rows, intercept, *names, codes)
         self._adopt(data.encoder, classes, answer)
         self.inference_: Inference | None = inference
         return self
@@ -126,10 +126,10 @@ class MaxentClassifier(LinearClassifier):
         return f"Log-odds against {self.classes_[0]}\n\n{table}\n\nlog-likelihood {likelihood}"
 
 
-def _cluster_codes(cluster: Any, data: Training) -> Integers:
-    groups = training.distinct(np.asarray(cluster, dtype=object), "cluster").labels
+def _cluster_codes(clusters: Any, data: Training) -> Integers:
+    groups = training.distinct(np.asarray(clusters, dtype=object), "clusters").labels
     if len(groups) != data.given:
-        raise InputError(f"cluster has {len(groups):,} values where {data.given:,} are needed")
+        raise InputError(f"clusters has {len(groups):,} values where {data.given:,} are needed")
     return np.unique(groups[data.rows], return_inverse=True)[1]
 
 

@@ -111,7 +111,9 @@ def strengths(
 ) -> tuple[Floats, Floats]:
     """The L1 and the L2 penalty on each of `count` coefficients."""
     if clustered and penalty.alpha:
-        raise InputError("cluster is for standard errors, which a fit with a penalty does not have")
+        raise InputError(
+            "clusters are for standard errors, which a fit with a penalty does not have"
+        )
     strength = np.zeros(count) + penalty.alpha * penalised
     return strength * penalty.l1_ratio, strength * (1 - penalty.l1_ratio)
 

@@ -132,7 +132,7 @@ def conditional_from(
     labels: Labels | None = None,
     *,
     weights: object = None,
-    cluster: Iterable[Hashable] | None = None,
+    clusters: Iterable[Hashable] | None = None,
     alpha: float = 0.0,
     l1_ratio: float = 0.0,
 ) -> FunctionFit:
@@ -146,7 +146,7 @@ def conditional_from(
         labels: The possible labels, or a function that lists those of one case. The default is
             the distinct values of `y`.
         weights: How many times each case counts.
-        cluster: A label for each case, which dependent cases share.
+        clusters: A label for each case, which dependent cases share.
         alpha: The strength of the penalty.
         l1_ratio: The share of the penalty that is L1, the rest being L2.
 
@@ -179,15 +179,15 @@ def conditional_from(
                 f"{text.suggestion(observed[index], own[case])}"
             )
         rows[case] += own[case].index(observed[index])
-    clusters = None
-    if cluster is not None:
+    numbered = None
+    if clusters is not None:
         codes: dict[Hashable, int] = {}
-        groups = _labels(cluster, "cluster", len(cases))
-        clusters = np.array([codes.setdefault(groups[index], len(codes)) for index in used])
+        groups = _labels(clusters, "clusters", len(cases))
+        numbered = np.array([codes.setdefault(groups[index], len(codes)) for index in used])
     weight = weight[used]
     outcome = Outcome("single", edges, rows, np.arange(len(rows)), weight, weight)
     candidates = Candidates.from_sparse(functions.names(), lambda: matrix, edges, rows)
-    found = estimate(candidates, outcome, weight @ matrix[rows], penalty, True, clusters)
+    found = estimate(candidates, outcome, weight @ matrix[rows], penalty, True, numbered)
     return FunctionFit(found, functions)
 
 

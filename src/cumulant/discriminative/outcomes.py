@@ -30,19 +30,17 @@ class Response(NamedTuple):
 
     @classmethod
     def of(
-        cls, chosen: Hashable, counts: Hashable, shares: Hashable, several: str | None
+        cls, chosen: Hashable, count: Hashable, shares: Hashable, several: str | None
     ) -> Response:
-        if sum(name is not None for name in (chosen, counts, shares)) != 1:
-            raise InputError(
-                "name the outcome's column in exactly one of chosen, counts and shares"
-            )
+        if sum(name is not None for name in (chosen, count, shares)) != 1:
+            raise InputError("name the outcome's column in exactly one of chosen, count and shares")
         if several not in [*_SEVERAL]:
             raise InputError(f"several must be 'exact' or 'independent', not {several!r}")
         if chosen is not None:
             return cls(chosen, _SEVERAL[several], True)
         if several is not None:
-            raise InputError("several applies to chosen, and not to counts or shares")
-        return cls(shares, "shares", False) if counts is None else cls(counts, "counts", False)
+            raise InputError("several applies to chosen, and not to count or shares")
+        return cls(shares, "shares", False) if count is None else cls(count, "counts", False)
 
     def read(
         self, whole: LongTable, usable: LongTable, weights: Hashable
@@ -92,7 +90,7 @@ class Response(NamedTuple):
         if self.likelihood == "shares":
             valid = abs(totals - 1) <= SHARE_SLACK
             fault = f"has shares that add up to {text.number(totals[np.argmin(valid)])}, not 1"
-            cases.require(valid, fault, "Add the missing alternative, or give counts.")
+            cases.require(valid, fault, "Add the missing alternative, or give count=.")
 
 
 def _keeping(cases: LongTable, weights: Floats, kept: Mask, needs: str) -> tuple[LongTable, Floats]:

@@ -30,14 +30,14 @@ class Request:
     offset: Hashable
     available: Hashable
     weights: Hashable
-    cluster: Sequence[Hashable]
+    clusters: Sequence[Hashable]
     penalty: Penalty
 
     @property
     def columns(self) -> list[Hashable]:
         single = self.response.column, self.alternative, self.offset, self.available, self.weights
         terms = *self.features, *self.case_features, *self.alternative_features
-        return [name for name in (*self.case, *single, *terms, *self.cluster) if name is not None]
+        return [name for name in (*self.case, *single, *terms, *self.clusters) if name is not None]
 
     def read(self, table: object) -> tuple[LongTable, Outcome]:
         whole = LongTable.of(table, self.case)
@@ -73,12 +73,12 @@ class Request:
             for factor in term.factors[:-1]:
                 cases.per_case(cases.gathered(factor.codes(cases)), factor.column, remedy)
 
-    def clusters(self, cases: LongTable) -> Integers | None:
+    def cluster_codes(self, cases: LongTable) -> Integers | None:
         """A code for each case."""
-        if not self.cluster:
+        if not self.clusters:
             return None
-        ids = cases.gathered(identifiers(cases.table, self.cluster))
-        name = self.cluster[0] if len(self.cluster) == 1 else self.cluster
+        ids = cases.gathered(identifiers(cases.table, self.clusters))
+        name = self.clusters[0] if len(self.clusters) == 1 else self.clusters
         ids = cases.per_case(ids, name, "A case must lie within one cluster.")
         return np.unique(ids, return_inverse=True)[1]
 

@@ -64,7 +64,7 @@ def fit(shards: Shards[Rowset], request: Request) -> tuple[Estimate, Specificati
     width = len(specification.terms) * survey.positions / survey.cases
     choices = SpreadChoices.of(coded.map(_choices), survey.cases, len(names), width)
     penalty, rounding = request.penalty, rounding_of(names, sizes / survey.positions)
-    l1, l2 = strengths(penalty, np.arange(len(names)) >= free, len(names), bool(request.cluster))
+    l1, l2 = strengths(penalty, np.arange(len(names)) >= free, len(names), bool(request.clusters))
 
     def extremes() -> Floats:
         return choices.cases.over(_reach, np.maximum)
@@ -72,7 +72,7 @@ def fit(shards: Shards[Rowset], request: Request) -> tuple[Estimate, Specificati
     with explained(free, extremes, lambda: request.unchosen(seen, survey.chosen)):
         solve = engine.most_likely_subsets if exact else engine.most_likely
         point = solve(choices, l1, l2, rounding)
-    clusters = coded.map(_clusters) if request.cluster else None
+    clusters = coded.map(_clusters) if request.clusters else None
     figures = request.response.likelihood, penalty, survey.cases, observed, null
     return estimated(choices, point, l1, l2, *figures, partial(meats, clusters)), specification
 
@@ -156,10 +156,10 @@ def _coded(
         design = Design(specification, cases, specification.names())
         candidates, clusters = design.anchored(outcome.anchors), None
         choices = as_choices(candidates, outcome, total, exact)
-        if request.cluster:
-            request.clusters(cases)
+        if request.clusters:
+            request.cluster_codes(cases)
             firsts = cases.gathered(np.arange(cases.table.rows), cases.edges[:-1])
-            clusters = labelled([own[firsts] for own in columns_named(request.cluster, rowset)])
+            clusters = labelled([own[firsts] for own in columns_named(request.clusters, rowset)])
         null = -float(outcome.weights @ choices.cases.log_sizes())
         sums = (
             design.totals(outcome.rows, outcome.amounts),

@@ -189,9 +189,9 @@ def _coded(
     loss = LogLoss(
         features, places_among(outcomes, classes)[kept], weights[kept], len(classes), intercept
     )
-    if (cluster := rowset.arrays[2]) is None:
+    if (clusters := rowset.arrays[2]) is None:
         return loss, None
-    groups = training.distinct(np.asarray(cluster, dtype=object), "cluster")
+    groups = training.distinct(np.asarray(clusters, dtype=object), "clusters")
     return loss, labelled([groups.classes])[groups.labels[kept]]
 
 
