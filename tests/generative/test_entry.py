@@ -71,8 +71,8 @@ def test_conditioning_gives_the_conditional_models_weights_when_the_margin_of_x_
     design = pd.get_dummies(rows[inputs], drop_first=True).astype(float)
     conditional = cm.MaxentClassifier(alpha=0).fit(design, rows.Survived, rows.Freq)
     names = [column.replace("_", ":Survived=") + ":Yes" for column in design]
-    assert_matches([fit.parameters[name] for name in names], conditional.coef_[0], 1e-8)
-    assert_matches(fit.parameters["Survived=Yes"], conditional.intercept_[0], 1e-8)
+    assert_matches([fit.coefficients[name] for name in names], conditional.coef_[0], 1e-8)
+    assert_matches(fit.coefficients["Survived=Yes"], conditional.intercept_[0], 1e-8)
     assert_matches(
         [fit.stderr[name] for name in names], [conditional.stderr()[c] for c in design], 1e-7
     )
@@ -85,8 +85,8 @@ def test_conditioning_naive_bayes_gives_the_same_form_with_other_weights():
     inputs = ["Class", "Sex", "Age"]
     fit = cm.joint(TITANIC, [[name, "Survived"] for name in inputs], count="Freq")
     design = pd.get_dummies(TITANIC[inputs], drop_first=True).astype(float)
-    weights = [fit.parameters[column.replace("_", ":Survived=") + ":Yes"] for column in design]
-    logistic = special.expit(design @ weights + fit.parameters["Survived=Yes"])
+    weights = [fit.coefficients[column.replace("_", ":Survived=") + ":Yes"] for column in design]
+    logistic = special.expit(design @ weights + fit.coefficients["Survived=Yes"])
     assert_matches(fit.distribution.predict("Survived", TITANIC)[:, 1], logistic, 1e-12)
 
 
@@ -104,8 +104,8 @@ def test_parameters_errors_criteria_and_residuals_are_those_of_a_poisson_regress
     x, counts = np.column_stack([*design.values()]), table.observed.to_numpy()
     fitted, coefficients = poisson_regression(counts, x)
     covariance = np.linalg.inv(x.T @ (x * fitted[:, None]))
-    assert [*fit.parameters] == [*design][1:]
-    assert_matches(fit.parameters, coefficients[1:], 1e-8)
+    assert [*fit.coefficients] == [*design][1:]
+    assert_matches(fit.coefficients, coefficients[1:], 1e-8)
     assert_matches(fit.stderr, np.sqrt(covariance.diagonal()[1:]), 1e-8)
     pearson = (counts - fitted) / np.sqrt(fitted)
     leverage = fitted * np.einsum("ij,jk,ik->i", x, covariance, x)
@@ -120,7 +120,7 @@ def test_parameters_errors_criteria_and_residuals_are_those_of_a_poisson_regress
         [fit.aic, fit.bic], -2 * log_likelihood + 18 * np.array([2, math.log(4526)]), 1e-12
     )
     assert_matches(fit.p_value, stats.chi2.sf(20.20427532724, 5), 1e-8)
-    low, high = fit.confidence_intervals(0.9)["Admit=Rejected"]
+    low, high = fit.intervals(0.9)["Admit=Rejected"]
     assert_matches(high - low, 2 * stats.norm.ppf(0.95) * covariance[1, 1] ** 0.5, 1e-8)
 
 
@@ -208,9 +208,9 @@ def test_declared_levels_keep_their_order_and_an_unused_one_is_no_reference():
     fit = cm.joint(table, order=2, count="Freq")
     assert (fit.df, fit.emptied) == (5, [{"Gender": "Other"}])
     assert_matches(fit.deviance, 20.20427532724, 1e-9)
-    plain = cm.joint(UCB, order=2, count="Freq").parameters
+    plain = cm.joint(UCB, order=2, count="Freq").coefficients
     assert_matches(
-        fit.parameters["Admit:Gender=Rejected:Female"], -plain["Admit:Gender=Rejected:Male"], 1e-8
+        fit.coefficients["Admit:Gender=Rejected:Female"], -plain["Admit:Gender=Rejected:Male"], 1e-8
     )
 
 
@@ -244,7 +244,9 @@ def test_features_add_columns_to_the_regression(form, offset):
     variance = np.linalg.pinv(x.T @ (x * fitted[:, None]), 1e-13, hermitian=True)[-1, -1]
     assert_matches(fit.fitted.ravel(), fitted, 1e-8)
     assert_matches(
-        [fit.parameters["uniform"], fit.stderr["uniform"]], [coefficients[-1], variance**0.5], 1e-8
+        [fit.coefficients["uniform"], fit.stderr["uniform"]],
+        [coefficients[-1], variance**0.5],
+        1e-8,
     )
     assert fit.df == 48
     assert fit.test(cm.joint(table, ["origin", "destination"], count="Freq")).df == 1
@@ -258,7 +260,7 @@ def test_a_feature_that_repeats_the_margins_has_no_estimate():
 def test_features_alone_give_the_dice():
     table = pd.DataFrame({"x": range(1, 7), "n": [0, 0, 0, 1, 1, 0]})
     fit = cm.joint(table, count="n", features={"mean": lambda x: x})
-    assert_matches(fit.parameters["mean"], 0.371048938081, 1e-9)
+    assert_matches(fit.coefficients["mean"], 0.371048938081, 1e-9)
 
 
 @pytest.mark.parametrize(
@@ -304,7 +306,7 @@ def test_a_penalty_on_interactions_matches_a_general_optimiser(l1_ratio):
     parts = optimize.minimize(
         objective, np.zeros(12), jac=True, bounds=[(0, None)] * 12, options=options
     ).x
-    np.testing.assert_allclose(fit.parameters, parts[:6] - parts[6:], atol=1e-6)
+    np.testing.assert_allclose(fit.coefficients, parts[:6] - parts[6:], atol=1e-6)
     assert "Penalty" in str(fit)
     assert fit.emptied == []
 

@@ -33,7 +33,7 @@ def test_it_is_one_logistic_regression_with_tied_coefficients():
     peer = LogisticRegression(alpha=0, fit_intercept=False, solver="newton-cholesky", tol=1e-13)
     peer.fit(np.vstack(design), x.T.ravel())
     fit = cm.joint(data("psych/lsat6"), order=2, method="pseudolikelihood")
-    assert_matches(fit.parameters, peer.coef_[0], 1e-7)
+    assert_matches(fit.coefficients, peer.coef_[0], 1e-7)
     chosen = peer.predict_log_proba(np.vstack(design))[range(x.size), x.T.ravel()]
     assert_matches(fit.log_pseudolikelihood, chosen.sum(), 1e-10)
     assert not fit.exact

@@ -66,7 +66,7 @@ def test_a_mean_cost_gives_wilsons_gravity_model():
     for constraint in (cm.E(cost, "cost") == 9, cm.Total(cost, "cost") <= 9 * 1962):
         fit = cm.joint(None, margins, constraints=[constraint])
         assert_matches(fit.fitted, trips(beta), 1e-9)
-        assert_matches(fit.parameters["cost"], -beta, 1e-9)
+        assert_matches(fit.coefficients["cost"], -beta, 1e-9)
     with pytest.raises(cm.Infeasible, match=r"E\[cost\] = 2 cannot hold"):
         cm.joint(None, margins, constraints=[cm.E(cost, "cost") == 2])
 

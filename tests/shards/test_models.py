@@ -103,5 +103,5 @@ def test_separation_is_named_as_in_memory(spread):
 def test_joint_models_equal_those_in_memory(spread):
     margins = [("region", "sex"), ("sex", "vote")]
     whole, fit = (cm.joint(table, margins, count="base") for table in (PEOPLE, spread(PEOPLE)))
-    assert dict(fit.parameters) == pytest.approx(dict(whole.parameters), abs=1e-9)
+    assert dict(fit.coefficients) == pytest.approx(dict(whole.coefficients), abs=1e-9)
     assert (fit.deviance, fit.df) == pytest.approx((whole.deviance, whole.df), rel=1e-9)

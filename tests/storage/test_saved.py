@@ -82,6 +82,8 @@ def test_a_loaded_fit_gives_every_figure_to_the_last_bit(name, tmp_path):
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_files_of_version_1_still_mean_what_they_did(name):
     now, then = flattened(figures(name, cm.load(VERSION_1 / f"{name}.fit"))), flattened(THEN[name])
+    if name.startswith("joint"):
+        then = {key.replace("parameters", "coefficients"): value for key, value in then.items()}
     for key, value in then.items():
         assert now[key] == (pytest.approx(value, 1e-9, 1e-9) if type(value) is float else value)
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 from cumulant import text
 from cumulant.engine.fit import Named
+from cumulant.engine.ratio import LikelihoodRatio
 from cumulant.generative import emptied
 from cumulant.generative.basis import bound_on_terms
-from cumulant.generative.goodness import ChiSquared
 
 if TYPE_CHECKING:
     from cumulant.generative.result import JointFit
@@ -59,15 +59,15 @@ def _limit(fit: JointFit) -> list[str]:
 
 
 def _parameters(fit: JointFit) -> list[str]:
-    table = fit._inference.table() if fit._most_likely else coefficient_table(fit.parameters)
+    table = fit._inference.table() if fit._most_likely else coefficient_table(fit.coefficients)
     left = f"No finite estimate of its own: {text.listing(fit.undetermined)}."
-    return [table] * bool(fit.parameters) + [left] * bool(fit.undetermined)
+    return [table] * bool(fit.coefficients) + [left] * bool(fit.undetermined)
 
 
 def _goodness(fit: JointFit) -> str:
     figures, deviance, criteria = _figures(fit), text.number(fit.deviance), ""
     if "p_value" in figures:
-        deviance = str(ChiSquared.of(fit.deviance, fit.df))
+        deviance = str(LikelihoodRatio.of(fit.deviance, fit.df))
     elif "df" in figures:
         deviance += f" on {text.whole(fit.df)} df"
     if "df" in figures:
@@ -90,7 +90,7 @@ def _figures(fit: JointFit) -> dict[str, Any]:
 def details(fit: JointFit) -> dict[str, Any]:
     names = ["exact", "method", "margins", "total", "notes"]
     if is_modest(fit):
-        names += ["parameters", "undetermined", *["stderr"] * fit._most_likely]
+        names += ["coefficients", "undetermined", *["stderr"] * fit._most_likely]
     patterns = [*islice(emptied.patterns(fit._model, fit.distribution), MOST_PATTERNS)]
     found = {"levels": fit.distribution.levels, "emptied": patterns}
     return found | {name: getattr(fit, name) for name in names} | _figures(fit)

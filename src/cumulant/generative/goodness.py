@@ -1,12 +1,9 @@
 """How far the observed counts are from the fitted ones, in all and cell by cell."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
-lazy from scipy import special
 
-from cumulant import text
 from cumulant.generative.counts import Counts
 from cumulant.generative.distribution import JointDistribution
 from cumulant.numerics.arrays import Floats
@@ -33,26 +30,6 @@ class Goodness(NamedTuple):
             unseen = max(-float(observed @ excess), 0.0)
             deviance = 2 * (float(observed @ (excess - ratios)) + unseen)
             return cls(deviance, float(observed @ (excess * excess * np.exp(-ratios))) + unseen)
-
-
-class ChiSquared(NamedTuple):
-    """A likelihood-ratio test."""
-
-    statistic: float
-    df: int
-    p_value: float
-
-    @classmethod
-    def of(cls, statistic: float, df: int) -> ChiSquared:
-        statistic = max(statistic, 0.0)
-        tail = (
-            special.chdtrc(float(min(df, 10**300)), statistic) if df else math.isfinite(statistic)
-        )
-        return cls(statistic, df, float(tail))
-
-    def __str__(self) -> str:
-        shown = f"p = {text.number(self.p_value, 3)}" if self.p_value else "p < 1e-300"
-        return f"{text.number(self.statistic)} on {text.whole(self.df)} df, {shown}"
 
 
 def pearson_residuals(observed: Floats, fitted: Floats) -> Floats:

@@ -62,13 +62,13 @@ class PseudolikelihoodFit(Fit):
         return MarkovField(self._model.variables, used, self._starts)
 
     @cached_property
-    def parameters(self) -> Named:
+    def coefficients(self) -> Named:
         """The log-linear parameters, each relative to the first levels."""
         return Named(self._model.basis, self._estimates)
 
     @property
     def multipliers(self) -> Named:
-        return self.parameters
+        return self.coefficients
 
     @cached_property
     def residuals(self) -> Named:
@@ -101,10 +101,10 @@ class PseudolikelihoodFit(Fit):
         zeros = int((self._estimates == 0).sum())
         closing = f"log-pseudolikelihood {text.number(self.log_pseudolikelihood, 7)}"
         closing += f"; {zeros:,} of {len(self._estimates):,} parameters are 0" * bool(zeros)
-        return ["\n".join(lines), coefficient_table(self.parameters), closing]
+        return ["\n".join(lines), coefficient_table(self.coefficients), closing]
 
     def _details(self) -> dict[str, Any]:
-        names = ("exact", "method", "total", "log_pseudolikelihood", "parameters")
+        names = ("exact", "method", "total", "log_pseudolikelihood", "coefficients")
         return {"levels": self.distribution.levels} | {name: getattr(self, name) for name in names}
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from cumulant.engine.fit import Fit, Named
 from cumulant.engine.inference import Inference
+from cumulant.engine.ratio import LikelihoodRatio
 from cumulant.engine.tables.triangulation import one_table
 from cumulant.errors import InputError
 from cumulant.generative import display, emptied, goodness
@@ -18,7 +19,7 @@ from cumulant.generative.counts import Counts
 from cumulant.generative.distribution import MOST_ENTRIES, JointDistribution
 from cumulant.generative.estimates import Estimates
 from cumulant.generative.fitting import Aims, Answer
-from cumulant.generative.goodness import ChiSquared, Goodness
+from cumulant.generative.goodness import Goodness
 from cumulant.generative.information import Information
 from cumulant.generative.model import Model
 from cumulant.inputs.numbers import count_of
@@ -174,13 +175,13 @@ class JointFit(Fit):
         return self._parameters.values
 
     @property
-    def parameters(self) -> Named:
+    def coefficients(self) -> Named:
         """The log-linear parameters, relative to the first levels, and those of the features."""
         return self._parameters.known
 
     @property
     def multipliers(self) -> Named:
-        return self.parameters
+        return self.coefficients
 
     @property
     def undetermined(self) -> list[str]:
@@ -192,18 +193,17 @@ class JointFit(Fit):
         self._require_likelihood("standard errors")
         return self._parameters.inference(self.total)
 
-    @property
     def covariance(self) -> Floats:
-        """The covariance matrix of the `parameters`."""
+        """The covariance matrix of the `coefficients`."""
         return self._inference.covariance()
 
     @cached_property
     def stderr(self) -> Named:
-        """The standard error of each of the `parameters`."""
+        """The standard error of each of the `coefficients`."""
         return self._parameters.named(np.asarray(self._inference.stderr()))
 
-    def confidence_intervals(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
-        """Wald intervals for the `parameters`."""
+    def intervals(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
+        """Wald intervals for the `coefficients`."""
         return self._inference.intervals(level)
 
     # Goodness of fit.
@@ -279,7 +279,7 @@ class JointFit(Fit):
     @property
     def p_value(self) -> float:
         """Of the deviance, by the chi-squared law, which needs a few observations in most cells."""
-        return ChiSquared.of(self.deviance, self.df).p_value
+        return float(LikelihoodRatio.of(self.deviance, self.df).p_value)
 
     @property
     def aic(self) -> float:
@@ -289,7 +289,7 @@ class JointFit(Fit):
     def bic(self) -> float:
         return (self.rank - 1) * math.log(self.total) - 2 * self.log_likelihood
 
-    def test(self, other: JointFit) -> ChiSquared:
+    def test(self, other: JointFit) -> LikelihoodRatio:
         """The likelihood-ratio test between two nested models of the same data, in either order."""
         if not isinstance(other, JointFit):
             raise InputError(
@@ -317,7 +317,9 @@ class JointFit(Fit):
             tree = large._model.tree([part.scope for part in zeros])
             even = JointDistribution.of(large._model.variables, tree, zeros)[0]
             rank = Information(large._model, tree, even._marginals).rank
-        return ChiSquared.of(2 * (large.log_likelihood - small.log_likelihood), rank - small.rank)
+        return LikelihoodRatio.of(
+            2 * (large.log_likelihood - small.log_likelihood), rank - small.rank
+        )
 
     def _sections(self) -> list[str]:
         return display.sections(self)

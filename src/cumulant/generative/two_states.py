@@ -87,7 +87,7 @@ class IsingFit(PairwiseFit):
 
     @cached_property
     def _inference(self) -> Inference:
-        covariance = self._converted(self._converted(self._exact("standard errors").covariance).T)
+        covariance = self._converted(self._converted(self._exact("standard errors").covariance()).T)
         return Inference(
             [*self.multipliers], np.asarray(self.multipliers), {"classical": covariance}
         )

@@ -33,7 +33,7 @@ def test_a_messy_file_gives_the_same_parameters(cumulant):
     assert_matches(
         messy["deviance"], CASES["ucb_conditional_independence"]["expect"]["deviance"], 1e-8
     )
-    assert messy["parameters"] == clean["parameters"]
+    assert messy["coefficients"] == clean["coefficients"]
 
 
 def test_a_diagonal_of_zeros_gives_quasi_independence(cumulant):

@@ -1,34 +1,14 @@
 """The likelihood-ratio test of a curved or fixed family against the family that holds it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-lazy from scipy import special
-
+from cumulant.engine.ratio import LikelihoodRatio
 from cumulant.errors import InputError, NoMaximum
 from cumulant.families.derived import Subfamily
 from cumulant.families.family import Family, kl
-from cumulant.families.member import brief
 from cumulant.families.summary import Summary
-from cumulant.numerics.elementwise import Reals
 lazy from cumulant.families.result import FamilyFit
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class LikelihoodRatio:
-    """Twice the log-likelihood that the full family gains, against χ² with `df` degrees of freedom.
-
-    A small `p_value` speaks against the subfamily. For a batch or groups, the figures are arrays.
-    """
-
-    statistic: Reals
-    df: int
-    p_value: Reals
-
-    def __repr__(self) -> str:
-        statistic, p_value = brief(np.asarray(self.statistic)), brief(np.asarray(self.p_value))
-        return f"LikelihoodRatio(statistic={statistic}, df={self.df}, p_value={p_value})"
 
 
 def likelihood_ratio(fit: FamilyFit) -> LikelihoodRatio:
@@ -50,10 +30,7 @@ def likelihood_ratio(fit: FamilyFit) -> LikelihoodRatio:
     statistic = (
         2 * fit.count * kl(_full_fit(replace(fit.summary, family=inner.family), inner), inner)
     )
-    p_value = special.chdtrc(df, statistic)
-    if np.ndim(statistic):
-        return LikelihoodRatio(statistic, df, p_value)
-    return LikelihoodRatio(float(statistic), df, float(p_value))
+    return LikelihoodRatio.of(statistic, df)
 
 
 def _full_fit(summary: Summary, inner: Any) -> Family:

@@ -159,18 +159,18 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: i
         weights = np.ones(len(own)) if given.weights is None else given.weights
         return float((own[weights > 0] * weights[weights > 0]).sum())
 
-    def sample(self, n: int = 1, rng: Seed = None, label: Hashable = None) -> tuple[Any, Any]:
-        """n new rows, in a table like the one that was fitted, and their labels.
+    def sample(self, size: int = 1, rng: Seed = None, label: Hashable = None) -> tuple[Any, Any]:
+        """New rows, in a table like the one that was fitted, and their labels.
 
         The labels are drawn from the priors, unless one `label` is given.
         """
         model, generator = self._fitted(), np.random.default_rng(rng)
-        if not isinstance(n, int | np.integer) or n < 0:
-            raise InputError(f"n must be a whole number, 0 or more, not {n!r:.60}")
+        if not isinstance(size, int | np.integer) or size < 0:
+            raise InputError(f"size must be a whole number, 0 or more, not {size!r:.60}")
         if label is None:
-            codes = generator.choice(len(model.priors), n, p=model.priors)
+            codes = generator.choice(len(model.priors), size, p=model.priors)
         else:
-            codes = np.full(n, self._place(label))
+            codes = np.full(size, self._place(label))
         return model.draw(codes, generator), self.classes_[codes]
 
     def member(self, column: Any, label: Hashable) -> Family:
