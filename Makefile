@@ -5,7 +5,7 @@ OLDER_PYTHON ?= python3.14
 OLDEST_PYTHON ?= python3.11
 INSTALL = -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint docs figures catalogue dist bench
 
 demo: .venv/.product
 	.venv/bin/cumulant maxent --support 1..6 "E[x] = 4.5"
@@ -22,6 +22,18 @@ lint: .venv/.lint
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
+docs: .venv/.docs
+	.venv/bin/python -m tools.site
+
+figures: .venv/.test
+	.venv/bin/python -m tools.figures $(PAGES)
+
+catalogue: .venv/.product
+	.venv/bin/python -m tools.catalogue
+
+dist: .venv/.release
+	.venv/bin/python -m tools.install $(FROM)
+
 bench: .venv-bench/.ready .venv-cvxpy/.ready .venv-coniii/.ready
 	.venv-bench/bin/python -m compileall -q src
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python benchmarks/run.py --record $(JOBS)
@@ -31,7 +43,7 @@ bench: .venv-bench/.ready .venv-cvxpy/.ready .venv-coniii/.ready
 	.venv/bin/python $(INSTALL) --editable .
 	touch $@
 
-.venv/.test .venv/.lint: .venv/.%: .venv/.product
+.venv/.test .venv/.lint .venv/.docs .venv/.release: .venv/.%: .venv/.product
 	.venv/bin/python $(INSTALL) --group $*
 	touch $@
 
