@@ -29,6 +29,7 @@ def draw() -> None:
     figure = Figure(figsize=(7.5, 3.6), layout="constrained")
     axes = figure.subplots()
     sections = _SECTION.findall(PAGE.read_text(encoding="utf-8"))
+    sections = [section for section in sections if section[1] != "sweep"]
     for height, (_, _, table) in enumerate(sections):
         rows = [cells for cells in map(_cells, table.splitlines()) if "our own" not in cells[2]]
         ratios = [_value(cells[3]) for cells in rows]
@@ -44,6 +45,11 @@ def draw() -> None:
     axes.tick_params(left=False)
     with rc_context({"svg.hashsalt": "cumulant", "svg.fonttype": "none"}):
         figure.savefig(CHART, metadata={"Date": None, "Creator": None})
+
+
+def duration(seconds: float) -> str:
+    unit, size = next(u for u in (("s", 1), ("ms", 1e-3), ("µs", 0)) if seconds >= u[1] * 0.9995)
+    return f"{seconds / (size or 1e-6):.3g} {unit}"
 
 
 def _cells(row: str) -> list[str]:

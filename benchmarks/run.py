@@ -67,13 +67,13 @@ def _row(job, tolerance, entrants) -> str:
     errors = [f"{e:.0e}" + ("" if e <= tolerance else "!") for e in (ours["error"], peer["error"])]
     cells = [
         job.title,
-        _duration(ours["seconds"]),
-        f"{name} {_duration(peer['seconds'])}",
+        page.duration(ours["seconds"]),
+        f"{name} {page.duration(peer['seconds'])}",
         _ratio(ratio),
         _ratio(job.target).replace(".0×", "×") + ("" if ratio >= job.target else ", missed"),
         " / ".join(errors),
         f"{ours['memory'] / 1e6:.0f} / {peer['memory'] / 1e6:.0f}",
-        _duration(ours["first"]),
+        page.duration(ours["first"]),
     ]
     return f"| {' | '.join(cells)} |"
 
@@ -82,11 +82,6 @@ def _ratio(ratio: float) -> str:
     if ratio < 0.3:
         return f"1/{1 / ratio:.{int(ratio > 0.1)}f}"
     return f"{ratio:.1f}×" if ratio < 20 else f"{ratio:.0f}×"
-
-
-def _duration(seconds: float) -> str:
-    unit, size = next(u for u in (("s", 1), ("ms", 1e-3), ("µs", 0)) if seconds >= u[1] * 0.9995)
-    return f"{seconds / (size or 1e-6):.3g} {unit}"
 
 
 if __name__ == "__main__":

@@ -10,14 +10,13 @@ from numpy.typing import ArrayLike
 
 from cumulant.errors import BadValue, InputError
 from cumulant.families import summary
-from cumulant.families.domains import Range
 from cumulant.families.failures import Degenerate, guarded
 from cumulant.families.formulas import Filler, Formulas, Moments
 from cumulant.families.member import make
 from cumulant.inputs.numbers import as_floats, require_finite
 from cumulant.numerics.elementwise import Reals
 from cumulant.shards.kinds import is_large
-lazy from cumulant.families import density, profile, restricted, scalar, spread, transformed
+lazy from cumulant.families import density, draws, profile, restricted, scalar, spread, transformed
 lazy from cumulant.families.result import FamilyFit
 lazy from cumulant.shards.rowsets import Rowset
 
@@ -189,17 +188,7 @@ class Family(Formulas):
     @guarded
     def sample(self, size: int | tuple[int, ...] = (), rng: Seed = None) -> Any:
         """Independent draws, of shape `size + batch_shape` + the shape of one observation."""
-        lengths = np.atleast_1d(size)
-        if lengths.size and (lengths.dtype.kind not in "iu" or lengths.min() < 0):
-            raise InputError(f"size must be a whole number or a tuple of them, not {size!r}")
-        shape = (*lengths.tolist(), *self.batch_shape)
-        x, support = self._draw(np.random.default_rng(rng), shape), self.family._support()
-        if isinstance(support, Range) and not support.closed and np.isrealobj(x):
-            # A draw can round onto an open end.
-            x = np.clip(
-                x, np.nextafter(support.lower, np.inf), np.nextafter(support.upper, -np.inf)
-            )
-        return self._write(x)
+        return self._write(draws.draw(self, size, np.random.default_rng(rng)))
 
     @guarded
     def cdf(self, x: ArrayLike) -> Reals:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import count
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 
 from cumulant.errors import BadValue, InputError
 from cumulant.families.domains import first_false
+from cumulant.inputs.codes import codes_of, holds_words
 from cumulant.inputs.numbers import is_missing
 from cumulant.numerics.arrays import Integers
 
 _BLOCK = 2**16
+_FEW = 256
 
 
 def printable(label: object) -> str:
@@ -23,15 +25,18 @@ def printable(label: object) -> str:
 
 def encode(values: object, name: str) -> tuple[tuple[Any, ...], Integers]:
     """The distinct labels, sorted where they can be, and each value's place among them."""
-    array = _as_array(values, name)
-    codes = np.empty(array.shape, np.intp)
+    if (coded := _of_words(values)) is not None:
+        (labels, codes), in_order = coded, False
+    else:
+        array = _as_array(values, name)
+        codes, in_order = np.empty(array.shape, np.intp), array.dtype.kind != "O"
+        labels = (_number if in_order else _number_objects)(array.reshape(-1), codes.reshape(-1))
     flat = codes.reshape(-1)
-    labels = (_number_objects if array.dtype.kind == "O" else _number)(array.reshape(-1), flat)
     present = np.array([not is_missing(label) for label in labels], dtype=bool)
     if not present.all():
         valid = present[codes]
         raise BadValue(name, "a label", "missing", first_false(valid), int(np.sum(~valid)))
-    if array.dtype.kind != "O":
+    if in_order:
         return tuple(labels), codes
     try:
         order = sorted(range(len(labels)), key=labels.__getitem__)
@@ -41,6 +46,35 @@ def encode(values: object, name: str) -> tuple[tuple[Any, ...], Integers]:
     for block in _blocks(len(flat)):
         flat[block] = ranks[flat[block]]
     return tuple(labels[place] for place in order), codes
+
+
+def _of_words(values: Any) -> tuple[list[Any], Integers] | None:
+    """The labels that occur and their codes, for text that need not become Python's strings."""
+    if isinstance(values, np.ndarray):
+        plain = type(values) is np.ndarray and values.dtype.kind == "U" and values.size > _FEW
+        return _hashed(values) if plain else None
+    if not (holds_words(values) and len(values) > _FEW):
+        return None
+    codes, labels = codes_of(values)
+    if codes.min() < 0 or not all(isinstance(label, str) for label in labels):
+        return None
+    occurs = np.bincount(codes, minlength=len(labels)) > 0
+    return [*compress(labels, occurs)], (occurs.cumsum() - 1).take(codes)
+
+
+def _hashed(words: NDArray[Any]) -> tuple[list[Any], Integers] | None:
+    """Sorting fixed-width text is slow, so this numbers its hashes. None if two of them clash."""
+    flat = np.ascontiguousarray(words).reshape(-1)
+    letters = flat.view(np.uint32).reshape(len(flat), -1)
+    factors = np.random.default_rng(0).integers(2**63, size=letters.shape[1], dtype=np.uint64)
+    codes = np.empty(len(flat), np.intp)
+    count = len(_number(np.einsum("ij,j->i", letters, factors), codes))
+    examples = np.empty(count, np.intp)
+    examples[codes] = np.arange(len(flat))
+    labels = flat[examples]
+    if any((labels.take(codes[block]) != flat[block]).any() for block in _blocks(len(flat))):
+        return None
+    return labels.tolist(), codes.reshape(words.shape)
 
 
 def _as_array(values: object, name: str) -> NDArray[Any]:

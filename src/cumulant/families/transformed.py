@@ -1,7 +1,6 @@
 """Families of x for which a monotone function of x belongs to a known family."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +11,7 @@ from cumulant.families.domains import Range, between
 from cumulant.families.family import Family
 from cumulant.families.member import make, once
 from cumulant.families.summary import NARROW
+from cumulant.numerics import laws
 from cumulant.numerics.elementwise import Reals, padded
 from cumulant.numerics.frozen import frozen
 from cumulant.numerics.quadrature import Function
@@ -108,32 +108,10 @@ class Transformed(Derived):
         return frozen(self.logpdf, self._law(), self._draw, support.lower, support.upper, False)
 
     def _law(self) -> Any:
-        return _Image(self.family, self._inner._law())
-
-
-@dataclass(frozen=True)
-class _Image:
-    """The distribution and quantile functions of a transformed variable."""
-
-    family: type[Transformed]
-    law: Any
-
-    def cdf(self, x: Reals) -> Reals:
-        return self._tail(x, self.law.cdf if self.family._rising else self.law.sf, 0.0)
-
-    def sf(self, x: Reals) -> Reals:
-        return self._tail(x, self.law.sf if self.family._rising else self.law.cdf, 1.0)
-
-    def ppf(self, q: Reals) -> Reals:
-        return self.family._backward((self.law.ppf if self.family._rising else self.law.isf)(q))
-
-    def isf(self, q: Reals) -> Reals:
-        return self.family._backward((self.law.isf if self.family._rising else self.law.ppf)(q))
-
-    def _tail(self, x: Reals, tail: Function, first: float) -> Reals:
-        support: Any = self.family._support()
-        inside = np.where(x >= support.upper, 1 - first, tail(self.family._forward(x)))
-        return np.where(x <= support.lower, first, inside)
+        family: Any = self.family
+        ends = family.support.lower, family.support.upper
+        law = self._inner._law()
+        return laws.image(law, family._forward, family._backward, family._rising, *ends)
 
 
 class _Custom(Transformed):

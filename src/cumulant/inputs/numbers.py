@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, ValuesView
 from numbers import Real
+from types import NoneType
 from typing import Any
 lazy from decimal import Decimal
 
@@ -24,6 +25,8 @@ def as_real(values: object, name: str) -> NDArray[Any]:
         values = list(values)
     if isinstance(values, np.ndarray) and hasattr(values, "mask"):
         values = np.ma.filled(values.astype(np.float64), np.nan)
+    if (array := _from_mixed_columns(values)) is not None:
+        return array
     try:
         array = np.asarray(values)
     except ValueError:
@@ -33,6 +36,8 @@ def as_real(values: object, name: str) -> NDArray[Any]:
     if array.dtype.kind in "Mm":
         raise InputError(f"{name} must hold numbers, not dates or durations")
     items = np.asarray(values, dtype=object)
+    if {*map(type, items.ravel().tolist())} <= {bool, int, float, NoneType}:
+        return items.astype(np.float64)
     converted = np.empty(items.shape)
     for index, item in np.ndenumerate(items):
         if not isinstance(item, Real | Decimal | np.bool_):
@@ -41,6 +46,18 @@ def as_real(values: object, name: str) -> NDArray[Any]:
             item = np.nan
         converted[index] = item
     return converted
+
+
+def _from_mixed_columns(values: Any) -> Floats | None:
+    """A pandas frame of numbers of several kinds, which NumPy would read as Python objects."""
+    if type(values).__name__ != "DataFrame" or not hasattr(values, "iloc"):
+        return None
+    kinds = {*values.dtypes}
+    if any(kind.kind not in "biuf" for kind in kinds) or all(
+        isinstance(kind, np.dtype) and kind.kind != "b" for kind in kinds
+    ):
+        return None
+    return np.asarray(values.to_numpy(np.float64, na_value=np.nan))
 
 
 def is_missing(item: object) -> bool:

@@ -2,28 +2,23 @@
 
 from collections.abc import Hashable, Mapping
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 lazy import narwhals as nw
 lazy import polars as pl
-lazy import pyarrow as pa
 
 from cumulant import text
 from cumulant.errors import BadValue, InputError
+from cumulant.inputs.codes import Factor, codes_of, is_column, library_of
 from cumulant.inputs.numbers import as_real, require_finite
-from cumulant.numerics.arrays import Floats, Integers
-from cumulant.numerics.forks import polars_is_stuck, require_polars
+from cumulant.numerics.arrays import Floats
+from cumulant.numerics.forks import require_polars
+
+__all__ = ["Factor", "Table"]
 
 _KNOWN = {("pandas", "DataFrame"), ("polars", "DataFrame"), ("pyarrow", "Table")}
-
-
-class Factor(NamedTuple):
-    """Row i has `labels[codes[i]]`. Some labels may have no rows."""
-
-    codes: Integers
-    labels: list[Hashable]
 
 
 class Table:
@@ -32,7 +27,7 @@ class Table:
     def __init__(self, table: Any) -> None:
         if isinstance(table, Mapping):
             table = _from_columns(table)
-        self.library = type(table).__module__.partition(".")[0]
+        self.library = library_of(table)
         if (self.library, type(table).__name__) in _KNOWN:  # narwhals would cost more than a fit
             names = table.column_names if self.library == "pyarrow" else table.columns
         else:
@@ -92,27 +87,9 @@ class Table:
         return factor
 
     def codes(self, name: Hashable) -> Factor:
-        """A column of labels, with the code −1 where one is missing.
-
-        narwhals has no call for a column's codes, and each library has them ready or makes them
-        far faster than a general route could.
-        """
+        """A column of labels, with the code −1 where one is missing."""
         column = self._column(name)
-        if self.library == "pandas":
-            codes, labels = _pandas_codes(column)
-        elif self.library == "pyarrow":
-            codes, labels = _arrow_codes(column)
-        elif self.library == "polars" and polars_is_stuck():
-            codes, labels = _arrow_codes(pa.chunked_array([column.to_arrow()]))
-        else:
-            own = self.library == "polars"
-            codes, labels = _polars_codes(column if own else self._frame[name].to_polars())
-        filled = [at for at, label in enumerate(labels) if label is not None and label == label]
-        if len(filled) == len(labels):
-            return Factor(codes, labels)
-        positions = np.full(len(labels) + 1, -1)
-        positions[filled] = np.arange(len(filled))
-        return Factor(positions[codes], [labels[at] for at in filled])
+        return codes_of(column if is_column(column) else self._frame[name].to_polars())
 
 
 def _collected(table: Any) -> Any:
@@ -131,44 +108,10 @@ def _collected(table: Any) -> Any:
 
 
 def _from_columns(columns: Mapping[str, Any]) -> Any:
-    lengths = {name: np.size(values) for name, values in columns.items()}
+    lengths = {
+        name: len(own) if isinstance(own, list) else np.size(own) for name, own in columns.items()
+    }
     if len(set(lengths.values())) > 1:
         described = [f"{name!r} has {length:,}" for name, length in lengths.items()]
         raise InputError(f"the columns must have equally many rows, but {text.listing(described)}")
     return pl.DataFrame(dict(columns), strict=False)
-
-
-def _pandas_codes(column: Any) -> Factor:
-    values = column.array
-    if hasattr(values, "categories"):
-        return Factor(values.codes, values.categories.tolist())
-    if getattr(values.dtype, "storage", None) == "pyarrow" and values.dtype.type is str:
-        return _arrow_codes(values.__arrow_array__())
-    codes, labels = values.factorize()
-    return Factor(codes, labels.to_numpy(object).tolist())
-
-
-def _arrow_codes(column: Any) -> Factor:
-    encoded = column.dictionary_encode().combine_chunks()
-    indices = encoded.indices
-    codes = indices.cast("int64").fill_null(-1) if indices.null_count else indices
-    return Factor(codes.to_numpy(), encoded.dictionary.to_pylist())
-
-
-def _polars_codes(column: pl.Series) -> Factor:
-    if column.null_count():
-        codes = np.full(len(column), -1, dtype=np.int32)
-        if column.null_count() == len(column):
-            return Factor(codes, [])
-        filled = _polars_codes(column.drop_nulls())
-        codes[column.is_not_null().to_numpy()] = filled.codes
-        return Factor(codes, filled.labels)
-    if isinstance(column.dtype, pl.Enum):
-        return Factor(column.to_physical().to_numpy(), column.dtype.categories.to_list())
-    labels = column.unique(maintain_order=True)
-    if column.dtype == pl.String:
-        coded = column.cast(pl.Enum(labels)).to_physical()
-    else:
-        positions = np.arange(len(labels), dtype=np.int32)
-        coded = column.to_physical().replace_strict(labels.to_physical(), positions)
-    return Factor(coded.to_numpy(), labels.to_list())

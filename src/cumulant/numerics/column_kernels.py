@@ -8,6 +8,8 @@ from cumulant.numerics.compiled import kernel
 _LANES = 64
 """Rows taken together: the inner loops run over them, since a row is too short to vectorise."""
 
+_WIDTH = 512
+
 
 @kernel
 def centred_sums(x: Floats, pivot: Floats) -> tuple[Floats, Floats]:
@@ -35,18 +37,78 @@ def centred_sums(x: Floats, pivot: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def centred_squares(x: Floats, pivot: Floats) -> tuple[Floats, float]:
-    """Σ z and Σ |z|² for z = row − `pivot`, where the rows are contiguous."""
-    flat, width = x.ravel(), _LANES * len(pivot)
-    centres, sums, squares = np.empty(width), np.zeros(width), 0.0
-    centres.reshape(_LANES, -1)[:] = pivot
+def centred_squares(x: Floats, pivot: Floats) -> tuple[Floats, Floats]:
+    """Σ z and Σ z² in each column, for z = row − `pivot`, where the rows are contiguous."""
+    lanes = max(_WIDTH // len(pivot), 1)
+    flat, width = x.ravel(), lanes * len(pivot)
+    centres, sums, squares = np.empty(width), np.zeros(width), np.zeros(width)
+    for j in range(width):
+        centres[j] = pivot[j % len(pivot)]
     for start in range(0, len(flat), width):
         values = flat[start : start + width]
         for j in range(len(values)):
             apart = values[j] - centres[j]
             sums[j] += apart
-            squares += apart * apart
-    return sums.reshape(_LANES, -1).sum(0), squares
+            squares[j] += apart * apart
+    return _folded(sums, len(pivot)), _folded(squares, len(pivot))
+
+
+@kernel
+def _folded(values: Floats, width: int) -> Floats:
+    sums = np.zeros(width)
+    for j in range(len(values)):
+        sums[j % width] += values[j]
+    return sums
+
+
+@kernel
+def direction_sums(x: Floats, tolerance: float) -> Floats:
+    """Σ row / |row|, or NaN if some |row| is further than `tolerance` from 1."""
+    n, d = x.shape
+    sums, factors, faults = np.zeros(d), np.empty(_LANES), 0
+    for start in range(0, n, _LANES):
+        rows = x[start : start + _LANES]
+        for r in range(len(rows)):
+            factors[r] = 0.0
+        for j in range(d):
+            for r in range(len(rows)):
+                factors[r] += rows[r, j] * rows[r, j]
+        for r in range(len(rows)):
+            length = np.sqrt(factors[r])
+            faults += not abs(length - 1) <= tolerance
+            factors[r] = 1 / length
+        for j in range(d):
+            total = 0.0
+            for r in range(len(rows)):
+                total += factors[r] * rows[r, j]
+            sums[j] += total
+    if faults:
+        sums[0] = np.nan
+    return sums
+
+
+@kernel
+def cholesky_pivots(x: Floats, skew: float, pivots: Floats) -> bool:
+    """Write the squared diagonal of each matrix's Cholesky factor to a row of `pivots`.
+
+    True if all are positive definite, and symmetric to `skew` on the scale of correlations.
+    """
+    n, d, _ = x.shape
+    factor, sound = np.empty((d, d)), True
+    for r in range(n):
+        for i in range(d):
+            for j in range(i + 1):
+                value = x[r, i, j]
+                sound &= (value - x[r, j, i]) ** 2 / x[r, i, i] <= skew * skew * x[r, j, j]
+                for k in range(j):
+                    value -= factor[k, i] * factor[j, k]
+                # Below the diagonal lies the unit factor L, and above it (L D)ᵀ.
+                factor[j, i] = value
+                if j < i:
+                    factor[i, j] = value / factor[j, j]
+            pivots[r, i] = factor[i, i]
+            sound &= factor[i, i] > 0
+    return sound
 
 
 @kernel
@@ -72,4 +134,4 @@ def share_products(x: Floats, depth: int, tolerance: float) -> tuple[Floats, Flo
             over = total - 1
             excess += over - over * over / 2
             faults += not abs(over) <= tolerance
-    return sums.reshape(-1, d).sum(0), products.reshape(-1, d), np.nan if faults else excess
+    return _folded(sums, d), products.reshape(-1, d), np.nan if faults else excess

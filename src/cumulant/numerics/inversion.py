@@ -42,6 +42,8 @@ class Law:
         return self._tail(x, 1)
 
     def ppf(self, q: Reals) -> Reals:
+        if self.whole and not self.batch_shape and (found := self._looked_up(q)) is not None:
+            return found
         return self._least(lambda x: (self.cdf(x) >= q) & (q < 1), q == 0)
 
     def isf(self, q: Reals) -> Reals:
@@ -53,10 +55,22 @@ class Law:
         x = np.where(below | above, np.clip(0.0, self.lower, self.upper), x)
         if self.batch_shape:
             mass = self.tails(x)[side]
+        elif self.whole and x.size and (span := np.ptp(x)) < x.size and abs(x.flat[0]) < 2**52:
+            least = x.min()
+            mass = self.tails(least + np.arange(span + 1))[side].take((x - least).astype(np.intp))
         else:
             distinct, places = np.unique(x, return_inverse=True)
             mass = self.tails(distinct)[side][places].reshape(x.shape)
         return np.where(below, side, np.where(above, 1 - side, mass))
+
+    def _looked_up(self, q: Reals) -> Reals | None:
+        """Quantiles from a table of the first whole numbers, if that reaches them."""
+        highest = np.max(q, where=q < 1, initial=0.0)
+        for size in (64, 64 + np.size(q)):
+            table = np.maximum.accumulate(self.cdf(self.lower + np.arange(float(size))))
+            if table[-1] >= highest:
+                return np.where(q < 1, self.lower + table.searchsorted(q), self.upper)
+        return None
 
     def _least(self, reached: Callable[[Reals], Reals], at_once: Reals) -> Reals:
         """Bisection on the floats in their order, which takes at most 64 steps on any range."""

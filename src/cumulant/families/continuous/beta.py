@@ -12,7 +12,7 @@ from cumulant.families.domains import POSITIVE, UNIT
 from cumulant.families.failures import ALL_EQUAL, insist
 from cumulant.families.family import Family, Filler, Moments
 from cumulant.families.transformed import Transformed
-from cumulant.numerics import dirichlet
+from cumulant.numerics import dirichlet, laws
 from cumulant.numerics.elementwise import Reals, columns, every
 from cumulant.numerics.gammas import digamma_gap, trigamma
 lazy from cumulant.families.continuous import kernels
@@ -115,6 +115,9 @@ class Beta(Family):
 
     def _scipy(self) -> Any:
         return stats.beta(self.a, self.b)
+
+    def _law(self) -> Any:
+        return laws.beta(self.a, self.b)
 
 
 class BetaPrime(Transformed):

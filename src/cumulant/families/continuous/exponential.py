@@ -11,6 +11,7 @@ from cumulant.families.continuous.gamma import unsigned_mean
 from cumulant.families.domains import NOT_NEGATIVE, POSITIVE
 from cumulant.families.failures import insist
 from cumulant.families.family import Family, Filler, Moments
+from cumulant.numerics import laws
 from cumulant.numerics.divergences import log_divergence
 from cumulant.numerics.elementwise import Reals, every, padded
 lazy from cumulant.families.continuous import kernels
@@ -83,3 +84,6 @@ class Exponential(Family):
 
     def _scipy(self) -> Any:
         return stats.expon(scale=1 / self.rate)
+
+    def _law(self) -> Any:
+        return laws.exponential(self.rate)

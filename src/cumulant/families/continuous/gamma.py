@@ -11,7 +11,7 @@ lazy from scipy import stats
 from cumulant.families.domains import POSITIVE
 from cumulant.families.failures import ALL_EQUAL, insist
 from cumulant.families.family import Family, Filler, Moments
-from cumulant.numerics import gammas
+from cumulant.numerics import gammas, laws
 from cumulant.numerics.divergences import log_divergence, log_ratio
 from cumulant.numerics.elementwise import Reals, columns, every, matrix
 lazy from cumulant.families.continuous import kernels
@@ -133,7 +133,7 @@ class Gamma(Family):
 
     def _law(self) -> Any:
         if every(self.shape < incomplete_gamma.LARGE_SHAPE):
-            return self._scipy()
+            return laws.gamma(self.shape, self.rate)
 
         def tails(x: Reals) -> Moments:
             return incomplete_gamma.tails(self.shape, self.rate * x)
@@ -149,10 +149,15 @@ def unsigned_mean(x: Reals, power: int, large: bool) -> Reals:
     return total / x.shape[-1] if x.min() >= 0 else total * np.nan
 
 
-def log_moments(x: Reals, large: bool) -> Moments:
-    """The mean and ln(mean) − mean(ln) along the last axis; not finite unless all x are above 0."""
+def log_moments(x: Reals, large: bool, power: int = 1) -> Moments:
+    """The mean and ln(mean) − mean(ln) of x to a `power` of 1, 2 or −1, along the last axis.
+
+    They are not both finite unless all x are above 0.
+    """
     if large:
-        return kernels.log_moments(x)
+        return kernels.log_moments(x, p=power)
+    if power != 1:  # A subnormal square has lost digits.
+        x = 1 / x if power < 0 else np.where(x >= 1e-153, x * x, math.nan)
     n = x.shape[-1]
     if x.ndim > 1:
         mean = x.mean(-1)

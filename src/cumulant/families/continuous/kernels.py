@@ -23,13 +23,15 @@ _EXPONENTIAL = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
 _ARTANH = tuple(2 / n for n in range(19, 0, -2))
 
 
-def log_moments(x: Floats, start: float = 0.0, slope: float = 1.0) -> tuple[Reals, Reals]:
-    """The mean and ln(mean) − mean(ln) of start + slope · x, along the last axis.
+def log_moments(
+    x: Floats, start: float = 0.0, slope: float = 1.0, p: int = 1
+) -> tuple[Reals, Reals]:
+    """The mean and ln(mean) − mean(ln) of (start + slope · x)^p, along the last axis.
 
-    The second is not finite unless every value is a positive normal number.
+    p is 1, 2 or −1. The second is not finite unless every base is a positive normal number.
     """
     out = np.empty((2, *x.shape[:-1]))
-    _log_moments(x.reshape(-1, x.shape[-1]), start, slope, out.reshape(2, -1))
+    _log_moments(x.reshape(-1, x.shape[-1]), start, slope, p, out.reshape(2, -1))
     return out[0], out[1]
 
 
@@ -82,7 +84,7 @@ def _unsigned_means(x: Floats, p: int, out: Floats) -> None:
 
 
 @kernel
-def _log_moments(x: Floats, start: float, slope: float, out: Floats) -> None:
+def _log_moments(x: Floats, start: float, slope: float, p: int, out: Floats) -> None:
     """It multiplies mantissas and adds exponents, and so takes one logarithm for a whole row."""
     n = x.shape[1]
     for j in range(len(x)):
@@ -93,16 +95,16 @@ def _log_moments(x: Floats, start: float, slope: float, out: Floats) -> None:
             for i in range(len(run)):
                 value = start + slope * run[i]
                 bits = _bits(value)
-                bad |= bits | (bits - (1 << 52))
+                bad |= (bits + (1 << 52)) | bits | (bits - (1 << 52))
                 exponents += _exponent(bits)
                 product *= _number(bits & _FRACTION | _ONE)
-                part += value
+                part += value if p == 1 else value * value if p == 2 else 1 / value
             total += part
             exponents += _exponent(_bits(product)) - 1023
             product = _number(_bits(product) & _FRACTION | _ONE)
         bits = _bits(total / n)
-        whole = _exponent(bits) * n - exponents
-        spread = _log(_number(bits & _FRACTION | _ONE)) + (whole * _LN_2 - _log(product)) / n
+        whole = (_exponent(bits) - 1023) * n - p * (exponents - 1023 * n)
+        spread = _log(_number(bits & _FRACTION | _ONE)) + (whole * _LN_2 - p * _log(product)) / n
         out[0, j], out[1, j] = total / n, spread if bad >= 0 and total < math.inf else math.nan
 
 

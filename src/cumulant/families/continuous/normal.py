@@ -11,6 +11,7 @@ lazy from scipy import stats
 from cumulant.families.domains import POSITIVE, REAL
 from cumulant.families.failures import ALL_EQUAL, insist, insist_squares
 from cumulant.families.family import Family, Filler, Moments
+from cumulant.numerics import laws
 from cumulant.numerics.divergences import expm1_excess, log_ratio
 from cumulant.numerics.elementwise import Reals, columns, every, matrix
 from cumulant.numerics.gammas import LOG_2PI
@@ -89,12 +90,7 @@ class Normal(Family):
             centre = np.add.reduce(x, -1) / n
             apart = x - (centre[..., None] if x.ndim > 1 else centre)
             total, squares = np.add.reduce(apart, -1), np.add.reduce(apart * apart, -1)
-        shift = total / n
-        spread = squares / n - shift * shift
-        if not every((shift * shift < 100 * spread) & (spread < math.inf)):
-            return None
-        mean = centre + shift
-        return mean, spread, shift - (mean - centre)
+        return moments_about(centre, total / n, squares / n)
 
     @classmethod
     def _estimate(cls, y: Reals, spread: Reals) -> Self:
@@ -122,3 +118,15 @@ class Normal(Family):
 
     def _scipy(self) -> Any:
         return stats.norm(self.mu, self.sd)
+
+    def _law(self) -> Any:
+        return laws.normal(self.mu, self.sd)
+
+
+def moments_about(centre: Reals, shift: Reals, square: Reals) -> tuple[Reals, ...] | None:
+    """A `_shortcut` from the means of x − `centre` and its square, unless they cancel."""
+    spread = square - shift * shift
+    if not every((shift * shift < 100 * spread) & (spread < math.inf)):
+        return None
+    mean = centre + shift
+    return mean, spread, shift - (mean - centre)

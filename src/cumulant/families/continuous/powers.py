@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from scipy import stats
 
-from cumulant.families.continuous.gamma import Gamma, power_filler
+from cumulant.families.continuous.gamma import Gamma, is_plain, log_moments, power_filler
 from cumulant.families.domains import POSITIVE
 from cumulant.families.family import Filler, Moments
 from cumulant.families.transformed import Transformed
@@ -47,9 +47,8 @@ class _GammaPower(Transformed):
 
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> Moments | None:
-        if cls._power == 2 and not x.min() >= 1e-153:
-            return None
-        return Gamma._shortcut(cls._forward(x), large)
+        moments = log_moments(x, large, cls._power)
+        return moments if is_plain(*moments) else None
 
     def _logpdf(self, x: Reals) -> Reals:
         usual, ordinary = super()._logpdf(x), (x > 1e-150) & (x < 1e150)

@@ -11,7 +11,7 @@ from cumulant.families.continuous.gamma import log_moments, power_filler, unsign
 from cumulant.families.domains import NOT_NEGATIVE, POSITIVE, Domain
 from cumulant.families.failures import insist
 from cumulant.families.family import Family, Filler, Moments
-from cumulant.numerics import gammas
+from cumulant.numerics import gammas, laws
 from cumulant.numerics.divergences import expm1_excess, log_ratio
 from cumulant.numerics.elementwise import Reals, every, padded
 
@@ -87,11 +87,10 @@ class _ScaledChi(Family):
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
         if cls.support is POSITIVE:
-            mean, spread = log_moments(x, large)
-            log_x = np.log(mean) - spread
+            y, spread = log_moments(x, large, cls._power)
+            log_x = np.where(y > 1e-290, (np.log(y) - spread) / cls._power, math.nan)[()]
         else:
-            log_x = 0.0
-        y = unsigned_mean(x, cls._power, large)
+            y, log_x = unsigned_mean(x, cls._power, large), 0.0
         return (y, 0 * y, 0.0, cls._base(log_x)) if every(abs(y + log_x) < math.inf) else None
 
     @classmethod
@@ -119,6 +118,11 @@ class _ScaledChi(Family):
 
     def _scipy(self) -> Any:
         return getattr(stats, self._peer)(scale=self.scale)
+
+    def _law(self) -> Any:
+        return laws.of_power(
+            laws.gamma(self._df / 2, 0.5), self.scale, self._power, self._power > 0
+        )
 
 
 class HalfNormal(_ScaledChi):

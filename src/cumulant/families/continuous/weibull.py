@@ -13,7 +13,7 @@ from cumulant.families.domains import POSITIVE
 from cumulant.families.failures import ALL_EQUAL, insist
 from cumulant.families.family import Family, Filler, Moments
 from cumulant.families.summary import NARROW, Sample
-from cumulant.numerics import gammas
+from cumulant.numerics import gammas, laws
 from cumulant.numerics.divergences import expm1_excess, log_ratio, log_rounding
 from cumulant.numerics.elementwise import Reals, every, matrix, padded
 from cumulant.numerics.quadrature import bregman
@@ -171,6 +171,9 @@ class Weibull(Family):
 
     def _scipy(self) -> Any:
         return stats.weibull_min(self.shape, scale=self.scale)
+
+    def _law(self) -> Any:
+        return laws.of_power(laws.exponential(1.0), self.scale, self.shape)
 
 
 def _logs(x: Reals, unit: Reals, plain: bool) -> Reals:

@@ -14,6 +14,7 @@ from cumulant.families.discrete.window import Window
 from cumulant.families.domains import REAL, first_false
 from cumulant.families.labels import encode, groups_of
 from cumulant.families.summary import BLOCK, KERNEL_BLOCK, Sample
+from cumulant.inputs.codes import holds_words, is_column
 from cumulant.inputs.numbers import as_floats
 from cumulant.inputs.numbers import weights as checked_weights
 from cumulant.numerics import pool
@@ -74,7 +75,8 @@ def condensed(
             values, counts, _ = window.tally()
         return (values.astype(numbers.dtype), counts, None) if np.all(abs(values) < 2**53) else None
     items: Any = x
-    if not (isinstance(x, list | tuple) or getattr(x, "ndim", 0) == 1) or len(items) < _LONG:
+    is_vector = isinstance(x, list | tuple) or is_column(x) or getattr(x, "ndim", 0) == 1
+    if not is_vector or len(items) < _LONG:
         return None
     given = None if weights is None else checked_weights(weights, "weights", len(items))
     groups, codes = ((None,), None) if by is None else groups_of(by, len(items))
@@ -146,7 +148,7 @@ def tally(sample: Sample, count: int) -> Floats:
 
 def _numbers(x: object) -> Any:
     """x as a NumPy array, if it is some kind of array of numbers."""
-    if isinstance(x, np.ma.MaskedArray) or not hasattr(x, "dtype"):
+    if isinstance(x, np.ma.MaskedArray) or not hasattr(x, "__array__") or holds_words(x):
         return None
     array = np.asarray(x)
     return array if array.dtype.kind in "biuf" else None

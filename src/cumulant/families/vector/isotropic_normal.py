@@ -93,7 +93,8 @@ class IsotropicNormal(Family):
     def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
         pivot = typical(x)
         if large:
-            sums, squares = column_kernels.centred_squares(np.ascontiguousarray(x), pivot)
+            sums, each = column_kernels.centred_squares(np.ascontiguousarray(x), pivot)
+            squares = each.sum()
         else:
             sums, squares = np.ones(len(x)) @ (z := x - pivot), np.vdot(z, z)
         shift = sums / len(x)

@@ -17,6 +17,10 @@ from cumulant.families.vector.scatter import product_errors
 from cumulant.inputs.numbers import require
 from cumulant.numerics import gammas, multigamma, symmetric
 from cumulant.numerics.elementwise import Reals, every, joined, padded
+lazy from cumulant.numerics import column_kernels
+
+_SKEW = 1e-14
+_LARGEST_KERNEL = 32
 
 
 class WishartForm(Family):
@@ -125,15 +129,13 @@ class WishartForm(Family):
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> Moments | None:
         """A Cholesky factor both checks a matrix and gives its determinant."""
-        try:
-            pivots = symmetric.diagonal(np.linalg.cholesky(x)) ** 2
-        except np.linalg.LinAlgError:
+        if (pivots := _pivots(x, large)) is None:
             return None
-        sizes = symmetric.diagonal(x)
-        skew = abs(x - x.mT) / np.sqrt(symmetric.outer(sizes, sizes))
-        if not (skew.max() < 1e-14 and (pivots / sizes).prod(-1).min() > 1e-10):
+        ones = np.ones(x.shape[-1])
+        if not (np.log(pivots / symmetric.diagonal(x)) @ ones).min() > math.log(1e-10):
             return None
-        y = cls._coordinates(x).mean(0)
+        # The mean of the tidied matrices is the tidied mean.
+        y = cls._coordinates(x).mean(0) if cls._power < 0 else cls._coordinates(_mean_matrix(x))
         spread = symmetric.log_det(y) - cls._power * np.log(pivots).sum() / len(x)
         return (y, spread) if 0.05 < spread < np.inf else None
 
@@ -176,6 +178,25 @@ class WishartForm(Family):
 
     def _dimension(self) -> int:
         return math.comb(self._order + 1, 2) + 1
+
+
+def _pivots(x: Reals, large: bool) -> Reals | None:
+    """The squared diagonals of the Cholesky factors, for symmetric positive definite x."""
+    if large and x.shape[-1] <= _LARGEST_KERNEL:
+        pivots = np.empty(x.shape[:-1])
+        sound = column_kernels.cholesky_pivots(np.ascontiguousarray(x), _SKEW, pivots)
+        return pivots if sound else None
+    try:
+        pivots = symmetric.diagonal(np.linalg.cholesky(x)) ** 2
+    except np.linalg.LinAlgError:
+        return None
+    sizes = symmetric.diagonal(x)
+    skew = abs(x - x.mT) / np.sqrt(symmetric.outer(sizes, sizes))
+    return pivots if skew.max() < _SKEW else None
+
+
+def _mean_matrix(x: Reals) -> Reals:
+    return (np.ones(len(x)) @ x.reshape(len(x), -1)).reshape(x.shape[1:]) / len(x)
 
 
 def require_df(df: Reals, order: int) -> None:

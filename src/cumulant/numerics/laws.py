@@ -1,0 +1,82 @@
+"""Distribution and quantile functions in closed form, which spare a call to `scipy.stats`."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+lazy from scipy import special
+
+from cumulant.numerics.elementwise import Reals
+
+type Function = Callable[[Reals], Reals]
+
+
+class Closed(NamedTuple):
+    """P(X ≤ x), P(X > x) and their inverses."""
+
+    cdf: Function
+    sf: Function
+    ppf: Function
+    isf: Function
+
+
+def normal(mean: Reals, sd: Reals) -> Closed:
+    return Closed(
+        lambda x: special.ndtr((x - mean) / sd),
+        lambda x: special.ndtr((mean - x) / sd),
+        lambda q: mean + sd * special.ndtri(q),
+        lambda q: mean - sd * special.ndtri(q),
+    )
+
+
+def exponential(rate: Reals) -> Closed:
+    return Closed(
+        lambda x: -np.expm1(-rate * np.maximum(x, 0)),
+        lambda x: np.exp(-rate * np.maximum(x, 0)),
+        lambda q: -np.log1p(-q) / rate,
+        lambda q: (0.0 - np.log(q)) / rate,
+    )
+
+
+def gamma(shape: Reals, rate: Reals) -> Closed:
+    return Closed(
+        lambda x: special.gammainc(shape, rate * np.maximum(x, 0)),
+        lambda x: special.gammaincc(shape, rate * np.maximum(x, 0)),
+        lambda q: special.gammaincinv(shape, q) / rate,
+        lambda q: special.gammainccinv(shape, q) / rate,
+    )
+
+
+def beta(a: Reals, b: Reals) -> Closed:
+    return Closed(
+        lambda x: special.betainc(a, b, np.clip(x, 0, 1)),
+        lambda x: special.betaincc(a, b, np.clip(x, 0, 1)),
+        lambda q: special.betaincinv(a, b, q),
+        lambda q: special.betainccinv(a, b, q),
+    )
+
+
+def image(
+    law: Any, forward: Function, backward: Function, rising: bool, lower: Reals, upper: Reals
+) -> Closed:
+    """The law of an x from `lower` to `upper`, for which the monotone `forward(x)` has `law`."""
+    tails = (law.cdf, law.sf) if rising else (law.sf, law.cdf)
+    inverses = (law.ppf, law.isf) if rising else (law.isf, law.ppf)
+
+    def tail(side: int, x: Reals) -> Reals:
+        inside = np.where(x >= upper, 1.0 - side, tails[side](forward(x)))
+        return np.where(x <= lower, float(side), inside)
+
+    return Closed(
+        lambda x: tail(0, x),
+        lambda x: tail(1, x),
+        lambda q: backward(inverses[0](q)),
+        lambda q: backward(inverses[1](q)),
+    )
+
+
+def of_power(law: Any, scale: Reals, power: Reals, rising: bool = True) -> Closed:
+    """The law of a positive x for which (x / scale)^power has `law`."""
+    return image(
+        law, lambda x: (x / scale) ** power, lambda y: scale * y ** (1 / power), rising, 0, np.inf
+    )
