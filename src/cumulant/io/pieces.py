@@ -20,8 +20,8 @@ lazy from cumulant.io import delimited, records
 lazy from cumulant.io.parquet import Parquet
 lazy from cumulant.io.table import Request, Table
 
-# No cell of several lines is taken to be longer than this.
-_LOOKAHEAD = 2**20
+# How far to look for the end of the record that a piece ends in.
+MOST_RECORD_BYTES = 2**20
 _LINE_END = re.compile(rb"\r\n|\n|\r(?=[^\n])")
 
 type Piece = TextPiece | ParquetPiece
@@ -107,9 +107,9 @@ class TextPiece(NamedTuple):
 def text_start(path: Path) -> bytes:
     """Whole lines from the start of a file, enough to hold its header."""
     with _opened(path) as file:
-        start = file.read(_LOOKAHEAD)
+        start = file.read(MOST_RECORD_BYTES)
     whole = max(start.rfind(b"\n"), start.rfind(b"\r")) + 1
-    return start[:whole] if len(start) == _LOOKAHEAD and whole else start
+    return start[:whole] if len(start) == MOST_RECORD_BYTES and whole else start
 
 
 def text_pieces(request: Request, size: int) -> list[TextPiece]:
@@ -123,9 +123,12 @@ def text_pieces(request: Request, size: int) -> list[TextPiece]:
     with _opened(path) as file:
         while place < stamp:
             file.seek(place)
-            block = _whole_records(
-                file.read(size + min(_LOOKAHEAD, 64 * size)), size, part.separator
-            )
+            if (block := _whole_records(file, size, part.separator)) is None:
+                raise InputError(
+                    f"{path} has a row of over {MOST_RECORD_BYTES:,} bytes, or a quote that is not "
+                    f"closed, after line {lines + skipped:,}. Mend it, or raise `cm.memory` so "
+                    "that the file is read whole"
+                )
             if not sure and (sure := not block.isascii()):
                 part = part._replace(encoding=files.as_utf8(path, block)[1])
             spans.append((place, place + len(block), skipped))
@@ -137,20 +140,21 @@ def text_pieces(request: Request, size: int) -> list[TextPiece]:
     ]
 
 
-def _whole_records(data: bytes, size: int, separator: str) -> bytes:
-    """`data` up to the end of the first record that ends after `size` bytes."""
+def _whole_records(file: IO[bytes], size: int, separator: str) -> bytes | None:
+    """The next bytes, to the first end of a record after `size`, or None if that is too far."""
+    data = file.read(size) + file.readline(MOST_RECORD_BYTES)
+    if (end := _LINE_END.search(data, size)) and records.are_whole(data[: end.end()], separator):
+        return data[: end.end()]
+    data += file.read(MOST_RECORD_BYTES)
+    is_last = not file.read(1)
     if (end := _LINE_END.search(data, size)) is None:
-        return data
-    block = data[: end.end()]
-    if b'"' not in block:
-        return block
+        return data if is_last else None
+    if not is_last and records.leaves_quote_open(data, end.end(), separator):
+        return None
     # Bytes as they are, since quotes, separators and line ends are the same in every encoding.
-    lines = pl.Series([block.decode("latin-1")]).str.split("\n" if b"\n" in block else "\r")
-    if not (lines.explode(empty_as_null=False).str.count_matches('"', literal=True) % 2).any():
-        return block
     found = records.split(data.decode("latin-1"), separator)
     ends = (found["record"].str.len_chars() + found["end"].str.len_chars()).cum_sum()
-    return data[: ends.filter(ends >= len(block))[0]]
+    return data[: ends.filter(ends >= end.end())[0]]
 
 
 class ParquetPiece(NamedTuple):

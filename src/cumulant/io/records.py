@@ -32,6 +32,25 @@ def split(content: str, separator: str) -> pl.DataFrame:
     return whole.to_frame().select(record=record, end=end)
 
 
+def are_whole(content: bytes, separator: str) -> bool:
+    """Whether these lines surely end between two records, and not inside quotes."""
+    if b'"' not in content:
+        return True
+    field = rf'(?:{_QUOTED}| *(?:[^" {separator}\r\n][^{separator}\r\n]*)?)'
+    return _holds(content, rf"^(?:{field}[{separator}\r\n])*$")
+
+
+def leaves_quote_open(content: bytes, place: int, separator: str) -> bool:
+    """Whether a field opens a quote before `place` that all of `content` does not close."""
+    if b'"' in content[place:].replace(b'""', b""):
+        return False
+    return _holds(content[:place], rf'(?:^|[{separator}\r\n]) *"(?:[^"]|"")*$')
+
+
+def _holds(content: bytes, pattern: str) -> bool:
+    return bool(pl.Series([content.decode("latin-1")]).str.contains(pattern).item())
+
+
 def grid(content: bytes, separator: str, top: pl.DataFrame, width: int) -> pl.DataFrame | None:
     """What `split` gives, if all lines from the last of `top` are empty or have `width` fields.
 

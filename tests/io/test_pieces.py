@@ -1,0 +1,40 @@
+import csv
+import io
+
+import pytest
+
+from cumulant.errors import InputError
+from cumulant.io import pieces
+from cumulant.io.header import Wanted
+from cumulant.io.table import Request
+
+CELLS = ["a, b", "two\nlines", 'say "hi"\n"', "long " * 300, "x\n" * 400, "plain"]
+
+
+def cells_in_pieces(path, content, size):
+    path.write_bytes(content.encode())
+    request = Request(path, None, [Wanted("text")], None, False, False)
+    tables = (piece.table(request) for piece in pieces.text_pieces(request, size))
+    return [cell for table in tables for cell in table.text("text")]
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize(("end", "size"), [("\n", 3), ("\r\n", 20), ("\r", 9)])
+def test_no_cut_falls_inside_a_record(tmp_path, quoting, end, size):
+    file = io.StringIO()
+    csv.writer(file, quoting=quoting, lineterminator=end).writerows(
+        [("n", "text"), *enumerate(CELLS)]
+    )
+    assert cells_in_pieces(tmp_path / "a.csv", file.getvalue(), size) == CELLS
+
+
+def test_an_inch_sign_does_not_pair_with_an_opening_quote(tmp_path):
+    content = 'n,text\n5" tall,"a\nb"\n6,c\n'
+    assert cells_in_pieces(tmp_path / "a.csv", content, 2) == ["a\nb", "c"]
+
+
+@pytest.mark.parametrize("cell", ["x" * 500, '"' + "x\n" * 250 + '"'], ids=["bare", "quoted"])
+def test_a_record_whose_end_is_out_of_sight_is_refused(tmp_path, monkeypatch, cell):
+    monkeypatch.setattr(pieces, "MOST_RECORD_BYTES", 100)
+    with pytest.raises(InputError, match=r"row of over 100 bytes.* after line 2"):
+        cells_in_pieces(tmp_path / "a.csv", f"n,text\n1,a\n2,{cell}\n3,b\n", 2)
