@@ -54,9 +54,9 @@ def path(tmp_path):
     return path
 
 
-def rewrite(path, change, compression=zipfile.ZIP_STORED):
+def rewrite(path, change, compression=zipfile.ZIP_STORED, without=archive.SEAL):
     with zipfile.ZipFile(path) as old:
-        members = {name: old.read(name) for name in old.namelist()}
+        members = {name: old.read(name) for name in old.namelist() if name != without}
     with zipfile.ZipFile(path, "w", compression) as new:
         for name, data in members.items():
             new.writestr(name, change(name, data))
@@ -240,6 +240,7 @@ def test_a_changed_byte_is_refused_or_harmless(path):
         (b'"format":"cumulant"', b'"format":"other"', "not a fit saved by cumulant"),
         (b'"0.npy"', b'"absent.npy"', "does not describe a valid fit"),
         (b'"fit":', b'"fit":' + b"[" * 200_000, "damaged"),
+        (b'"stop":7', b'"stop":7000000000000', "more values than the file has bytes"),
         (b"'<f8'", b"'|O' ", "not plain data"),
         (b"(6,), }" + b" " * 12, b"(6000000000000,), }", "stated shape"),
     ],
@@ -248,6 +249,15 @@ def test_a_changed_byte_is_refused_or_harmless(path):
 def test_a_newer_or_altered_file_is_refused_by_its_cause(path, old, new, message):
     rewrite(path, lambda name, data: data.replace(old, new))
     with pytest.raises(cm.InputError, match=message):
+        cm.load(path)
+
+
+@pytest.mark.parametrize("part", ["fit.json", "0.npy"])
+def test_an_edit_is_noticed_though_the_archive_is_sound(path, part):
+    rewrite(path, lambda name, data: data, without=None)
+    assert cm.load(path).distribution.mean() == pytest.approx(4.5)
+    rewrite(path, lambda name, data: data + b" " * (name == part), without=None)
+    with pytest.raises(cm.InputError, match="was changed after it was saved"):
         cm.load(path)
 
 

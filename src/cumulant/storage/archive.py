@@ -5,9 +5,10 @@ import math
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 lazy import json
 lazy import zipfile
+lazy import zlib
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,13 +17,18 @@ from cumulant.errors import InputError
 from cumulant.storage.atomic import write_atomically
 
 FORMAT, VERSION = "cumulant", 1
-DESCRIPTION = "fit.json"
+DESCRIPTION, SEAL = "fit.json", "seal.txt"
 MOST_BYTES = 32 * 10**9
 MOST_DESCRIPTION_BYTES = 10**9
 # Booleans, numbers, dates, durations, bytes and text: nothing that holds a Python object.
 PLAIN_KINDS = "biufcMmSU"
 
-type Reader = Callable[[str], NDArray[Any]]
+
+class Reader(NamedTuple):
+    """Gives each `array` of a file, read-only, by its name. The file has `size` bytes."""
+
+    array: Callable[[str], NDArray[Any]]
+    size: int
 
 
 def write(path: Path, fit: object, arrays: Mapping[str, NDArray[Any]]) -> None:
@@ -37,11 +43,12 @@ def write(path: Path, fit: object, arrays: Mapping[str, NDArray[Any]]) -> None:
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
-    write_atomically(path, [buffer.getvalue()])
+        archive.writestr(zipfile.ZipInfo(SEAL), _seal(archive))
+    write_atomically(path, buffer.getvalue())
 
 
 def read[T](path: Path, build: Callable[[Any, Reader], T]) -> T:
-    """`build` of the saved JSON and of a function that gives each array, read-only, by its name."""
+    """`build` of the saved JSON and its arrays."""
     try:
         with path.open("rb") as file:
             if file.read(2) != b"PK":
@@ -49,7 +56,8 @@ def read[T](path: Path, build: Callable[[Any, Reader], T]) -> T:
             _require_size(path, 0, size := file.seek(0, io.SEEK_END))
             with zipfile.ZipFile(file) as archive:
                 fit = _description(path, archive, size)
-                return _built(path, build, fit, cache(lambda name: _array(archive.read(name))))
+                reader = Reader(cache(lambda name: _array(archive.read(name))), size)
+                return _built(path, build, fit, reader)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     except InputError:
@@ -76,7 +84,15 @@ def _description(path: Path, archive: zipfile.ZipFile, size: int) -> Any:
             f"{path} has format version {document['version']!r:.20}, and this release reads up to "
             f"version {VERSION}. Upgrade cumulant to load it."
         )
+    if SEAL in archive.namelist() and archive.read(SEAL) != _seal(archive):
+        raise InputError(f"{path} was changed after it was saved. Copy or save it again.")
     return document["fit"]
+
+
+def _seal(archive: zipfile.ZipFile) -> bytes:
+    """A program that edits a part renews that part's own checksum, but not this one of them all."""
+    parts = sorted(f"{m.filename} {m.CRC}\n" for m in archive.infolist() if m.filename != SEAL)
+    return b"%d" % zlib.crc32("".join(parts).encode())
 
 
 def _built[T](path: Path, build: Callable[[Any, Reader], T], fit: Any, reader: Reader) -> T:

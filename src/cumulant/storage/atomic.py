@@ -9,8 +9,9 @@ lazy import shutil
 from cumulant.errors import InputError
 
 
-def write_atomically(path: Path, data: Iterable[bytes]) -> None:
+def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
     """Afterwards `path` holds all of `data`, or else what it held before."""
+    data = [data] if isinstance(data, bytes) else data
     try:
         if path.exists() and not path.is_file():
             # Renaming would put a file in the place of a pipe or a device.

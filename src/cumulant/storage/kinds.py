@@ -122,8 +122,12 @@ def decoded(node: Any, reader: archive.Reader) -> Any:
     if not isinstance(node, dict):
         return node
     if (name := node["kind"]) == "array":
-        return reader(node["file"])
+        return reader.array(node["file"])
     values.register_all()
     if name not in _builders:
         raise newer(f"a value of the kind {name!r:.60}")
-    return _builders[name](**{field: decoded(v, reader) for field, v in node["fields"].items()})
+    value = _builders[name](**{field: decoded(v, reader) for field, v in node["fields"].items()})
+    # A range stands for points or levels, each of which has its own figures in the file.
+    if isinstance(value, range) and value[reader.size :]:
+        raise InputError(f"it holds {value!r:.60}, which has more values than the file has bytes")
+    return value

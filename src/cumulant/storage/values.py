@@ -6,6 +6,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache, partial
+from operator import index
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def register_all() -> None:
     _register("interval", "pandas.Interval", _interval, partial(_of_pandas, "Interval"))
     _register("period", "pandas.Period", _period, partial(_of_pandas, "Period"))
     saved("complex", "real", imaginary="imag")(complex)
-    saved("fraction", "numerator", "denominator")(Fraction)
+    register("fraction", Fraction, _ratio, _fraction)
     saved("range", "start", "stop", "step")(range)
     for scalar in (np.number, np.bool_, np.datetime64):
         _register("scalar", scalar, lambda x: {"type": x.dtype.name, "value": x.item()}, _scalar)
@@ -53,6 +54,15 @@ def _at(cls: Any, /, text: str) -> Any:
     if cls is datetime and re.search(r"\.\d{7}", text):
         return _of_pandas("Timestamp", ts_input=text)  # it has nanoseconds
     return cls.fromisoformat(text)
+
+
+def _ratio(fraction: Fraction) -> dict[str, int]:
+    return {"numerator": fraction.numerator, "denominator": fraction.denominator}
+
+
+def _fraction(numerator: int, denominator: int) -> Fraction:
+    """From integers alone, since text such as 1e999999999 would take hours to expand."""
+    return Fraction(index(numerator), index(denominator))
 
 
 def _duration(span: timedelta) -> dict[str, int]:
