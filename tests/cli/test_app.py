@@ -1,10 +1,12 @@
 import os
+import re
 import subprocess
 import sys
 from unittest.mock import Mock
 
 import pytest
 
+from cumulant.cli.app import COMMANDS
 from cumulant.errors import NotConverged
 
 DIE = "maxent --support 1..6 E[x]=4.5"
@@ -16,9 +18,14 @@ def test_a_usage_error_is_bad_input(cumulant, line):
     assert cumulant(f"{line} --json").json["error"] == "InputError"
 
 
-def test_help_describes_each_command(cumulant):
+def test_each_help_shows_an_example_that_runs_as_printed(cumulant, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     assert "Weight a sample" in cumulant("--help").out
-    assert "E[x] = 4.5" in cumulant("maxent --help").out
+    for name in ("", *COMMANDS):
+        shown = re.sub(r"\\\n", "", cumulant(f"{name} --help").out)
+        (example,) = re.findall(rf"^Example: cumulant ({name}.*)\n\n", shown, re.M)
+        outcome = cumulant(example)
+        assert (outcome.code, outcome.err) == (0, ""), example
 
 
 def test_programs_can_read_why_targets_are_impossible(cumulant):

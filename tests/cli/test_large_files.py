@@ -1,5 +1,7 @@
 """Every command gives for a file in pieces, here or on a cluster, what it gives for a whole one."""
 
+import csv
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -57,7 +59,14 @@ def near(report):
     }
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize(
+    ("large", "name"),
+    [
+        *product(["csv", "parquet"], COMMANDS),
+        *(("cluster", name) for name in COMMANDS if name not in ("levels", "homes")),
+    ],
+    indirect=["large"],
+)
 def test_pieces_give_the_same_result_and_output(cumulant, large, name):
     (file, flags), line = large, COMMANDS[name] + " --json"
     if name == "predict":
@@ -72,6 +81,7 @@ def test_pieces_give_the_same_result_and_output(cumulant, large, name):
         assert_frame_equal(read(f"pieces{suffix}"), read(f"whole{suffix}"), rel_tol=1e-9)
 
 
+@pytest.mark.parametrize("large", ["csv", "cluster"], indirect=True)
 def test_a_share_of_each_piece_is_held_out(cumulant, large):
     report = cumulant("train {} --label vote --ignore home --json {}".format(*large)).json
     assert report["held_out"]["rows"] == pytest.approx(report["rows"] / 5, rel=0.05)
@@ -90,11 +100,14 @@ def test_a_bad_cell_is_named_by_its_line(cumulant, large, name):
     assert cause in pieces
 
 
+@pytest.mark.parametrize("large", ["csv"], indirect=True)
 def test_a_file_as_users_save_it_is_read_alike_in_pieces(cumulant, large):
     table = people().assign(
         sex=lambda own: own["sex"].where(own.index < 1400, own["sex"].str.upper())
     )
-    body = table.to_csv(index=False, sep=";", decimal=",", lineterminator="\r\n")
+    body = table.to_csv(
+        index=False, sep=";", decimal=",", lineterminator="\r\n", quoting=csv.QUOTE_ALL
+    )
     Path("saved.csv").write_bytes(f"Enquête\r\n\r\n{body}\r\n".encode("cp1252"))
     clean = cumulant(COMMANDS["weight"].format("people.csv", "clean.parquet") + " --json")
     saved = cumulant(COMMANDS["weight"].format("saved.csv", "out.parquet") + " --json " + large[1])

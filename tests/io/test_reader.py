@@ -17,9 +17,9 @@ def test_everything_is_each_named_column_in_order(tmp_path):
     assert whole(tmp_path, ",b,y,a\n1,2,3,4\n").columns == ["b", "y", "a"]
 
 
-def test_share_of_numbers_counts_distinct_values_under_either_mark(tmp_path):
+def test_a_column_is_numeric_by_half_of_its_distinct_values_under_either_mark(tmp_path):
     table = whole(tmp_path, "y;a;b;c\nx;1,5;0;\nx;2;0;\nz;;NA;\n")
-    assert [table.share_of_numbers(name) for name in "yabc"] == [0, 1, 0.5, 0]
+    assert [table.is_numeric(name) for name in "yabc"] == [False, True, True, False]
 
 
 def test_several_columns_of_text_and_numbers_are_added_or_replaced(tmp_path):

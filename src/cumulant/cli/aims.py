@@ -1,23 +1,20 @@
-"""A sample and its targets, as the arguments of `reweight`."""
+"""A file of targets or a reference sample, as the margins and constraints of `reweight`."""
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Sequence
-from contextlib import AbstractContextManager
-from functools import partial
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from cumulant import text
+from cumulant.cli.gathered import Gathered
 from cumulant.constraints import E, P, Total
 from cumulant.errors import InputError
 from cumulant.inputs.labels import plain
 from cumulant.io.table import Table
 from cumulant.io.targets import Target
 from cumulant.views import Quantile
-from cumulant.weights.part import Unanswered
 from cumulant.weights.rows import MISSING
 
 type Key = tuple[str, ...]
@@ -33,68 +30,10 @@ class _Aim(NamedTuple):
 
 
 class Aims:
-    """Gathers the columns that `reweight` needs, each in the spelling that its targets use.
+    """Turns targets into constraints, and adds the columns that they need to those `gathered`."""
 
-    With `gaps`, missing numbers are left for `reweight`'s policy.
-    """
-
-    def __init__(self, sample: Table, *, gaps: bool) -> None:
-        self.sample, self._gaps = sample, gaps
-        self.columns: dict[str, Any] = {}
-        self._like: dict[str, Collection[str]] = {}
-        self._present: dict[str, list[str]] = {}
-        self._checked: set[str] = set()
-
-    def naming_lines(self) -> AbstractContextManager[None]:
-        names = self.sample.columns
-        return self.sample.naming_lines({k: n for n in names for k in (n, f"column {n!r}")})
-
-    def _add_labels(self, column: str, like: Collection[str] = ()) -> None:
-        self.columns[column], self._like[column] = self.sample.later_factor(column, like), like
-        self._present.pop(column, None)
-        self._checked.discard(column)
-
-    def _levels(self, column: str) -> list[str]:
-        if column not in self._present:
-            found = self.sample.distinct(column, self._like.get(column, ()))
-            self._present[column] = found.to_list()
-        return self._present[column]
-
-    def weights(self, name: str) -> str:
-        key = f"{self.sample.column(name)} as weights"
-        self.columns[key] = self.sample.later_weights(name)
-        return key
-
-    def labels(self, name: str | None, *, exact: bool = False) -> str | None:
-        """Add a column of labels, and return its name."""
-        if name is None:
-            return None
-        column = self.sample.column(name)
-        if column not in self.columns:
-            self.columns[column] = self.sample.later_factor(column, exact=exact)
-        return column
-
-    def numbers(self, name: str) -> str:
-        """Add a column of numbers, under a name that leaves its labels free for a margin."""
-        key = f"{self.sample.column(name)} as a number"
-        if key not in self.columns:
-            self.columns[key] = self.sample.later_numbers(name, gaps=True)
-        return key
-
-    def _require_answers(self, name: str, key: str) -> None:
-        """`reweight` would refuse too, but without the column's own name."""
-        if not self._gaps and key not in self._checked:
-            self._checked.add(key)
-            check = partial(_answered, self.sample.column(name))
-            with self.naming_lines():
-                self.columns[key] = self.sample.later(check, self.columns[key])
-
-    def outcome(self, name: str) -> str:
-        """Add a column to estimate from, as numbers if it has them, and return its name."""
-        column = self.sample.column(name)
-        if column not in self.columns and self.sample.is_numeric(column):
-            self.columns[column] = self.sample.later_numbers(column, gaps=True)
-        return self.labels(column) or column
+    def __init__(self, gathered: Gathered) -> None:
+        self.gathered, self.sample = gathered, gathered.sample
 
     def from_targets(
         self, targets: Sequence[Target], by: str | None, *, has_total: bool
@@ -110,7 +49,7 @@ class Aims:
         shared = own[None]
         if shared:
             known = set(map(plain, groups))
-            present = sorted(self._levels(self.sample.column(by)))
+            present = sorted(self.gathered.levels(self.sample.column(by)))
             groups += [group for group in present if plain(group) not in known]
         found = {group: self._of_group([*shared, *own[group]], has_total) for group in groups}
         margins, others = ({key: pair[side] for key, pair in found.items()} for side in (0, 1))
@@ -133,22 +72,22 @@ class Aims:
                     levels = reference.factor(other)
                     renamed = self.sample.labelled(column, _levels(levels))
                     columns[column] = levels = levels.cast(pl.String).replace(renamed)
-                    self._add_labels(column, _levels(levels))
+                    self.gathered.spell(column, _levels(levels))
                 else:
-                    self._add_labels(column)
-                    columns[column] = reference.factor(other, self._levels(column))
+                    self.gathered.spell(column)
+                    columns[column] = reference.factor(other, self.gathered.levels(column))
             keys.append(ours if len(ours) > 1 else ours[0])
         measures = []
         for name in means:
-            key = self.numbers(name)
-            self._require_answers(name, key)
-            columns[key] = pl.Series(reference.numbers(name, gaps=self._gaps))
+            key = self.gathered.numbers(name)
+            self.gathered.require_answers(name, key)
+            columns[key] = pl.Series(reference.numbers(name, gaps=self.gathered.gaps))
             measures.append(E(key, self.sample.column(name)))
         return keys[: -1 if by is not None else None], measures, pl.DataFrame(columns)
 
     def _spelled(self, targets: Sequence[Target], by: str | None) -> list[_Aim]:
         """`targets` in the sample's names, with value labels in place of codes."""
-        sample, grouping = self.sample, self.labels(by) or ""
+        sample, grouping = self.sample, self.gathered.labels(by) or ""
         keys = [sample.names[target.variable] for target in targets]
         levels = [level_parts(target, key) for target, key in zip(targets, keys, strict=True)]
         # One margin may name a column's codes, and another its labels.
@@ -163,7 +102,7 @@ class Aims:
             names[key, column] = {part: part for part in own} | sample.labelled(column, own)
             like[column] += names[key, column].values()
         for column, known in like.items():
-            self._add_labels(column, known)
+            self.gathered.spell(column, known)
         return [
             _Aim(
                 target,
@@ -211,47 +150,28 @@ class Aims:
         if others:
             raise InputError(f"{row.place} needs a level, since {row.variable!r} crosses columns")
         try:
-            key = self.numbers(name)
+            key = self.gathered.numbers(name)
         except InputError as error:
             raise InputError(
                 f"{row.place} has no level, so it is about a numeric column. For that, {error}"
             ) from None
-        self._require_answers(name, key)
+        self.gathered.require_answers(name, key)
         if isinstance(row.statistic, float):
             return _limited(Quantile(key, row.statistic, name), row)
         return _limited((E if row.statistic == "mean" else Total)(key, name), row)
 
     def _indicator(self, aim: _Aim) -> tuple[str, str]:
-        """Add a column that is 1 in the rows of a level, and return its key and its name."""
-        name = f"{':'.join(aim.columns)}={':'.join(aim.level)}"
-        if (key := f"{name} as a number") in self.columns:
-            return key, name
-        wanted = {}
+        """The key and the name of a column that is 1 in the rows of a level."""
+        name, wanted = f"{':'.join(aim.columns)}={':'.join(aim.level)}", {}
         for column, level in zip(aim.columns, aim.level, strict=False):
-            present = self._levels(column)
-            alike = [label for label in present if plain(label) == plain(level)]
-            if not alike:
+            present = self.gathered.levels(column)
+            wanted[column] = [label for label in present if plain(label) == plain(level)]
+            if not wanted[column]:
                 raise InputError(
                     f"no row has the level {level!r} of {column}, which {aim.row.place} names. "
                     + text.suggestion(level, present)
                 )
-            self._require_answers(column, column)
-            wanted[column] = alike
-        inputs = (self.columns[column] for column in wanted)
-        self.columns[key] = self.sample.later(partial(_marks, [*wanted.values()]), *inputs)
-        return key, name
-
-
-def _answered(column: str, table: Table, values: Any) -> Any:
-    blank = values.is_null() if isinstance(values, pl.Series) else np.isnan(values)
-    if len(rows := np.flatnonzero(blank)):
-        raise Unanswered(column, "filled in", "missing", (int(rows[0]),), len(rows))
-    return values
-
-
-def _marks(wanted: Sequence[Sequence[str]], table: Table, *columns: pl.Series) -> Any:
-    pairs = zip(columns, wanted, strict=True)
-    return np.prod([own.is_in(alike).cast(pl.Float64).to_numpy() for own, alike in pairs], axis=0)
+        return self.gathered.indicator(name, wanted), name
 
 
 def _levels(labels: pl.Series) -> list[str]:

@@ -14,6 +14,11 @@ from cumulant.errors import InputError
 
 COMMANDS = ("maxent", "fit", "weight", "balance", "train", "predict", "joint")
 
+_HELP = """Exponential families and maximum entropy.
+
+Example: cumulant maxent --support 1..6 "E[x] = 4.5"
+"""
+
 # What a shell reports for a process that SIGINT or SIGPIPE ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141
 
@@ -53,7 +58,7 @@ def _run(tokens: list[str]) -> int:
 def _app(tokens: list[str]) -> cyclopts.App:
     app = cyclopts.App(
         name="cumulant",
-        help="Exponential families and maximum entropy.",
+        help=_HELP,
         help_format="plaintext",
         version=lambda: version("cumulant"),
         default_parameter=cyclopts.Parameter(negative=(), show_default=False),

@@ -89,10 +89,7 @@ class Cells:
                 name for name in table.columns if name in named or not (margins or name in numeric)
             ]
         self.variables = self._names = [*dict.fromkeys(names)]
-        columns = {
-            name: table.later(partial(_sorted, table.distinct(name)), table.later_factor(name))
-            for name in self.variables
-        }
+        columns = {name: table.later(_sorted, table.later_factor(name)) for name in self.variables}
         columns |= {name: table.later_weights(name) for name in (self.count, self.prior) if name}
         columns |= {name: table.later_numbers(name, gaps=True) for name in self.features}
         self.frame = table.frame(columns)
@@ -141,8 +138,10 @@ def _equal(first: str, second: str, /, **cell: Any) -> Any:
     return one == other
 
 
-def _sorted(known: pl.Series, table: Table, labels: pl.Series) -> pl.Series:
+def _sorted(table: Table, labels: pl.Series) -> pl.Series:
     """Levels in increasing order, whatever that of the rows, so that the first is the reference."""
-    levels = [*{*known, *labels.drop_nulls().unique()}]
-    levels.sort(key=lambda level: (isinstance(key := plain(level), str), key, level))
-    return labels.cast(pl.String).cast(pl.Enum(levels))
+    if not isinstance(labels.dtype, pl.Enum):
+        labels = labels.cast(pl.Enum(labels.drop_nulls().unique()))
+    levels = labels.dtype.categories  # type: ignore[attr-defined]
+    order = sorted(levels, key=lambda level: (isinstance(key := plain(level), str), key, level))
+    return pl.Series(levels).cast(pl.Enum(order)).gather(labels.to_physical())

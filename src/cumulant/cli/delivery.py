@@ -18,7 +18,7 @@ lazy from cumulant.report.page import render
 _ALIKE = (
     "bounds weight_bounds distance by missing total reference reference_weights strata clusters "
     "treated control estimand categorical tolerance moments interactions outcome count scale "
-    "variables method smoothing alpha"
+    "variables method smoothing alpha fpc"
 )
 _FLAGS = frozendict(
     {name: f"--{name.replace('_', '-')}" for name in _ALIKE.split()},
@@ -52,7 +52,8 @@ class Delivery:
             if self.report.suffix.lower() not in (".html", ".htm"):
                 raise InputError(f"--report is a web page, so {self.report} must end in .html")
             inputs = [*sample.paths, *self.inputs]
-            files.check_destination(self.report, "--report", inputs, self.overwrite)
+            outputs = {"--output": self.output, "--report": self.report}
+            files.check_outputs(outputs, inputs, self.overwrite)
 
     def finish(
         self,
@@ -70,7 +71,7 @@ class Delivery:
         )
         notes = sample.write(self.output, columns) if self.output else []
         if self.report and page:
-            write_atomically(self.report, [page])
+            write_atomically(self.report, page)
         if as_json:
             more = {key: value for key, (_, value) in extras.items()}
             if estimates:

@@ -14,6 +14,8 @@ Decimal = Annotated[
         show_choices=False,
     ),
 ]
+Size = Annotated[int | None, Parameter(alias="--rows")]
+Base = Annotated[str | None, Parameter(alias="--base")]
 Several = Annotated[tuple[str, ...], Parameter(allow_repeating=True)]
 Missing = Annotated[
     Literal["error", "keep", "exclude"],

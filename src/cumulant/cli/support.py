@@ -193,12 +193,15 @@ class Unlisted:
 type Space = Numbers | Labels | Unlisted
 
 
-def parse_support(source: str, continuous: bool = False) -> Space:
+def parse_support(source: str, continuous: bool = False, integers: Sequence[str] = ()) -> Space:
     """A range, `circle`, a product of those, or a list of ranges, numbers or labels.
 
-    >>> parse_support("0..inf * circle", continuous=True).points
-    Interval(0, inf) * Circle()
+    >>> parse_support("0..inf * circle * 1..3", continuous=True, integers=["z"]).points
+    Interval(0, inf) * Circle() * Integers(1, 3)
     """
+    whole = {name.strip().lower() for listed in integers for name in listed.split(",")}
+    if whole and not continuous:
+        raise InputError("--integers needs --continuous, without which every range is of integers")
     plain = expressions.plain_symbols(source).strip()
     # A product's sign stands before a whole range, and that of 0..2*pi does not.
     factors = re.split(r"\*(?=\s*(?:circle|[^*]*\.\.))", plain, flags=re.IGNORECASE)
@@ -207,7 +210,10 @@ def parse_support(source: str, continuous: bool = False) -> Space:
         if len(factors) > MOST_AXES:
             raise InputError(f"it has {len(factors)} factors, and the limit is {MOST_AXES}")
         if continuous or endless or len(factors) > 1 or ".." not in plain:
-            lines = [_line(factor.strip(), continuous) for factor in factors]
+            ranges = dict(zip(VARIABLES, map(str.strip, factors), strict=False))
+            for name in sorted(name for name in whole if ".." not in ranges.get(name, "")):
+                raise InputError(f"--integers names {name!r}, which is not the variable of a range")
+            lines = [_line(own, continuous and name not in whole) for name, own in ranges.items()]
             return Unlisted(Product(*lines) if len(lines) > 1 else lines[0])
     if continuous:
         raise InputError("--continuous needs a range, such as 0..1 or -inf..inf")
@@ -229,7 +235,7 @@ def _line(source: str, continuous: bool) -> Line:
     if lower > upper:
         raise InputError(f"{source} is empty. Did you mean {typed[1]}..{typed[0]}?")
     if not continuous and any(math.isfinite(end) and end % 1 for end in (lower, upper)):
-        raise InputError(f"{source} is not a range of whole numbers. Add --continuous.")
+        raise InputError(f"{source} is not a range of whole numbers, so it must be --continuous")
     return (Interval if continuous else Integers)(lower, upper)
 
 

@@ -1,33 +1,18 @@
-"""A maximum-entropy distribution as a CSV file: its density, or draws from it."""
+"""A maximum-entropy distribution as columns: its density, or draws from it."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-lazy import polars as pl
 
 from cumulant.cli.support import VARIABLES
-from cumulant.errors import InputError
 from cumulant.quadrature.mesh import crossed
-from cumulant.storage.atomic import write_atomically
 from cumulant.supports.density import Density
 from cumulant.supports.distribution import FiniteDistribution
 from cumulant.supports.outline import outline
 from cumulant.supports.spaces import Line, axes_of
 
-MOST_ROWS = 10_000_000
-_SEPARATORS = frozendict({".csv": ",", ".tsv": "\t"})
-
 type Columns = Mapping[str, Any]
-
-
-def check(path: Path, rows: int) -> None:
-    """Raise, before any work is done, if the table cannot be written."""
-    if path.suffix.lower() not in _SEPARATORS:
-        raise InputError(f"cannot write {path}: the name of a table must end in .csv or .tsv")
-    if not 2 <= rows <= MOST_ROWS:
-        raise InputError(f"--rows must be from 2 to {MOST_ROWS:,}, not {rows:,}")
 
 
 def tabulated(law: Density | FiniteDistribution, rows: int) -> Columns:
@@ -50,11 +35,6 @@ def drawn(law: Density | FiniteDistribution, rows: int, seed: int | None) -> Col
     if isinstance(law, FiniteDistribution):
         return {"x": x}
     return _coordinates(axes_of(law.support), x.reshape(rows, -1).T)
-
-
-def write(columns: Columns, path: Path) -> None:
-    content = pl.DataFrame(columns).write_csv(separator=_SEPARATORS[path.suffix.lower()])
-    write_atomically(path, [content.encode()])
 
 
 def _coordinates(lines: tuple[Line, ...], points: Any) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Bytes and text from disk, with failures in the user's terms."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import combinations
 from pathlib import Path
 
 lazy import chardet
@@ -57,13 +58,7 @@ def recoded(path: Path, data: bytes, encoding: str) -> bytes:
     return data if encoding == "utf-8" else content.encode()
 
 
-def read_text(path: Path) -> tuple[str, str]:
-    """The text of a file, and the encoding that restores it."""
-    content, encoding = as_utf8(path, read_bytes(path))
-    return content.decode(), encoding
-
-
-def is_same_file(one: Path, other: Path) -> bool:
+def _is_same_file(one: Path, other: Path) -> bool:
     """Whether both name one file, by whatever links, and whichever of its sheets."""
     one, other = split_sheet(one)[0], split_sheet(other)[0]
     if one.exists() and other.exists():
@@ -71,13 +66,24 @@ def is_same_file(one: Path, other: Path) -> bool:
     return one.resolve() == other.resolve()
 
 
-def check_destination(path: Path, flag: str, inputs: Iterable[Path], overwrite: bool) -> None:
-    """Raise, before any work is done, if `path` cannot or should not be written."""
-    if path.is_dir():
-        raise InputError(f"cannot write {path}: it is a folder")
-    if not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-    if split_sheet(path)[1] is not None:
-        raise InputError(f"cannot write {path}: {flag} names a whole file, without #sheet")
-    if not overwrite and any(is_same_file(path, source) for source in inputs):
-        raise InputError(f"{path} is an input. Choose another {flag}, or add --overwrite.")
+def check_outputs(
+    outputs: Mapping[str, Path | None], inputs: Iterable[Path | None], overwrite: bool | None = None
+) -> None:
+    """Raise, before any work is done, if the path of some flag cannot or should not be written.
+
+    `overwrite` is None for a command that has no such flag.
+    """
+    paths, sources = {flag: path for flag, path in outputs.items() if path}, [*filter(None, inputs)]
+    for flag, path in paths.items():
+        if path.is_dir():
+            raise InputError(f"cannot write {path}: it is a folder")
+        if not path.parent.is_dir():
+            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+        if split_sheet(path)[1] is not None:
+            raise InputError(f"cannot write {path}: {flag} names a whole file, without #sheet")
+        if not overwrite and any(_is_same_file(path, source) for source in sources):
+            other_way = "" if overwrite is None else ", or add --overwrite"
+            raise InputError(f"{path} is an input. Choose another {flag}{other_way}.")
+    for first, second in combinations(paths, 2):
+        if _is_same_file(paths[first], paths[second]):
+            raise InputError(f"{first} and {second} name the same file, {paths[first]}")

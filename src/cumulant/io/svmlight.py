@@ -23,7 +23,8 @@ class Examples(NamedTuple):
 
 def read_svmlight(path: Path, advice: str = "") -> Examples:
     """The examples in a file. `advice` ends the message if it does not look like one at all."""
-    content = files.read_text(path)[0].replace("\r\n", "\n").replace("\r", "\n")
+    content = files.as_utf8(path, files.read_bytes(path))[0].decode()
+    content = content.replace("\r\n", "\n").replace("\r", "\n")
     tokens = pl.col("text").str.replace(r"#.*", "").str.extract_all(r"[^\s\x1a\ufeff]+")
     lines = (
         pl.DataFrame({"text": content.split("\n")})

@@ -1,26 +1,22 @@
 """The wanted columns of a file, whatever its format."""
 
 import re
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
 import polars as pl
 
 from cumulant import text
 from cumulant.errors import COUNT, BadValue, InputError, about_rows
-from cumulant.io import files, formats, numerals, spellings
-from cumulant.io.dataset import Column, Dataset, Written
-from cumulant.io.formats import Format
+from cumulant.io import numerals, spellings
 from cumulant.io.header import Row, Wanted
 from cumulant.io.numerals import Mark
+from cumulant.io.source import Source
 from cumulant.numerics.arrays import Floats
-from cumulant.storage.atomic import write_atomically
 lazy from cumulant.io.codebook import Codebook
 
 _FIRST_ROWS = 2**14
@@ -46,17 +42,16 @@ class Request(NamedTuple):
     observations: bool
 
 
-class Table(ABC):
+class Table(Source):
     """Cells that become labels or numbers on request. Errors name the place in the file.
 
     `names` maps each name that was asked for to the columns that it stands for. An optional
     column that the file lacks is not among them.
     """
 
-    format: ClassVar[Format]
-
     def __init__(self, request: Request, header: Row[Any]) -> None:
-        self.path, self._decimal, self._header = request.path, request.decimal, header
+        super().__init__(request.path, header)
+        self._decimal = request.decimal
         self.names = {
             one.name: tuple(header.cells[self._position(part)] for part in header.parts(one))
             for one in request.wanted
@@ -73,18 +68,6 @@ class Table(ABC):
     def __len__(self) -> int:
         return len(next(iter(self._columns.values())).values)
 
-    def place(self, row: int) -> str:
-        """Where a user finds this row, such as `line 7 of rain.csv`."""
-        return f"row {row + 1} of {self.path}"
-
-    @abstractmethod
-    def _read(self, positions: Sequence[int]) -> list[Column]:
-        """The columns at these places in the header, without the rows that are wholly empty."""
-
-    def _dataset(self, target: Format) -> Dataset:
-        """Every column, to be written in the format `target`."""
-        return Dataset(self._read(range(len(self._header.cells))))
-
     def _usual_mark(self) -> Mark | None:
         """The decimal mark that the file as a whole speaks for, if it speaks for one."""
         return "."
@@ -93,19 +76,6 @@ class Table(ABC):
     def columns(self) -> list[str]:
         """The names of the columns that were read."""
         return [*self._columns]
-
-    @property
-    def header(self) -> Sequence[str]:
-        """The names of all the file's columns."""
-        return self._header.cells
-
-    @property
-    def paths(self) -> list[Path]:
-        return [self.path]
-
-    def has_column(self, name: str) -> bool:
-        """Whether the file has this column, wanted or not."""
-        return bool(self._header.positions(name))
 
     def column(self, name: str) -> str:
         """The file's own spelling of a column's name."""
@@ -132,8 +102,8 @@ class Table(ABC):
             if (codes := coded(cells, found)).null_count() == cells.null_count():
                 break
 
-        def counts() -> list[int]:
-            return [*np.bincount(codes.drop_nulls().to_numpy(), minlength=len(found)).tolist()]
+        def counts() -> Iterable[int]:
+            return cells.drop_nulls().unique_counts()
 
         return self.meanings(name, found, counts, like, exact=exact).gather(codes)
 
@@ -168,7 +138,10 @@ class Table(ABC):
 
     def distinct(self, name: str, like: Collection[str] = ()) -> pl.Series:
         """The `labels` that occur."""
-        return self.factor(name, like).drop_nulls().unique(maintain_order=True).cast(pl.String)
+        cells = self.text(name).drop_nulls()
+        found = cells.unique(maintain_order=True)
+        levels = self.meanings(name, found, cells.unique_counts, like)
+        return levels.drop_nulls().unique(maintain_order=True).cast(pl.String)
 
     def commonest(self, name: str) -> dict[str, int]:
         """The first row of each of the `labels`, from the commonest to the rarest."""
@@ -206,23 +179,19 @@ class Table(ABC):
             return {}
         return Codebook(column, _tidy(column.text().unique()).drop_nulls()).labelled(levels)
 
-    def share_of_numbers(self, name: str) -> float:
-        """The share of a column's distinct labels that are numbers under some decimal mark."""
-        return numerals.share_in(self.distinct(name))
-
     def numbers(self, name: str, unit: str = "", *, gaps: bool = False) -> Floats:
         """A column as finite numbers, each of which may be followed by `unit`.
 
         With `gaps`, a cell that is empty, says `NA` or holds a code for no answer gives NaN.
         """
         column = self._columns[self.column(name)]
-        values, written = column.values, column.words
+        values = column.values
         if values.dtype.is_numeric() or values.dtype == pl.Boolean:
             values = values.cast(pl.Float64).fill_nan(None)
-            if written is not None:
-                values = values.fill_null(self._parsed(written, column.name, unit))
+            if column.words is not None:
+                values = values.fill_null(self._parsed(column.words, column.name, unit))
         else:
-            values = self._parsed(written := column.text(), column.name, unit)
+            values = self._parsed(column.text(), column.name, unit)
         if column.missing:
             values = values.set(column.unanswered(), None)
         valid = values.is_finite().fill_null(False)
@@ -240,7 +209,7 @@ class Table(ABC):
 
     def is_numeric(self, name: str) -> bool:
         """Whether a column holds quantities. One word among numbers is a slip, not a label."""
-        return self.share_of_numbers(name) >= 0.5
+        return numerals.share_in(self.distinct(name)) >= 0.5
 
     def require(self, name: str, valid: pl.Series, rule: str) -> None:
         """Raise at the first row that is not `valid`: "column `name` must be `rule`, but ..."."""
@@ -268,68 +237,6 @@ class Table(ABC):
             if column is None or not error.index:
                 raise
             raise self._located(error, column) from None
-
-    def check_output(
-        self, path: Path, names: Iterable[str], overwrite: bool, inputs: Iterable[Path] = ()
-    ) -> None:
-        """Raise if `write` would fail for columns of these names, or replace something unasked."""
-        formats.of_name(path)
-        files.check_destination(path, "--output", [*self.paths, *inputs], overwrite)
-        for name in names:
-            if not name.strip():
-                raise InputError("the new column needs a name")
-            if self.has_column(name) and not overwrite:
-                raise InputError(
-                    f"{self.path} already has a column {name!r}. "
-                    "Choose another --name, or add --overwrite to replace the column in the output."
-                )
-
-    def write(self, path: Path, columns: Mapping[str, Any]) -> Sequence[str]:
-        """Save the file with these columns added or replaced, in the format of `path`'s suffix.
-
-        Returns a sentence on each thing that the format could not take as it was.
-        """
-        new = [Column(name, pl.Series(values)) for name, values in columns.items()]
-        data, notes = self._written(path, new)
-        write_atomically(path, [data] if isinstance(data, bytes) else data)
-        return notes
-
-    def _written(self, path: Path, new: Sequence[Column]) -> Written:
-        target = formats.of_name(path)
-        dataset = self._dataset(target)
-        # A sheet's empty margin is no column.
-        columns = [
-            one for one in self._with(dataset.columns, new) if one.name or one.text().count()
-        ]
-        written: Written = target.module.write(replace(dataset, columns=columns), path)
-        coded = [repr(column.name) for column in columns if column.value_labels or column.missing]
-        if coded and target not in (Format.SPSS, Format.STATA):
-            note = (
-                f"{path} has the codes of {text.listing(coded, most=4)}, since it cannot hold "
-                "value labels or mark codes as missing."
-            )
-            return Written(written.data, [*written.notes, note])
-        return written
-
-    def _with[C: Column](self, old: Sequence[C], new: Sequence[C]) -> list[C]:
-        """The file's columns, with the `new` ones in the place of their names or at the end."""
-        columns = [*old]
-        for column in new:
-            if self.has_column(column.name):
-                place = self._position(column.name)
-                columns[place] = replace(column, name=columns[place].name)
-            else:
-                columns.append(column)
-        return columns
-
-    def _position(self, name: str) -> int:
-        first, *others = self._header.positions(name)
-        if others:
-            raise InputError(
-                f"columns {first + 1} and {others[0] + 1} of {self.path} are both called "
-                f"{name!r}. Rename one of them."
-            )
-        return first
 
     def _check_last_row(self, cells: Iterable[str], count: Callable[[str], float]) -> None:
         """A row of totals or a footnote would pass for one more observation.

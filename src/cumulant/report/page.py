@@ -36,7 +36,7 @@ def write_report(
         estimates: Results of `fit.estimate` or `fit.effect` to show.
     """
     page = render(fit, title=title, estimates=estimates)
-    write_atomically(as_path(path), [page])
+    write_atomically(as_path(path), page)
 
 
 def render(

@@ -149,7 +149,7 @@ def test_a_sample_gives_the_targets_on_an_interval(cumulant, tmp_path):
         ("0..inf P[x]=0.5", 2, "needs a condition"),
         ("0..inf --prior 3-x E[x]=1", 2, "below 0"),
         ("1..6 --prior 3-x", 2, "at x = 4"),
-        ("0.5..inf", 2, "Add --continuous"),
+        ("0.5..inf", 2, "must be --continuous"),
         ("inf..0", 2, "Did you mean 0..inf"),
         ("1,2,3 --continuous", 2, "needs a range"),
         ("0..1*0..1*0..1*0..1", 2, "the limit is 3"),
@@ -160,3 +160,11 @@ def test_a_sample_gives_the_targets_on_an_interval(cumulant, tmp_path):
 )
 def test_a_problem_on_any_support_fails_with_its_cause(cumulant, line, code, message):
     assert message in cumulant(f"maxent --support {line}".replace("r --", "r=--")).refusal(code)
+
+
+def test_a_product_mixes_intervals_and_integers(cumulant):
+    line = "maxent --support '0..inf * 0..1' --continuous E[x]=2 E[y]=0.25 --integers"
+    # An exponential with mean 2, beside a Bernoulli.
+    entropy = 1 + math.log(2) - 0.25 * math.log(0.25) - 0.75 * math.log(0.75)
+    assert cumulant(f"{line} y --json").json["entropy"] == pytest.approx(entropy, rel=1e-9)
+    assert "'z', which is not the variable of a range" in cumulant(f"{line} z").refusal()

@@ -44,8 +44,8 @@ def test_svmlight_indices_keep_their_meaning_from_file_to_file(cumulant):
     assert cumulant("train old.svm --output m").code == 0
     report = cumulant("predict m new.svm --json").json
     assert (report["predicted"], report["scores"]["accuracy"]) == ([-1, 1], 1)
-    assert cumulant("predict m new.svm --output out.csv").code == 0
-    assert pd.read_csv("out.csv")["predicted"].tolist() == [-1, 1]
+    assert cumulant("predict m new.svm --output out.tsv").code == 0
+    assert pd.read_csv("out.tsv", sep="\t")["predicted"].tolist() == [-1, 1]
 
 
 @pytest.mark.parametrize(
@@ -67,3 +67,17 @@ def test_a_model_that_cannot_read_files_is_refused(cumulant):
     assert "neither named columns" in cumulant("predict matrix examples/precip.csv").refusal()
     cm.maxent(range(3), [cm.E(np.arange(3)) == 1]).save("die")
     assert "not a classifier" in cumulant("predict die examples/precip.csv").refusal()
+
+
+@pytest.mark.parametrize("flags", ["", "--memory 1kB"])
+def test_a_generative_classifier_takes_gaps_and_levels_of_any_type(cumulant, flags):
+    old = pd.DataFrame({"x": [0, 2, 4, 6], "code": [1, 1, 1, 2], "on": [True, False, True, True]})
+    cm.GenerativeClassifier({"code": cm.Categorical}).fit(old, [*"aabb"]).save("bayes")
+    Path("new.csv").write_text("on,code,x\n" + "TRUE,2.0,2.5\nfalse,,NA\n,1,\n" * 8)
+    outcome = cumulant(f"predict bayes new.csv --probabilities --output out.csv {flags}")
+    assert outcome.err == ""
+    # By Bayes' rule, from normals at 1 and 5 with sd 1, and counts with 1 added.
+    odds = np.array([np.exp(2) * (1 / 2) * (2 / 3), 2, 3 / 2] * 8)
+    np.testing.assert_allclose(pd.read_csv("out.csv")["P(a)"], odds / (1 + odds), rtol=1e-12)
+    Path("new.csv").write_text("on,code,x\n" + "true,1,0\n" * 20 + "true,7,0\n")
+    assert "'7' on line 22" in cumulant(f"predict bayes new.csv {flags}").refusal()

@@ -90,7 +90,7 @@ def test_separation_is_no_solution(cumulant):
         ("y,x\na,1\nb,2\n", "--label y --words z", "no column 'z', which --words names"),
         ("y,x\na,1\nb,2\n", "--label y --alpha some", "a number or auto"),
         ("y,x\na,1\nb,2\n", "--label y --holdout 1", "below 1"),
-        ("y,x\na,1\nb,2\n", "--label y --output d.csv", "is the input"),
+        ("y,x\na,1\nb,2\n", "--label y --output d.csv", "is an input"),
         ("y,x\na,1\nb,2\n", "", "name the column to predict: --label"),
     ],
 )

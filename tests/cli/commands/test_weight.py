@@ -243,3 +243,21 @@ def test_the_bootstrap_is_the_same_for_one_seed(cumulant):
             in cumulant(f"{line} --count 3 --seed {seed} --output {name}").out
         )
     assert Path("a").read_text() == Path("b").read_text() != Path("c").read_text()
+
+
+@pytest.mark.parametrize("fpc", ["size", "16", "0.25", "size --replicates jackknife"])
+def test_the_finite_population_correction_is_a_column_or_a_number(cumulant, fpc):
+    Path("s.csv").write_text("all,y,size\na,1,16\na,2,16\na,4,16\na,9,16\n")
+    Path("t.csv").write_text("variable,level,target\nall,a,16\n")
+    report = cumulant(f"weight s.csv --targets t.csv --estimate y --fpc {fpc} --json").json
+    # (1 − n/N) s²/n for a simple random sample
+    assert report["estimates"][0]["stderr"] == pytest.approx((0.75 * 38 / 3 / 4) ** 0.5, rel=1e-12)
+
+
+@pytest.mark.parametrize("cell", ["17", ""])
+def test_a_bad_population_size_is_named_by_its_line(cumulant, cell):
+    Path("s.csv").write_text(f"all,y,size\na,1,{cell}\na,2,16\na,4,16\n")
+    Path("t.csv").write_text("variable,level,target\nall,a,16\n")
+    message = cumulant("weight s.csv --targets t.csv --estimate y --fpc size").refusal()
+    assert "column 'size' must be" in message
+    assert "line 2 of s.csv" in message

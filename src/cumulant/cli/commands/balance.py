@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from cumulant.cli.options import (
+    Base,
     Decimal,
     Json,
     Memory,
@@ -39,7 +40,7 @@ def run(
     moments: Several = (),
     interactions: Several = (),
     tolerance: Several = (),
-    base: str | None = None,
+    base_weights: Base = None,
     clusters: str | None = None,
     missing: Missing = "error",
     output: Output = None,
@@ -54,7 +55,8 @@ def run(
 ) -> None:
     """Weight treatment groups so that their covariates have the same means.
 
-    Example: cumulant balance study.csv --treatment treat --covariates age,race --outcome income
+    Example: cumulant balance examples/lalonde.csv --treatment treat \\
+        --covariates age,race --outcome re78
 
     Parameters
     ----------
@@ -80,7 +82,7 @@ def run(
         Products to balance, such as age:race, or all for every pair.
     tolerance
         The standardised difference to allow: 0.05 for every covariate, or age=0.05 for one.
-    base
+    base_weights
         The column of sampling weights.
     clusters
         A column of clusters, for the standard error of the effect.
@@ -90,7 +92,7 @@ def run(
     if clusters is not None and not outcome:
         raise InputError("--clusters is for the standard error of an effect, so it needs --outcome")
     lists = {"--covariates": covariates, "--categorical": categorical, "--outcome": outcome}
-    single = {"--treatment": treatment, "--base": base, "--clusters": clusters}
+    single = {"--treatment": treatment, "--base": base_weights, "--clusters": clusters}
     wanted = [Wanted(column, flag) for flag, column in single.items() if column is not None]
     wanted += [Wanted(one, flag, listed=True) for flag, given in lists.items() for one in given]
     sample = open_table(file, wanted, decimal)
@@ -124,8 +126,7 @@ def run(
     clusters = clusters and sample.column(clusters)
     if clusters and clusters not in columns:
         columns[clusters] = sample.later_factor(clusters, exact=True)
-    base_weights = base
-    if base:
+    if base := base_weights:
         base_weights = f"{sample.column(base)} as weights"
         columns[base_weights] = sample.later_weights(base)
 

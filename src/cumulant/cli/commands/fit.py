@@ -14,7 +14,7 @@ lazy from cumulant.families.catalogue import by_name
 lazy from cumulant.families.comparison import compare, is_numeral
 lazy from cumulant.families.family import Family
 lazy from cumulant.figures import file_format
-lazy from cumulant.io.files import is_same_file
+lazy from cumulant.io.files import check_outputs
 lazy from cumulant.io.header import Wanted
 lazy from cumulant.io.table import Table
 lazy from cumulant.shards.base import Shards
@@ -41,12 +41,12 @@ def run(
 ) -> None:
     """Fit a family to a column by maximum likelihood, or rank the families that suit it.
 
-    Example: cumulant fit rain.csv --column inches --family gamma
+    Example: cumulant fit examples/precip.csv --column inches --family gamma
 
     Parameters
     ----------
     file
-        A CSV file with a header.
+        A CSV, Excel, Parquet, SPSS or Stata file with one observation a row.
     column
         The column of observations. Repeat the flag for a family of vectors.
     family
@@ -74,8 +74,7 @@ def run(
         raise InputError("--known needs exactly one --family")
     if plot:
         file_format(plot)
-        if is_same_file(plot, file):
-            raise InputError(f"{plot} is the input. Choose another --plot.")
+        check_outputs({"--plot": plot}, [file])
 
     flags = [*(("--column", name) for name in column), ("--weights", weights), ("--by", by)]
     table = open_table(file, [Wanted(name, flag) for flag, name in flags if name], decimal)

@@ -1,23 +1,21 @@
 """`cumulant joint`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 lazy import polars as pl
 
-from cumulant.cli.options import Decimal, Json, Memory, Scheduler, Several
+from cumulant.cli.options import Decimal, Json, Memory, Scheduler, Several, Size
 from cumulant.errors import InputError
 lazy from cumulant.cli import output as printing
 lazy from cumulant.cli.cells import Cells, figures_of
 lazy from cumulant.cli.delivery import naming_flags
 lazy from cumulant.generative.entry import joint
 lazy from cumulant.io import files, formats
-lazy from cumulant.io.dataset import Column, Dataset
 lazy from cumulant.io.header import Wanted
+lazy from cumulant.io.source import write_columns
 lazy from cumulant.io.targets import read_targets, wanted_columns
 lazy from cumulant.shards.files import open_table
-lazy from cumulant.storage.atomic import write_atomically
 
 MOST_ROWS = 2**25
 
@@ -42,7 +40,7 @@ def run(
     output: Path | None = None,
     draws: Path | None = None,
     population: Path | None = None,
-    rows: int | None = None,
+    size: Size = None,
     seed: int | None = None,
     save: Path | None = None,
     overwrite: bool = False,
@@ -53,7 +51,8 @@ def run(
 ) -> None:
     """Fit the joint distribution of some categorical columns, or of published margins.
 
-    Example: cumulant joint admissions.csv --count Freq --margins Admit:Dept,Gender:Dept
+    Example: cumulant joint examples/admissions.csv --count Freq \\
+        --margins Admit:Dept,Gender:Dept
 
     Parameters
     ----------
@@ -94,8 +93,8 @@ def run(
         Where to write random draws from the model.
     population
         Where to write a row for each person, with every fitted count rounded up or down.
-    rows
-        The size of --draws and --population. The default is the total of the counts.
+    size
+        The rows of --draws and --population. The default is the total of the counts.
     seed
         Makes --draws and --population repeatable.
     save
@@ -115,12 +114,14 @@ def run(
         raise InputError(
             "a pseudolikelihood fit has no fitted counts, so it can only write --draws"
         )
-    if (rows is not None or seed is not None) and not (draws or population):
-        raise InputError("--rows and --seed are for --draws or --population")
-    if not (1 <= (1 if rows is None else rows) <= MOST_ROWS and (seed or 0) >= 0):
-        raise InputError(f"--rows must be from 1 to {MOST_ROWS:,}, and --seed 0 or more")
+    if (size is not None or seed is not None) and not (draws or population):
+        raise InputError("--size and --seed are for --draws or --population")
+    if not (1 <= (1 if size is None else size) <= MOST_ROWS and (seed or 0) >= 0):
+        raise InputError(f"--size must be from 1 to {MOST_ROWS:,}, and --seed 0 or more")
     outputs = {"--output": output, "--draws": draws, "--population": population, "--save": save}
-    _check(outputs, [path for path in (file, targets) if path], overwrite)
+    files.check_outputs(outputs, [file, targets], overwrite)
+    for path in filter(None, (output, draws, population)):
+        formats.of_name(path)
 
     aims = read_targets(targets, decimal) if targets else []
     sets = [margin.strip() for listed in margins for margin in listed.split(",") if margin.strip()]
@@ -129,12 +130,12 @@ def run(
         wanted = [
             Wanted(name, flag) for flag, name in (("--count", count), ("--prior", prior)) if name
         ]
-        wanted += [Wanted(name, "--margins", crossable=True) for name in sets] + wanted_columns(
-            aims
-        )
+        wanted += [Wanted(name, "--margins", crossable=True) for name in sets]
+        wanted += wanted_columns(aims)
         lists = {"--variables": variables, "--features": features}
         wanted += [Wanted(one, flag, listed=True) for flag, given in lists.items() for one in given]
         table = open_table(file, wanted, decimal, everything=True)
+        files.check_outputs(outputs, table.paths, overwrite)
     cells = Cells(table, count, prior, features)
     figures = figures_of(aims, table)
     crossed = [table.names[margin] for margin in sets] if table else []
@@ -156,33 +157,15 @@ def run(
             smoothing=smoothing,
             method=method,
         )
-        frames = _frames(fit, output, draws, population, rows, seed)
-    written = {
-        path: formats.of_name(path).module.write(_dataset(frame), path)
-        for path, frame in frames.items()
-    }
-    for path, (data, _) in written.items():
-        write_atomically(path, [data] if isinstance(data, bytes) else data)
+        frames = _frames(fit, output, draws, population, size, seed)
+    notes = [note for path, frame in frames.items() for note in write_columns(path, frame)]
     if save:
         fit.save(save)
     printing.show(fit, json)
     closing = [f"Wrote {len(frame):,} rows to {path}." for path, frame in frames.items()]
-    closing += [note for _, notes in written.values() for note in notes]
-    if not json and (closing := closing + [f"Saved the fit to {save}."] * bool(save)):
+    closing += [*notes, *([f"Saved the fit to {save}."] if save else [])]
+    if closing and not json:
         print("", *closing, sep="\n")
-
-
-def _check(outputs: dict[str, Path | None], inputs: Sequence[Path], overwrite: bool) -> None:
-    earlier: dict[str, Path] = {}
-    for flag, path in outputs.items():
-        if path is None:
-            continue
-        files.check_destination(path, flag, inputs, overwrite)
-        if flag != "--save":
-            formats.of_name(path)
-        for other in (other for other in earlier if files.is_same_file(earlier[other], path)):
-            raise InputError(f"{other} and {flag} name the same file")
-        earlier[flag] = path
 
 
 def _frames(
@@ -190,18 +173,11 @@ def _frames(
     output: Path | None,
     draws: Path | None,
     population: Path | None,
-    rows: int | None,
+    size: int | None,
     seed: int | None,
 ) -> dict[Path, pl.DataFrame]:
-    size = rows or round(fit.total)
-    if (draws or population) and not rows and not 2 <= size <= MOST_ROWS:
-        raise InputError(
-            f"the counts add up to {size:,}, so give a number of --rows up to {MOST_ROWS:,}"
-        )
+    if (draws or population) and not size and not 2 <= (size := round(fit.total)) <= MOST_ROWS:
+        raise InputError(f"the counts add up to {size:,}, so give a --size up to {MOST_ROWS:,}")
     frames = {output: fit.table()} if output else {}
     frames |= {draws: fit.distribution.sample(size, seed)} if draws else {}
     return frames | ({population: fit.population(size, seed)} if population else {})
-
-
-def _dataset(frame: pl.DataFrame) -> Dataset:
-    return Dataset([Column(own.name, own) for own in frame.cast({pl.Enum: pl.String})])

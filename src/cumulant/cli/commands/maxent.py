@@ -2,29 +2,31 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from cumulant.cli import output
-from cumulant.cli.options import Decimal, Json
+from cumulant.cli.options import Decimal, Json, Several, Size
 from cumulant.errors import InputError
 lazy from cumulant.cli import tables
 lazy from cumulant.cli.statements import Statement, parse_statement
 lazy from cumulant.cli.support import Space, Unlisted, parse_log_prior, parse_support
 lazy from cumulant.constraints import E, P
 lazy from cumulant.figures import file_format
-lazy from cumulant.io.files import check_destination, is_same_file
+lazy from cumulant.io import formats
+lazy from cumulant.io.files import check_outputs
 lazy from cumulant.io.header import Wanted
 lazy from cumulant.io.reader import read_table
+lazy from cumulant.io.source import write_columns
 lazy from cumulant.supports.entry import maxent
 lazy from cumulant.supports.restating import Stated, Variance
 lazy from cumulant.views import Quantile, Statistic
 
 MOST_VALUES = 100_000_000
 MOST_CONSTRAINTS = 200
+MOST_ROWS = 10_000_000
 
 _SIGNED = Parameter(allow_leading_hyphen=True)
 
@@ -33,6 +35,7 @@ def run(
     *constraints: Annotated[str, _SIGNED],
     support: Annotated[str, _SIGNED],
     continuous: bool = False,
+    integers: Several = (),
     prior: Annotated[str | None, _SIGNED] = None,
     sample: Path | None = None,
     column: str | None = None,
@@ -40,7 +43,7 @@ def run(
     plot: Path | None = None,
     table: Path | None = None,
     draws: Path | None = None,
-    rows: int = 1000,
+    size: Size = None,
     seed: int | None = None,
     overwrite: bool = False,
     json: Json = False,
@@ -59,20 +62,23 @@ def run(
         circle, or a product for x, y and z ("0..1 * 0..inf").
     continuous
         Make each range an interval of real numbers.
+    integers
+        The variables of a product, such as y, that stay whole numbers under --continuous.
     prior
         The distribution to stay close to: a weight for each value (1,1,2) or a formula (1/x).
     sample
-        A CSV file of observations. A bare "E[x]" takes its target from them.
+        A table of observations. A bare "E[x]" takes its target from them.
     column
         The column of the sample that holds x.
     plot
         Where to save a picture of the distribution: .png, .svg or .pdf.
     table
-        Where to write the density and the cdf: .csv or .tsv.
+        Where to write the density and the cdf: .csv, .tsv, .xlsx, .parquet, .sav or .dta.
     draws
-        Where to write random draws from the distribution: .csv or .tsv.
-    rows
-        The number of draws, and the most rows in the table of a support that is not listed.
+        Where to write random draws from the distribution.
+    size
+        The number of draws, and the most rows in the table of a support that is not listed, in
+        place of 1,000.
     seed
         Makes the draws repeatable.
     overwrite
@@ -82,10 +88,16 @@ def run(
         raise InputError("--sample and --column go together: a file, and its column that holds x")
     if seed is not None and seed < 0:
         raise InputError(f"--seed must be 0 or more, not {seed}")
-    outputs = {"--plot": plot, "--table": table, "--draws": draws}
-    _check({flag: path for flag, path in outputs.items() if path}, rows, sample, overwrite)
+    if plot or table or draws:
+        check_outputs({"--plot": plot, "--table": table, "--draws": draws}, [sample], overwrite)
+    if plot:
+        file_format(plot)
+    for path in filter(None, (table, draws)):
+        formats.of_name(path)
+    if not 2 <= (size := 1000 if size is None else size) <= MOST_ROWS:
+        raise InputError(f"--size must be from 2 to {MOST_ROWS:,}, not {size:,}")
     with _reading("--support", support):
-        space = parse_support(support, continuous)
+        space = parse_support(support, continuous, integers)
     _check_size(space, len(constraints))
     stated = [_constraint(source, space, has_sample=bool(sample)) for source in constraints]
     with _reading("--prior", prior or ""):
@@ -102,22 +114,10 @@ def run(
     if plot:
         fit.plot(plot)
     if table:
-        tables.write(tables.tabulated(fit.distribution, rows), table)
+        write_columns(table, tables.tabulated(fit.distribution, size))
     if draws:
-        tables.write(tables.drawn(fit.distribution, rows, seed), draws)
+        write_columns(draws, tables.drawn(fit.distribution, size, seed))
     output.show(fit, json)
-
-
-def _check(outputs: dict[str, Path], rows: int, sample: Path | None, overwrite: bool) -> None:
-    for flag, path in outputs.items():
-        check_destination(path, flag, [sample] if sample else [], overwrite)
-        if flag == "--plot":
-            file_format(path)
-        else:
-            tables.check(path, rows)
-    for (first, one), (second, other) in combinations(outputs.items(), 2):
-        if is_same_file(one, other):
-            raise InputError(f"{first} and {second} name the same file, {one}")
 
 
 def _check_size(space: Space, count: int) -> None:

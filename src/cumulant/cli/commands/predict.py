@@ -18,22 +18,20 @@ lazy from cumulant.cli.classification import (
     Tally,
     apart,
     counted,
-    feature_columns,
     label_column,
 )
-lazy from cumulant.discriminative.column_terms import Category, Number, Term
+lazy from cumulant.cli.predictors import columns_for
 lazy from cumulant.discriminative.encoders import Columns, Indices
-lazy from cumulant.discriminative.linear import LinearClassifier
-lazy from cumulant.io import files
+lazy from cumulant.io import files, formats
 lazy from cumulant.io.header import Wanted
 lazy from cumulant.io.saved import load
+lazy from cumulant.io.source import write_columns
 lazy from cumulant.io.svmlight import read_svmlight
 lazy from cumulant.shards.base import Shards, added
 lazy from cumulant.shards.budget import too_large
 lazy from cumulant.shards.files import open_table
 lazy from cumulant.shards.rowsets import Rowset
 lazy from cumulant.shards.streamed import Streamed
-lazy from cumulant.storage.atomic import write_atomically
 
 
 def run(
@@ -52,12 +50,12 @@ def run(
 ) -> None:
     """Predict the class of each row of a file with a saved classifier.
 
-    Example: cumulant predict stars.model new.csv --output predicted.csv
+    Example: cumulant predict abortion.model examples/ces11.csv --output new.csv
 
     Parameters
     ----------
     model
-        A file that cumulant train saved.
+        A file that cumulant train, or a classifier's save method, wrote.
     file
         A table with the columns that the model was trained on, or an svmlight file.
     label
@@ -70,13 +68,14 @@ def run(
         Allow the output to replace an input file, or columns of the same names.
     """
     classifier = load(model)
-    if not isinstance(classifier, LinearClassifier):
+    if not hasattr(classifier, "predict_log_proba"):
         raise InputError(f"{model} holds a fit that is not a classifier")
-    classes, encoder = classifier.classes_, classifier.encoder_
+    classes, encoder = classifier.classes_, getattr(classifier, "encoder_", None)
     spelled = [*map(str, classes.tolist())]
     names = ["predicted", "probability", *(f"P({name})" for name in spelled if probabilities)]
     if output:
-        files.check_destination(output, "--output", [model, file], overwrite)
+        files.check_outputs({"--output": output}, [model, file], overwrite)
+        formats.of_name(output)
 
     predicted = partial(_predicted, classifier, names)
     table, found = None, None
@@ -84,15 +83,14 @@ def run(
         if label is not None:
             raise InputError("--label is for tables, and this model reads svmlight files")
         found = predicted(*read_svmlight(file, "This model reads svmlight files."))
-    elif isinstance(encoder, Columns) and hasattr(classifier, "feature_names_in_"):
-        levels = {str(term.column): _levels(term) for term in encoder.terms}
-        wanted = [Wanted(name, "the model") for name in levels]
+    elif hasattr(classifier, "feature_names_in_") and isinstance(encoder, Columns | None):
+        wanted = [Wanted(name, "the model") for name in map(str, classifier.feature_names_in_)]
         table = open_table(file, [*wanted, *([Wanted(label, "--label")] if label else [])], decimal)
         if output:
             table.check_output(output, names, overwrite, [model])
         own = {LABEL: label_column(table, label, spelled)} if label else {}
-        with table.naming_lines({f"column {name!r}": name for name in levels}):
-            frame = table.frame(feature_columns(table, levels) | own)
+        with table.naming_lines({f"column {one.name!r}": one.name for one in wanted}):
+            frame = table.frame(columns_for(classifier, table) | own)
             if isinstance(frame, Shards):
                 if json and not output:
                     raise too_large("--json without --output")
@@ -113,11 +111,9 @@ def run(
     else:
         runs, columns, tally, count = [found.columns], found.columns, found.tally, len(found.logs)
     scored = tally and tally.scores()
-    if output and table is not None:
-        for note in table.write(output, columns):
+    if output:
+        for note in (write_columns if table is None else table.write)(output, columns):
             print(f"note: {note}", file=sys.stderr)
-    elif output:
-        write_atomically(output, [pl.DataFrame(columns).write_csv().encode()])
 
     if json:
         report: dict[str, Any] = {"rows": count, "classes": classes.tolist()}
@@ -141,7 +137,7 @@ class _Predicted(NamedTuple):
     logs: Any
 
 
-def _predicted(model: LinearClassifier, names: Sequence[str], rows: Any, labels: Any) -> _Predicted:
+def _predicted(model: Any, names: Sequence[str], rows: Any, labels: Any) -> _Predicted:
     chances = np.exp(logs := model.predict_log_proba(rows))
     words = pl.Series([*map(str, model.classes_.tolist())]).gather(logs.argmax(axis=1))
     columns = dict(zip(names, [words, chances.max(axis=1), *chances.T], strict=False))
@@ -155,9 +151,3 @@ def _of_shard(predicted: Callable[..., _Predicted], rowset: Rowset) -> _Predicte
 
 def _column(name: str, part: _Predicted) -> Any:
     return part.columns[name]
-
-
-def _levels(term: Term) -> list[str] | None:
-    if isinstance(term, Number):
-        return None
-    return [*map(str, term.levels)] if isinstance(term, Category) else []

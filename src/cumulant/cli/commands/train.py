@@ -27,7 +27,7 @@ lazy from cumulant.discriminative.classifier import MaxentClassifier
 lazy from cumulant.discriminative.validation import MaxentClassifierCV
 lazy from cumulant.engine.likelihood import Penalty
 lazy from cumulant.inputs.labels import plain
-lazy from cumulant.io import files
+lazy from cumulant.io import files, numerals
 lazy from cumulant.io.header import Wanted
 lazy from cumulant.io.svmlight import read_svmlight
 lazy from cumulant.io.table import Table
@@ -74,7 +74,8 @@ def run(
 ) -> None:
     """Fit a maximum entropy classifier to a table or an svmlight file.
 
-    Example: cumulant train reviews.csv --label stars --words text --output stars.model
+    Example: cumulant train examples/ces11.csv --label abortion --ignore id \\
+        --output abortion.model
 
     Parameters
     ----------
@@ -105,10 +106,7 @@ def run(
     """
     if not 0 <= holdout < 1:
         raise InputError(f"--holdout must be at least 0 and below 1, but is {holdout}")
-    if output and files.is_same_file(output, files.split_sheet(file)[0]):
-        raise InputError(f"{output} is the input. Choose another --output.")
-    if output:
-        files.check_destination(output, "--output", [], overwrite=False)
+    files.check_outputs({"--output": output}, [file])
     model = _model(alpha, l1_ratio)
     roles = {
         "--label": [label] if label is not None else [],
@@ -131,8 +129,7 @@ def run(
         table = open_table(file, wanted, decimal, everything=not features)
         data = _from_table(table, {flag: [*map(table.column, roles[flag])] for flag in roles})
         located, count = table.naming_lines({"sample_weight": weights}), len(table)
-        if output:
-            files.check_destination(output, "--output", table.paths, overwrite=False)
+        files.check_outputs({"--output": output}, table.paths)
 
     model.set_params(class_weight="balanced" if balanced else None, words=[*data.words] or None)
     with located, fitting("Fitting"):
@@ -194,9 +191,8 @@ def _from_table(table: Table, roles: dict[str, list[str]]) -> _Data:
 
 def _is_quantity(table: Table, name: str) -> bool:
     """Whether most of its values are numbers. With units they are too, but cannot be read."""
-    if table.share_of_numbers(name) >= 0.5:
+    if numerals.share_in(distinct := table.distinct(name)) >= 0.5:
         return True
-    distinct = table.distinct(name)
     return distinct.str.contains(_WITH_UNIT).sum() >= max(len(distinct) / 2, 5)
 
 

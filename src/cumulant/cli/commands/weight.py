@@ -1,5 +1,6 @@
 """`cumulant weight`."""
 
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,6 +11,7 @@ lazy import polars as pl
 
 from cumulant import text
 from cumulant.cli.options import (
+    Base,
     Decimal,
     Json,
     Memory,
@@ -24,6 +26,7 @@ from cumulant.cli.options import (
 from cumulant.errors import InputError
 lazy from cumulant.cli.aims import Aims
 lazy from cumulant.cli.delivery import Delivery, naming_flags
+lazy from cumulant.cli.gathered import Gathered
 lazy from cumulant.io.header import Wanted
 lazy from cumulant.io.reader import read_table
 lazy from cumulant.io.targets import read_targets, wanted_columns
@@ -31,8 +34,10 @@ lazy from cumulant.shards.budget import too_large
 lazy from cumulant.shards.files import open_table
 lazy from cumulant.weights.calibration import reweight
 
-MOST_REPLICATES, MOST_WEIGHTS = 5_000, 200_000_000
+MOST_REPLICATES = 5_000
+MOST_WEIGHTS = 200_000_000
 
+_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _TARGETS, _METHOD, _ERRORS, _OUTPUT = (
     Parameter(group=Group.create_ordered(title))
     for title in ("Targets", "Method", "Standard errors", "Output")
@@ -53,7 +58,7 @@ def run(
     reference_weights: Annotated[str | None, _TARGETS] = None,
     total: Annotated[float | None, _TARGETS] = None,
     by: Annotated[str | None, _TARGETS] = None,
-    base: Annotated[str | None, _METHOD] = None,
+    base_weights: Annotated[Base, _METHOD] = None,
     bounds: _Pair = None,
     weight_bounds: _Pair = None,
     distance: Annotated[Literal["entropy", "linear", "logit"], _METHOD] = "entropy",
@@ -63,6 +68,7 @@ def run(
     estimate_by: Annotated[str | None, _ERRORS] = None,
     strata: Annotated[str | None, _ERRORS] = None,
     clusters: Annotated[str | None, _ERRORS] = None,
+    fpc: Annotated[str | None, _ERRORS] = None,
     replicates: Annotated[Literal["jackknife", "bootstrap"] | None, _ERRORS] = None,
     replicate_columns: Annotated[Several, _ERRORS] = (),
     count: Annotated[int | None, _ERRORS] = None,
@@ -80,7 +86,8 @@ def run(
 ) -> None:
     """Weight a sample so that it matches population figures.
 
-    Example: cumulant weight sample.csv --targets targets.csv --output weighted.csv
+    Example: cumulant weight examples/ces11.csv --base weight \\
+        --targets examples/ces11_targets.csv --output weighted.csv
 
     Parameters
     ----------
@@ -102,7 +109,7 @@ def run(
         counts, or else of the base weights.
     by
         A column whose groups are weighted apart. The targets can have a column of that name.
-    base
+    base_weights
         The column of design weights. Without it, all rows start equal.
     bounds
         The least and the greatest ratio of a weight to its base weight. Either can be none.
@@ -120,6 +127,9 @@ def run(
         The column of sampling strata.
     clusters
         The column of primary sampling units.
+    fpc
+        The share of each stratum's clusters that was sampled, or their number in the population:
+        a column, or one number for all.
     replicates
         Make replicate weights, and calibrate each.
     replicate_columns
@@ -147,7 +157,11 @@ def run(
         ),
         (seed, (seed or 0) >= 0, "--seed must be 0 or more"),
         (scale is not None, replicate_columns, "--scale needs --replicate-columns"),
-        (replicate_columns, base, "--replicate-columns needs the full sample's weights in --base"),
+        (
+            replicate_columns,
+            base_weights,
+            "--replicate-columns needs the full sample's weights in --base",
+        ),
         (
             replicate_columns and estimate,
             scale,
@@ -155,17 +169,18 @@ def run(
         ),
         (estimate_by, estimate, "--estimate-by needs --estimate"),
         (
-            strata or clusters,
+            strata or clusters or fpc,
             replicates or (estimate and not replicate_columns),
-            "--strata and --clusters are for --estimate or --replicates, and do not change the "
-            "weights. To weight groups apart, use --by.",
+            "--strata, --clusters and --fpc are for --estimate or --replicates, and do not change "
+            "the weights. To weight groups apart, use --by.",
         ),
     )
     rows = read_targets(targets, decimal, by) if targets else []
     shared = [Wanted(column, "--match", crossable=True) for column in match]
     shared += _wanted({"--match-mean": match_mean, "--by": [by]})
-    own = {"--base": [base], "--household": [household], "--strata": [strata]}
+    own = {"--base": [base_weights], "--household": [household], "--strata": [strata]}
     own |= {"--clusters": [clusters], "--estimate-by": [estimate_by], "--estimate": [*estimate]}
+    own["--fpc"] = [fpc_column := None if fpc is None or _NUMBER.fullmatch(fpc) else fpc]
     patterns = [Wanted(one, "--replicate-columns", pattern=True) for one in replicate_columns]
     sample = open_table(file, [*wanted_columns(rows), *shared, *_wanted(own), *patterns], decimal)
     delivery = Delivery(
@@ -173,7 +188,7 @@ def run(
     )
     delivery.check(sample, [name])
 
-    aims = Aims(sample, gaps=missing != "error")
+    aims = Aims(gathered := Gathered(sample, gaps=missing != "error"))
     has_total = total is not None or reference_weights is not None
     with naming_flags():
         margins, constraints = aims.from_targets(rows, by, has_total=has_total)
@@ -191,17 +206,19 @@ def run(
         constraints += means
         if reference_weights is not None:
             model["reference_weights"] = other.weights(reference_weights)
-    groups, subgroups = aims.labels(by), aims.labels(estimate_by)
-    homes = aims.labels(household, exact=True)
+    groups, subgroups = gathered.labels(by), gathered.labels(estimate_by)
+    homes = gathered.labels(household, exact=True)
     design: dict[str, Any] = {
-        "strata": aims.labels(strata),
-        "clusters": aims.labels(clusters, exact=True),
+        "strata": gathered.labels(strata),
+        "clusters": gathered.labels(clusters, exact=True),
+        "fpc": gathered.numbers(fpc_column) if fpc_column else float(fpc) if fpc else None,
     }
-    estimated = [*map(aims.outcome, estimate)]
+    estimated = [*map(gathered.outcome, estimate)]
     supplied = [*dict.fromkeys(c for one in replicate_columns for c in sample.names[one])]
-    base_weights, supplied = base and aims.weights(base), [*map(aims.weights, supplied)]
-    with aims.naming_lines():
-        frame = sample.frame(aims.columns)
+    base_weights = base_weights and gathered.weights(base_weights)
+    supplied = [*map(gathered.weights, supplied)]
+    with gathered.naming_lines():
+        frame = sample.frame(gathered.columns)
     if (replicates or supplied) and not isinstance(frame, pl.DataFrame):
         raise too_large("a set of replicates")
     if output and replicates:
@@ -214,7 +231,7 @@ def run(
         _check_size((count or 200) if is_bootstrap else jackknives, len(sample))
 
     columns, extras = {}, {}
-    with naming_flags(), aims.naming_lines():
+    with naming_flags(), gathered.naming_lines():
         fit = reweight(
             frame,
             margins,
