@@ -80,7 +80,7 @@ def _family_fit(name):
     return member.family.fit(member.sample(2000, rng=1))
 
 
-EXAMPLES |= {f"family_{name}": partial(_family_fit, name) for name in catalogue.NAMES}
+EXAMPLES |= {f"family_{name}": partial(_family_fit, name) for name in catalogue.names()}
 
 
 def figures(name, fit):

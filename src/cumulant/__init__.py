@@ -1,5 +1,7 @@
 """Exponential families and maximum entropy."""
 
+import typing
+
 lazy from cumulant.constraints import E, P, Total
 lazy from cumulant.discriminative.choices import conditional
 lazy from cumulant.discriminative.classifier import MaxentClassifier
@@ -7,67 +9,53 @@ lazy from cumulant.discriminative.functions import conditional_from
 lazy from cumulant.discriminative.validation import MaxentClassifierCV
 lazy from cumulant.engine.fit import Fit
 lazy from cumulant.errors import Infeasible, InputError, NoMaximum, NotConverged
-lazy from cumulant.families.bounded import (
-    ContinuousBernoulli,
-    TruncatedExponential,
-    TruncatedNormal,
-    VonMises,
-)
+lazy from cumulant.families import catalogue as _catalogue
+lazy from cumulant.families.bounded.continuous_bernoulli import ContinuousBernoulli
+lazy from cumulant.families.bounded.truncated_exponential import TruncatedExponential
+lazy from cumulant.families.bounded.truncated_normal import TruncatedNormal
+lazy from cumulant.families.bounded.von_mises import VonMises
 lazy from cumulant.families.comparison import compare
 lazy from cumulant.families.conjugacy import conjugate
-lazy from cumulant.families.continuous import (
-    Beta,
-    BetaPrime,
-    Chi,
-    ChiSquared,
-    Exponential,
-    Gamma,
+lazy from cumulant.families.continuous.beta import Beta, BetaPrime
+lazy from cumulant.families.continuous.exponential import Exponential
+lazy from cumulant.families.continuous.gamma import Gamma
+lazy from cumulant.families.continuous.generalised_inverse_gaussian import (
     GeneralisedInverseGaussian,
-    HalfNormal,
-    InverseGamma,
-    InverseGaussian,
-    Laplace,
-    Levy,
-    LogitNormal,
-    LogNormal,
-    Maxwell,
-    Nakagami,
-    Normal,
-    Pareto,
-    Rayleigh,
-    Weibull,
 )
+lazy from cumulant.families.continuous.inverse_gaussian import InverseGaussian
+lazy from cumulant.families.continuous.laplace import Laplace
+lazy from cumulant.families.continuous.logit_normal import LogitNormal
+lazy from cumulant.families.continuous.lognormal import LogNormal
+lazy from cumulant.families.continuous.normal import Normal
+lazy from cumulant.families.continuous.pareto import Pareto
+lazy from cumulant.families.continuous.powers import Chi, ChiSquared, InverseGamma, Nakagami
+lazy from cumulant.families.continuous.scales import HalfNormal, Levy, Maxwell, Rayleigh
+lazy from cumulant.families.continuous.weibull import Weibull
 lazy from cumulant.families.curvature import curved
-lazy from cumulant.families.discrete import (
-    Bernoulli,
-    Binomial,
-    Categorical,
-    ConwayMaxwellPoisson,
-    Geometric,
-    LogSeries,
-    Multinomial,
-    NegativeBinomial,
-    NegativeMultinomial,
-    OvercompleteBernoulli,
-    OvercompleteCategorical,
-    Poisson,
-    Zeta,
-)
+lazy from cumulant.families.discrete.bernoulli import Bernoulli, OvercompleteBernoulli
+lazy from cumulant.families.discrete.binomial import Binomial
+lazy from cumulant.families.discrete.categorical import Categorical, OvercompleteCategorical
+lazy from cumulant.families.discrete.conway_maxwell_poisson import ConwayMaxwellPoisson
+lazy from cumulant.families.discrete.geometric import Geometric
+lazy from cumulant.families.discrete.log_series import LogSeries
+lazy from cumulant.families.discrete.multinomial import Multinomial
+lazy from cumulant.families.discrete.negative_binomial import NegativeBinomial
+lazy from cumulant.families.discrete.negative_multinomial import NegativeMultinomial
+lazy from cumulant.families.discrete.poisson import Poisson
+lazy from cumulant.families.discrete.zeta import Zeta
 lazy from cumulant.families.family import Family
 lazy from cumulant.families.products import independent
-lazy from cumulant.families.vector import (
-    ComplexNormal,
-    DiagonalNormal,
-    Dirichlet,
-    GeneralisedDirichlet,
-    InverseWishart,
-    IsotropicNormal,
-    MultivariateNormal,
-    NormalGamma,
-    NormalInverseWishart,
-    VonMisesFisher,
-    Wishart,
-)
+lazy from cumulant.families.vector.complex_normal import ComplexNormal
+lazy from cumulant.families.vector.diagonal_normal import DiagonalNormal
+lazy from cumulant.families.vector.dirichlet import Dirichlet
+lazy from cumulant.families.vector.generalised_dirichlet import GeneralisedDirichlet
+lazy from cumulant.families.vector.inverse_wishart import InverseWishart
+lazy from cumulant.families.vector.isotropic_normal import IsotropicNormal
+lazy from cumulant.families.vector.multivariate_normal import MultivariateNormal
+lazy from cumulant.families.vector.normal_gamma import NormalGamma
+lazy from cumulant.families.vector.normal_inverse_wishart import NormalInverseWishart
+lazy from cumulant.families.vector.von_mises_fisher import VonMisesFisher
+lazy from cumulant.families.vector.wishart import Wishart
 lazy from cumulant.generative.bayes.classifier import GenerativeClassifier
 lazy from cumulant.generative.entry import joint
 lazy from cumulant.generative.many_states import potts
@@ -184,3 +172,11 @@ __all__ = [
     "write",
     "write_report",
 ]
+
+if not typing.TYPE_CHECKING:
+
+    def __getattr__(name):
+        """A family needs no line above to be found, though type checkers want one."""
+        if name[:1].isupper() and name in _catalogue.names():
+            return _catalogue.by_name(name)
+        raise AttributeError(f"module 'cumulant' has no attribute {name!r}", name=name)

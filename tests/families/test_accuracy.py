@@ -8,7 +8,7 @@ from families.textbooks import pages
 import cumulant as cm
 from cumulant.families import catalogue
 
-PAGES = {name: page for name, page in pages().items() if name in catalogue.NAMES}
+PAGES = {name: page for name, page in pages().items() if name in catalogue.names()}
 RTOL = 1e-10
 
 ROUNDING = 100 * 2.0**-53
@@ -74,7 +74,7 @@ def members(name):
 
 
 def test_every_family_has_a_page():
-    assert [name for name in catalogue.NAMES if name not in PAGES or not PAGES[name].cases] == []
+    assert [name for name in catalogue.names() if name not in PAGES or not PAGES[name].cases] == []
 
 
 @stating("logpdf", "points")

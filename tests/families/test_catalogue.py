@@ -17,11 +17,27 @@ def test_an_unknown_name_suggests_the_nearest():
         catalogue.by_name("wiebull")
 
 
-def test_the_catalogue_is_the_public_families():
+def test_a_new_family_takes_one_file(tmp_path):
+    (tmp_path / "lifetime.py").write_text(
+        "from cumulant.families.continuous.scales import _ScaledChi\n"
+        "class Lifetime(_ScaledChi):\n"
+        "    _df = 4\n"
+    )
+    program = (
+        "import cumulant as cm, cumulant.families.continuous as package;"
+        f"package.__path__.append({str(tmp_path)!r});"
+        "print(cm.Lifetime.fit([2, 14]).distribution)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed.strip() == "Lifetime(scale=5)"
+
+
+def test_the_catalogue_holds_the_public_families_and_no_base_class():
     public = [name for name in cm.__all__ if name[0].isupper() and name != "Family"]
     public = [getattr(cm, name) for name in public if not name.startswith("Maxent")]
     families = {each for each in public if isinstance(each, type) and issubclass(each, cm.Family)}
-    assert families == set(catalogue.families())
+    assert families <= set(catalogue.families())
+    assert all(getattr(cm, each.__name__).domains for each in catalogue.families())
 
 
 def test_a_small_fit_imports_no_other_family_and_no_slow_library():

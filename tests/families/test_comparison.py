@@ -49,7 +49,7 @@ def test_scores_and_shares_follow_from_scipys_fits():
 def test_the_true_family_wins_and_every_family_is_accounted_for(member):
     ranking = cm.compare(member.sample(1000, rng=0))
     assert type(ranking.best.distribution) is type(member)
-    assert sorted([*ranking, *ranking.left_out]) == sorted(catalogue.NAMES)
+    assert sorted([*ranking, *ranking.left_out]) == sorted(catalogue.names())
     assert (
         json.loads(json.dumps(ranking.to_dict()))["ranking"][0]["family"] == type(member).__name__
     )

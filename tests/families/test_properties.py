@@ -30,7 +30,7 @@ DEFINED = {
     "family(points)": (range(9), [np.positive, np.sin], np.cosh, [-1, 0.5], [-0.9, 0.3]),
 }
 
-pytestmark = pytest.mark.parametrize("name", [*catalogue.NAMES, *MADE, *DEFINED])
+pytestmark = pytest.mark.parametrize("name", [*catalogue.names(), *MADE, *DEFINED])
 
 
 @cache

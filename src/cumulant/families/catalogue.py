@@ -1,24 +1,40 @@
-"""Every named family. Listing the names or asking for one family imports no other."""
+"""Every named family: the public, complete subclasses of `Family` in four packages."""
 
-from types import ModuleType
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from importlib import import_module
+from typing import Any
+lazy import pkgutil
 
 from cumulant import text
 from cumulant.errors import InputError
-from cumulant.families import bounded, continuous, discrete, vector
 lazy from cumulant.families.family import Family
 
-_HOMES: frozendict[str, ModuleType] = frozendict(
-    (name, package)
-    for package in (continuous, bounded, discrete, vector)
-    for name in package.__all__
-)
-
-NAMES = tuple(_HOMES)
+_PACKAGES = [
+    f"cumulant.families.{name}" for name in ("continuous", "bounded", "discrete", "vector")
+]
 
 
-def families() -> list[type[Family]]:
-    """The whole catalogue."""
-    return [by_name(name) for name in NAMES]
+@cache
+def families() -> tuple[type[Family], ...]:
+    """The whole catalogue, package by package."""
+    return tuple(
+        sorted(_found(), key=lambda each: (_PACKAGES.index(_package(each)), each.__name__))
+    )
+
+
+def names() -> list[str]:
+    return [family.__name__ for family in families()]
+
+
+def holds(family: Any) -> bool:
+    return (
+        isinstance(family, type)
+        and issubclass(family, Family)
+        and _package(family) in _PACKAGES
+        and not (family.__name__.startswith("_") or family.__abstractmethods__)
+        and getattr(import_module(family.__module__), family.__name__, None) is family
+    )
 
 
 def by_name(name: str) -> type[Family]:
@@ -28,11 +44,32 @@ def by_name(name: str) -> type[Family]:
     (<family LogNormal>, <family Levy>)
     """
     wanted = _letters(name)
-    for known, package in _HOMES.items():
-        if _letters(known) == wanted:
-            family: type[Family] = getattr(package, known)
-            return family
-    raise InputError(f"there is no family {name!r}. {text.suggestion(wanted, NAMES)}")
+    if (family := _called(wanted)) is None:
+        raise InputError(f"there is no family {name!r}. {text.suggestion(wanted, names())}")
+    return family
+
+
+@lru_cache(256)
+def _called(letters: str) -> type[Family] | None:
+    return next((each for each in _found(letters) if _letters(each.__name__) == letters), None)
+
+
+def _found(first: str = "") -> Iterator[type[Family]]:
+    """A file with the letters `first` is tried first, so that most names import no other family."""
+    files = [
+        (_letters(file.name) != first, f"{package}.{file.name}")
+        for package in _PACKAGES
+        for file in pkgutil.iter_modules(import_module(package).__path__)
+        if file.name != "kernels"  # which would import numba
+    ]
+    for _, module in sorted(files):
+        for value in [*vars(import_module(module)).values()]:
+            if type(value) is type(Family) and value.__module__ == module and holds(value):
+                yield value
+
+
+def _package(family: type) -> str:
+    return family.__module__.rpartition(".")[0]
 
 
 def _letters(name: str) -> str:

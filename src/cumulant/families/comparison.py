@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from cumulant import text
 from cumulant.errors import BadValue, InputError, NoMaximum, NotConverged
-from cumulant.families import bounded, catalogue, discrete
+from cumulant.families import catalogue
 from cumulant.families.domains import COUNT, SHARES, SPHERE, Simplex, Sphere
 from cumulant.families.family import Family
 from cumulant.families.labels import encode
@@ -22,6 +22,8 @@ from cumulant.numerics.arrays import Floats
 from cumulant.shards.kinds import is_large
 from cumulant.tabular import Columns, Tabular
 lazy from cumulant.families import spread
+lazy from cumulant.families.bounded.von_mises import VonMises
+lazy from cumulant.families.discrete.categorical import Categorical
 lazy from cumulant.shards.budget import too_large
 lazy from cumulant.shards.rowsets import Rowset
 
@@ -166,7 +168,7 @@ def compare(
         weights = numbers.weights(weights, "weights", len(x))  # type: ignore[arg-type]
     if values is None:
         measure, left_out = MASSES, dict[str, str]()
-        candidates = named or {"Categorical": discrete.Categorical}
+        candidates = named or {"Categorical": Categorical}
     else:
         x = values
         counted = values if weights is None else values[np.greater(weights, 0)]
@@ -277,7 +279,7 @@ def _candidates(
                 left_out[name] += "; x holds counts, unless kind is 'continuous'"
         elif named is None and name in _ONLY_BY_NAME:
             left_out[name] = _ONLY_BY_NAME[name]
-        elif issubclass(family, bounded.VonMises) and np.ptp(x) > 2 * np.pi:
+        elif issubclass(family, VonMises) and np.ptp(x) > 2 * np.pi:
             left_out[name] = "x spans more than one turn, over which its density sums to above 1"
         else:
             candidates[name] = family

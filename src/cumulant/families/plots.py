@@ -18,7 +18,7 @@ from cumulant.families.summary import Sample
 from cumulant.figures import FITTED, LITERAL, SAMPLE, Destination, short
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.elementwise import Reals
-lazy from cumulant.families.bounded import VonMises
+lazy from cumulant.families.bounded.von_mises import VonMises
 lazy from cumulant.families.result import FamilyFit
 
 MOST_ROWS = 12

@@ -39,7 +39,7 @@ def _makers() -> dict[str, Callable[..., Any]]:
 
 def _family_fields(family: type[Member]) -> dict[str, Any]:
     maker, arguments = vars(family).get("_recipe", (None, ()))
-    if family.__name__ in catalogue.NAMES and catalogue.by_name(family.__name__) is family:
+    if catalogue.holds(family):
         maker, arguments = catalogue.by_name, (family.__name__,)
     for form, known in _makers().items():
         if maker is known:

@@ -170,7 +170,7 @@ def _trigamma_gap_drop(k: Reals, step: Reals) -> Reals:
         return direct
     # The function is rational, so a complex step gives its slope.
     near = integral(lambda t: -gammas.trigamma_gap(t + 1e-20j * t).imag / (1e-20 * t), k, step)
-    return np.where(step < k / 4, near, direct)
+    return np.where((step < k / 4) & (k < 1e100), near, direct)  # beyond, k³ overflows
 
 
 def _coupling(alpha: Reals) -> Reals:

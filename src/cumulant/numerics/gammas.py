@@ -56,20 +56,25 @@ def log_gamma(k: Reals) -> Reals:
     return stirling(k) + k * (np.log(k) - 1)
 
 
+def _shift(k: Reals) -> int:
+    """One number takes only the steps that it needs."""
+    return _SHIFT - int(min(k, _SHIFT)) if type(k) is float and k > 0 else _SHIFT
+
+
 def digamma_gap(k: Reals) -> Reals:
     """ln k − ψ(k)."""
-    r = 1 / (k + _SHIFT)
+    r = 1 / (k + (shift := _shift(k)))
     total = r * (0.5 + r * polynomial(r * r, _SLOPE))
-    for j in range(_SHIFT):
+    for j in range(shift):
         total += 1 / (k + j)
-    return total - np.log1p(_SHIFT / k)
+    return total - (math.log1p if type(k) is float else np.log1p)(shift / k)
 
 
 def trigamma_gap(k: Reals) -> Reals:
     """ψ′(k) − 1/k."""
-    r = 1 / (k + _SHIFT)
+    r = 1 / (k + (shift := _shift(k)))
     total = r * r * (0.5 + r * polynomial(r * r, _CURVATURE))
-    for j in range(_SHIFT):
+    for j in range(shift):
         z = k + j
         total += 1 / (z * z * (z + 1))
     return total

@@ -7,7 +7,7 @@ from cumulant.families import family as families
 from cumulant.families.domains import Range
 from cumulant.families.family import Family
 from cumulant.numerics.elementwise import Reals
-lazy from cumulant.families.bounded import VonMises
+lazy from cumulant.families.bounded.von_mises import VonMises
 lazy from cumulant.supports.defined import Defined
 lazy from cumulant.supports.density import Density
 lazy from cumulant.supports.distribution import FiniteDistribution

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import cumulant as cm
 from cumulant.families import catalogue
 
-SCALAR = [name for name in catalogue.NAMES if not catalogue.by_name(name).support.ndim]
+SCALAR = [name for name in catalogue.names() if not catalogue.by_name(name).support.ndim]
 TABLE = {
     "eye": ["blue", "brown", "brown", "green"],
     "unused": ["a", "b", "c", "d"],

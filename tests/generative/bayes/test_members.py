@@ -10,7 +10,7 @@ import cumulant as cm
 from cumulant.families import catalogue
 
 
-@pytest.mark.parametrize("name", catalogue.NAMES)
+@pytest.mark.parametrize("name", catalogue.names())
 def test_each_family_is_fitted_to_each_class_and_scores_and_samples(name):
     truth = members(name)[0]
     draws, y = truth.sample(400, rng=0), np.arange(400) % 2

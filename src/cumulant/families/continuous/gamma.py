@@ -109,7 +109,8 @@ class Gamma(Family):
         if "shape" in given:
             insist(y > 0, ALL_EQUAL)
             return cls(given["shape"], given["shape"] / y)
-        return cls(gammas.invert_digamma(np.log(y * given["rate"]) - spread), given["rate"])
+        rate = given["rate"]
+        return cls(gammas.invert_digamma(np.log(y) + np.log(rate) - spread), rate)
 
     def _covariance(self) -> Reals:
         v, ratio = 1 / gammas.trigamma_gap(self.shape), self.rate / self.shape

@@ -147,6 +147,8 @@ class ConwayMaxwellPoisson(Counts):
     def _estimate(cls, y: Reals, spread: Reals) -> Self:
         insist(y > 0, "every value is 0, so ln rate falls without bound")
         insist(spread > 0, "x holds one count or two adjacent ones, so nu rises without bound")
+        if np.any(y > 2**53):  # the rate and nu then cannot place the mean within its spread
+            raise InputError("ConwayMaxwellPoisson fits counts up to 2^53, beyond which they round")
         k = np.floor(y)
         geometric = Curve(np.multiply, (-np.log1p(1 / y),), 0.0, 0.0, np.inf)
         (widest,) = geometric.survey(lambda m, k: [m.mean(_height(m.offsets - k, k))], k)
