@@ -147,3 +147,17 @@ def test_values_outside_the_support_are_named(family, value, message, form):
         cm.GenerativeClassifier(family).fit(bad, [0, 1, 1])
     with pytest.raises(cm.InputError, match=message):
         cm.GenerativeClassifier(family).fit(good, [0, 1, 1]).predict(bad)
+
+
+def test_repeated_sparse_entries_are_checked_as_their_sum():
+    def rows(*entries):
+        return sparse.csr_array((entries, [0, 0, 1], [0, 2, 3]), (2, 2))
+
+    model = cm.GenerativeClassifier(cm.Bernoulli, alpha=1)
+    for halves in rows(0.5, 0.5, 1), rows(True, True, True):
+        assert model.fit(halves, [0, 1]).member(0, 0).p == pytest.approx(2 / 3)
+    for call in (model.predict, lambda x: model.fit(x, [0, 1])):
+        with pytest.raises(cm.InputError, match="column 0 must be 0 or 1 for Bernoulli, but is 2"):
+            call(rows(1, 1, 1))
+    rates = cm.GenerativeClassifier(cm.Poisson, alpha=1).fit(rows(3, -1, 1), [0, 1])
+    assert rates.member(0, 0).rate == pytest.approx(3)

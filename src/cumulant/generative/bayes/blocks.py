@@ -103,7 +103,8 @@ class SparseBlock:
 
     def tidied(self) -> Self:
         """The block with one entry for each cell, as a function of the values needs."""
-        matrix = self._matrix().copy()
+        parts = self.values, self.indices, self.starts
+        matrix = sparse.csr_array(parts, shape=(len(self.starts) - 1, self.width), copy=True)
         matrix.sum_duplicates()
         return replace(self, values=matrix.data, indices=matrix.indices, starts=matrix.indptr)
 
@@ -127,6 +128,11 @@ def block_of(matrix: Any, rows: slice) -> Block:
     span, large = slice(starts[0], starts[-1]), is_large(int(matrix.indptr[-1]))
     parts = matrix.data[span], matrix.indices[span], starts - starts[0]
     return SparseBlock(rows, *parts, matrix.shape[1], large)
+
+
+def may_repeat(matrix: Any) -> bool:
+    """Whether a cell may be the sum of several stored entries."""
+    return not (isinstance(matrix, np.ndarray) or matrix.has_canonical_format)
 
 
 def row_length(matrix: Any) -> float:

@@ -34,6 +34,8 @@ class Classes:
         training.require_rows(rows, len(codes))
         weights = None if weights is None else training.read_weights(weights, rows)
         totals = np.bincount(codes, weights, len(labels)).astype(np.float64)
+        if not totals.sum() < 1e100:
+            raise InputError("sample_weight must add up to less than 1e100; change its unit")
         if not (present := totals > 0).all():
             codes = np.where(present, present.cumsum() - 1, 0)[codes]
             labels, totals = labels[present], totals[present]

@@ -148,8 +148,13 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: i
         """ln p(row), summed over the classes. It is low for a row unlike those of any class."""
         return self._scored(_log_evidence, True, X)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the weight whose label is the one predicted."""
+        return float(super().score(*_apart(X, y, sample_weight)))
+
     def log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Σ weight · ln p(label, row). A label that the fit never saw makes it −inf."""
+        X, y, sample_weight = _apart(X, y, sample_weight)
         logs = np.asarray(self.predict_joint_log_proba(X))
         given = Classes.read(y, sample_weight, len(logs))
         places = np.array(match(given.labels.tolist(), self.classes_.tolist(), "y"))
@@ -165,8 +170,7 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: i
         The labels are drawn from the priors, unless one `label` is given.
         """
         model, generator = self._fitted(), np.random.default_rng(rng)
-        if not isinstance(size, int | np.integer) or size < 0:
-            raise InputError(f"size must be a whole number, 0 or more, not {size!r:.60}")
+        size = numbers.count_of(size, "size", 2**31)
         if label is None:
             codes = generator.choice(len(model.priors), size, p=model.priors)
         else:
@@ -201,6 +205,15 @@ def _task(x: Any, y: Any, weights: Any, settings: tuple[bool, float, float]) -> 
         x, (y, weights) = found
     data = source.read(x)
     return Task(data, Classes.read(y, weights, data.rows), *settings)
+
+
+def _apart(x: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
+    """The rows, labels and weights, of which the last two may name columns of a table in memory."""
+    if not isinstance(y, str):
+        return x, y, weights
+    if not isinstance(found := examples(x, {"y": y, "sample_weight": weights}), Rowset):
+        raise InputError("scoring needs the labels in memory: give y as an array, or fewer rows")
+    return found.table, found.arrays[0], found.arrays[1]
 
 
 def _as_they_are(scores: Floats, best: Floats) -> Floats:

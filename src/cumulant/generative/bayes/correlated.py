@@ -1,26 +1,17 @@
 """A group of columns that is multivariate normal given the class: discriminant analysis."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 
-from cumulant.errors import NotConverged
 from cumulant.families.vector.multivariate_normal import MultivariateNormal
-from cumulant.generative.bayes import blocks, normals, spreads
+from cumulant.generative.bayes import blocks, em, normals, spreads
 from cumulant.generative.bayes.gaps import Gaps
 from cumulant.generative.bayes.part import Query, Scorer, Task, missing_in
 from cumulant.numerics import symmetric
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.storage.kinds import saved
-lazy from cumulant.shards.base import added
-
-_MOST_STEPS = 10_000
-# EM's steps, in standard deviations. Rounding can keep a near-singular fit above the first.
-_TOLERANCE, _NOISE = 1e-12, 1e-7
-_PATIENCE = 50
 
 
 @saved("bayes_correlated", "columns", "means", "covariances")
@@ -38,9 +29,7 @@ class Correlated:
         counts, centres, variances = normals.moments(task, columns)
         spreads.require_squares(task, columns, centres, variances)
         unit = spreads.units(counts, centres, variances)
-        shifts, covariances = _most_likely(
-            task, columns, task.held(partial(_samples, columns, centres)), unit
-        )
+        shifts, covariances = em.most_likely(task, columns, centres, variances, unit)
         return cls(columns, centres + shifts, covariances)
 
     @cached_property
@@ -116,90 +105,3 @@ class Correlated:
 
     def draw(self, k: int, count: int, rng: np.random.Generator) -> Floats:
         return np.asarray(self.means[k] + self._shapes[k].sample(count, rng))
-
-
-class _Sample:
-    """One class's deviations from a centre: sums over the whole rows, and the rows with gaps."""
-
-    def __init__(self, z: Floats, weights: Floats | None, rows: Integers) -> None:
-        weights = np.ones(len(z)) if weights is None else weights[rows]
-        missing = np.isnan(z)
-        some = missing.any(axis=1)
-        partial = some & ~missing.all(axis=1) if some.any() else some
-        self.z, self.weights, self.gaps = z[partial], weights[partial], Gaps(missing[partial])
-        if some.any():
-            z, weights = z[~some], weights[~some]
-        self.whole, self.count = len(z), weights.sum() + self.weights.sum()
-        self.total, self.products = _sums(z, weights)
-
-    def expected(self, mean: Floats, precision: Floats) -> tuple[Floats, Floats]:
-        """The sums of z and of its products, in expectation over what is missing."""
-        if not len(self.z):
-            return self.total, self.products
-        total, products = _sums(self.gaps.filled(self.z - mean, precision) + mean, self.weights)
-        return self.total + total, self.products + products + self.gaps.scatter(
-            precision, self.weights
-        )
-
-    def pairs(self) -> Any:
-        """For each two columns, whether some row has both."""
-        observed = (~self.gaps.missing).astype(np.float64)
-        return (observed.T @ observed > 0) | (self.whole > 0)
-
-
-def _sums(z: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    scaled = z * np.sqrt(weights)[:, None]
-    return weights @ z, scaled.T @ scaled
-
-
-def _samples(columns: Integers, centres: Floats, task: Task) -> list[_Sample]:
-    matrix, classes = task.source.numbers(columns), task.classes
-    return [
-        _Sample(blocks.dense(matrix, rows) - centre, classes.weights, rows)
-        for rows, centre in zip(classes.rows, centres, strict=True)
-    ]
-
-
-def _presence(samples: list[_Sample]) -> tuple[Floats, Any, int]:
-    """Each class's weight and `pairs`, and the number of rows with gaps."""
-    pairs = np.array([sample.pairs() for sample in samples])
-    return np.array([sample.count for sample in samples]), pairs, sum(len(own.z) for own in samples)
-
-
-def _expected(means: Floats, precisions: Floats, samples: list[_Sample]) -> tuple[Floats, ...]:
-    found = map(_Sample.expected, samples, means, precisions, strict=True)
-    return tuple(map(np.array, zip(*found, strict=True)))
-
-
-def _most_likely(
-    task: Task, columns: Integers, over: Callable[..., Any], unit: Floats
-) -> tuple[Floats, Floats]:
-    """The means and covariances by EM, whose first step is the last if no row has a gap."""
-    counts, seen, gaps = over(_presence, added)
-    if not (seen := seen.any(axis=0, keepdims=True) if task.shared else seen).all():
-        k, i, j = np.argwhere(~seen)[0]
-        cause = "no row has both, so nothing determines their covariance. Put them in two groups"
-        raise task.no_maximum(columns[[i, j]], k, cause)
-    means, covariances = np.zeros((len(counts), len(columns))), np.diag(unit)[None]
-    precisions, least, stalled = np.diag(1 / unit)[None], np.inf, 0
-    for _ in range(_MOST_STEPS):
-        each = np.broadcast_to(precisions, (len(counts), *precisions.shape[1:]))
-        totals, products = over(partial(_expected, means, each), added)
-        before, means = (means, covariances), totals / counts[:, None]
-        covariances = products / counts[:, None, None] - symmetric.outer(means, means)
-        covariances = spreads.settled_covariances(task, columns, counts, covariances, unit)
-        if not gaps:
-            return means, covariances
-        scale = np.sqrt(symmetric.diagonal(covariances))
-        step = max(
-            abs((means - before[0]) / scale).max(),
-            abs((covariances - before[1]) / symmetric.outer(scale, scale)).max(),
-        )
-        least, stalled = (step, 0) if step < least else (least, stalled + 1)
-        if step < _TOLERANCE or (step < _NOISE and stalled > _PATIENCE):
-            return means, covariances
-        precisions = symmetric.inverse(covariances)
-    raise NotConverged(
-        f"the fit to {task.source.layout.title(columns)} has not settled in {_MOST_STEPS:,} steps "
-        "of EM, since too few rows have them together. Use smaller groups, or shared=True"
-    )

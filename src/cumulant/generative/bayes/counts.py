@@ -57,6 +57,8 @@ class _Counts(ABC):
     exposures: Floats
     grouped: ClassVar[bool] = False
     _rule: ClassVar[str]
+    _additive: ClassVar[bool] = True
+    """Whether a sum of values in the support is in it too."""
 
     def __post_init__(self) -> None:
         # A loaded file must not lead a kernel, which checks no index, beyond its table.
@@ -89,9 +91,10 @@ class _Counts(ABC):
         cls, block: Block, columns: Integers, family: type[Family], layout: Layout
     ) -> tuple[Block, Block | None]:
         """The block with 0 for each missing value, and the indicators of those if it has any."""
-        values = block.values
-        if not values.size or cls._holds(values):
+        if not block.values.size or cls._holds(block.values):
             return block, None
+        block = block.tidied()
+        values = block.values
         missing = values != values
         if (broken := ~(missing | cls._allows(values))).any():
             row, j, value = block.first(broken)
@@ -110,9 +113,11 @@ class _Counts(ABC):
     def _sums(cls, columns: Integers, family: type[Family], task: Task) -> tuple[Any, Any]:
         """Each class's totals of the values, and of the indicators of missing ones."""
         matrix, classes = task.source.numbers(columns), task.classes
+        untidy = not cls._additive and blocks.may_repeat(matrix)
 
         def work(rows: slice) -> tuple[Any, Any]:
             given = blocks.block_of(matrix, rows)
+            given = given.tidied() if untidy else given
             block, absent = cls._checked(given, columns, family, task.source.layout)
             return block.class_sums(classes), 0.0 if absent is None else absent.class_sums(classes)
 
@@ -130,10 +135,11 @@ class _Counts(ABC):
     def scorer(self, query: Query) -> Scorer:
         matrix, layout = query.source.numbers(self.columns), query.source.layout
         finite, barred = self._forms
+        untidy = (query.normalised or not self._additive) and blocks.may_repeat(matrix)
 
         def scores(rows: slice) -> Floats:
             given = blocks.block_of(matrix, rows)
-            given = given.tidied() if query.normalised else given
+            given = given.tidied() if untidy else given
             block, absent = self._checked(given, self.columns, self.family, layout)
             found = finite.at(block, absent)
             if barred is not None:
@@ -151,6 +157,7 @@ class Indicators(_Counts):
     """Bernoulli columns. `exposures` holds the smoothed numbers of zeros."""
 
     _rule = "0 or 1"
+    _additive = False
 
     @staticmethod
     def _allows(values: NDArray[Any]) -> Any:

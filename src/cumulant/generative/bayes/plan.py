@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from cumulant import text
-from cumulant.errors import InputError
+from cumulant.errors import InputError, Placed
 from cumulant.families import catalogue
 from cumulant.families.continuous.normal import Normal
 from cumulant.families.discrete.bernoulli import Bernoulli, OvercompleteBernoulli
@@ -67,6 +68,38 @@ class Finder:
 
 
 def fitted_parts(families: Any, task: Task) -> list[Part]:
+    """Rows without weight may hold anything. They are copied out only if they are in the way."""
+    try:
+        return _all_parts(families, task)
+    except InputError as error:
+        if not task.over(_is_partly_weightless, max):
+            raise
+        first = error
+    shards = None if task.shards is None else task.shards.map(_weighty)
+    try:
+        return _all_parts(families, (_weighty(task) or task)._replace(shards=shards))
+    except InputError as error:
+        if not (placed := Placed.of(error)):
+            raise
+        if shards is not None:
+            raise first from None
+        rows = np.flatnonzero(np.asarray(task.classes.weights))[[*placed.rows]]
+        raise placed.retold(rows.tolist(), placed.count) from None
+
+
+def _is_partly_weightless(task: Task) -> bool:
+    return task.classes.weights is not None and not task.classes.weights.all()
+
+
+def _weighty(task: Task) -> Task | None:
+    codes, weights = task.classes.codes, task.classes.weights
+    if weights is None or not len(rows := np.flatnonzero(weights)):
+        return None
+    classes = replace(task.classes, codes=codes[rows], weights=weights[rows])
+    return task._replace(source=task.source.take(rows), classes=classes)
+
+
+def _all_parts(families: Any, task: Task) -> list[Part]:
     """Columns of one scalar family are fitted together, so that they share one pass."""
     alike: defaultdict[type[Family], list[Integers]] = defaultdict(list)
     assignments = []

@@ -24,6 +24,7 @@ from cumulant.numerics import pool
 from cumulant.numerics.arrays import Integers
 from cumulant.numerics.forks import polars_is_stuck
 from cumulant.storage.kinds import saved
+lazy from cumulant.shards.rowsets import taken
 
 # Up to this many rows, looking up every cell is quicker than finding the distinct ones.
 _FEW_ROWS = 16
@@ -154,6 +155,9 @@ class Matrix:
             return Coded(places, values.T.tolist())
         return _own_codes(values) or _joined([*map(_factor, values.T)])
 
+    def take(self, rows: Integers) -> Matrix:
+        return Matrix(self.values[rows], self.layout)
+
     def _taken(self, columns: Integers) -> Any:
         first, last = int(columns[0]), int(columns[-1])
         if not _is_run(columns):
@@ -200,6 +204,9 @@ class Frame:
             if whole is not None and whole.dtype.kind in "iu" and (own := _own_codes(whole)):
                 return own
         return _joined([*map(self.table.codes, names)])
+
+    def take(self, rows: Integers) -> Frame:
+        return Frame(Table(taken(self.table.native, rows)), self.layout)
 
     def _whole(self, names: list[Hashable]) -> Any:
         """All columns in one call, which often needs no copy, if they are plain numbers."""

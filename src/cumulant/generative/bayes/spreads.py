@@ -62,13 +62,17 @@ def settled_covariances(
     settled = (covariances + covariances.mT) / 2
     for k in np.flatnonzero(np.linalg.eigvalsh(settled / scale)[:, 0] < task.var_smoothing):
         settled[k] += _lift(settled[k] / scale, task.var_smoothing) * scale
-    if not (regular := symmetric.is_positive_definite(settled, _MARGIN)).all():
+    require_regular(task, columns, settled)
+    return np.asarray(settled)
+
+
+def require_regular(task: Task, columns: Integers, covariances: Floats) -> None:
+    if not (regular := symmetric.is_positive_definite(covariances, _MARGIN)).all():
         cause = (
             "the covariance is singular, since a column is constant or a linear function of "
             "others, or there are too few rows. Raise var_smoothing"
         )
         raise task.no_maximum(columns, int(np.argmin(regular)), cause)
-    return np.asarray(settled)
 
 
 def _lift(matrix: Floats, floor: float) -> Floats:
