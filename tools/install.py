@@ -101,13 +101,19 @@ def check(requirement: str | Path, place: Path) -> None:
     home.mkdir()
     venv.create(prefix, symlinks=True)
     pip = [sys.executable, "-m", "pip", "--python", prefix / "bin" / "python"]
-    # Compiling all of SciPy and scikit-learn takes longer than the few imports lose without it.
+    # The first run leaves the bytecode of the few modules in use, which is quicker than all.
     run(*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", requirement)
-    # Read-only comes first, while there is no cached kernel or font list to fall back on.
+    use(prefix, home, place / "writable", read_only=False)
+
+    # The second must have no cached kernel or list of fonts to fall back on.
+    if not (kernels := [*prefix.rglob("*.nb[ic]")]):
+        sys.exit("the compiled kernel was not cached")
+    for path in kernels:
+        path.unlink()
+    shutil.rmtree(home)
+    home.mkdir()
     run("chmod", "-R", "a-w", prefix, home)
     use(prefix, home, place / "read-only", read_only=True)
-    run("chmod", "-R", "u+w", prefix, home)
-    use(prefix, home, place / "writable", read_only=False)
 
 
 if __name__ == "__main__":
