@@ -13,16 +13,18 @@ import textwrap
 from annotationlib import Format, get_annotations
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from types import get_original_bases
+from typing import Any, NamedTuple, get_args
 
 import cumulant as cm
 
 PUBLIC = [getattr(cm, name) for name in cm.__all__]
 # Members that serve other modules, and so have no underscore, but are not meant for users.
 INTERNAL = {
-    "ChiSquared": {"of"},
+    "Estimate": {"of"},
     "FamilyFit": {"joint_covariance", "profiled", "sample"},
     "JointDistribution": {"of"},
+    "LikelihoodRatio": {"of"},
     "Posterior": {"rule"},
     "Predictive": {"rule"},
     "Product": {"axes"},
@@ -104,7 +106,8 @@ def _returned(thing: Any) -> Iterator[type]:
     """Our classes that a function returns, or that the members of a class hold or return."""
     if isinstance(thing, type):
         places = [(_type_of(member), member.owner) for member in members(thing)]
-        places += [(" ".join(map(str, getattr(thing, "__orig_bases__", ()))), thing)]
+        # The items of a sequence or a mapping.
+        places += [(str(get_args(base)), thing) for base in get_original_bases(thing)]
     else:
         places = [(_annotations(thing).get("return", ""), thing)]
     for annotation, place in places:
