@@ -64,4 +64,4 @@ def test_the_tables_of_families_are_current():
 def test_every_public_name_is_in_the_reference_or_the_catalogue():
     listed = re.findall(r"`cm\.(\w+)`", read(DOCS / "api.md"))
     listed += re.findall(r"^\| `([A-Z]\w+)` \|", read(catalogue.PAGE), flags=re.M)
-    assert set(listed) == set(cm.__all__)
+    assert set(cm.__all__) - set(listed) == set()

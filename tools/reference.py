@@ -17,8 +17,9 @@ from types import get_original_bases
 from typing import Any, NamedTuple, get_args
 
 import cumulant as cm
+from cumulant.families import catalogue
 
-PUBLIC = [getattr(cm, name) for name in cm.__all__]
+PUBLIC = [getattr(cm, name) for name in sorted({*cm.__all__, *catalogue.names()})]
 # Members that serve other modules, and so have no underscore, but are not meant for users.
 INTERNAL = {
     "Estimate": {"of"},
