@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from generative.tables import proportional_fit, summed
+from generative.tables import long_form, proportional_fit, summed
 from hypothesis import given
 from hypothesis import strategies as st
 from references import assert_matches
-from scipy import stats
+from scipy import special, stats
 
 import cumulant as cm
 
@@ -111,3 +111,30 @@ def test_bad_queries_name_their_cause(call, cause):
 def test_labels_match_across_types_and_case():
     assert_matches(LAW.probability(a="X", b="2"), 1 / 3, 1e-15)
     assert LAW.logpdf({"a": "y", "b": 1.0}).tolist() == [-np.inf]
+
+
+def test_kl_is_the_sum_over_cells_whatever_the_trees_and_the_order():
+    counts = np.random.default_rng(0).poisson(3, (2, 3, 4, 2)) + 1.0
+    rows, turned = long_form(counts), {"b": [2, 0, 1]}
+    p = cm.joint(rows, ["a:b", "b:c", "c:d"], count="count").distribution
+    q = cm.joint(rows[[*"dcba", "count"]], ["a:d", "b:d", "a:c"], count="count", levels=turned)
+    q_cells = q.distribution.probabilities.T[:, [1, 2, 0]]
+    assert_matches(
+        cm.kl(p, q.distribution), special.rel_entr(p.probabilities, q_cells).sum(), 1e-11
+    )
+    assert cm.kl(p, p) == 0
+    assert cm.kl(p, p.conditional(b=[0, 1])) == np.inf
+    assert_matches(
+        cm.kl(p.conditional(b=[0]), p), -np.log(counts[:, 0].sum() / counts.sum()), 1e-12
+    )
+    with pytest.raises(cm.InputError, match="only one has 'd'"):
+        cm.kl(p, p.marginal(*"abc"))
+
+
+@pytest.mark.parametrize("library", ["polars", "pandas", "pyarrow"])
+def test_frames_of_a_fit_to_margins_and_of_its_distribution_list_the_cells(library):
+    fit = cm.joint(None, {"a": {"x": 2, "y": 6}, "b": [4, 4]})
+    for result, name, unit in (fit, "fitted", 1), (fit.distribution, "probability", 8):
+        frame = result.to_frame(library)
+        assert [np.asarray(frame[own]).tolist() for own in "ab"] == [[*"xxyy"], [0, 1, 0, 1]]
+        assert_matches(np.asarray(frame[name]) * unit, [1, 1, 3, 3], 1e-14)

@@ -360,3 +360,11 @@ def test_a_model_that_is_too_large_is_refused_with_its_size(sites):
     edges = [rng.choice(rows.columns, 2, replace=False).tolist() for _ in range(3 * sites)]
     with pytest.raises(cm.InputError, match=r"cells or more.*method='pseudolikelihood'"):
         cm.joint(rows, order=2) if sites == 40 else cm.joint(rows, edges)
+
+
+def test_totals_in_a_crosstab_and_counts_that_overflow_are_refused():
+    table = pd.crosstab(UCB["Admit"], UCB["Dept"], UCB["Freq"], aggfunc="sum", margins=True)
+    with pytest.raises(cm.InputError, match="'All' of the table holds the totals"):
+        cm.joint(table, order=1)
+    with pytest.raises(cm.InputError, match="change their unit"):
+        cm.joint(np.full((2, 2), 1e308), order=1)

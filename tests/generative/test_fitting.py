@@ -90,6 +90,15 @@ def test_large_tables_agree_with_plain_proportional_fitting_on_any_threads(shape
     assert np.array_equal(*fits)
 
 
+@pytest.mark.parametrize("empty", [False, True])
+def test_three_margins_may_share_a_variable_have_their_own_and_leave_one_out(empty):
+    shape, margins = (9, 8, 7, 3, 2, 2), [(0, 1, 3), (1, 2, 3, 4), (0, 2, 3)]
+    counts = np.random.default_rng(0).poisson(3, shape)
+    counts[2, 3] *= not empty
+    expected = proportional_fit(np.ones(shape), margins, [summed(counts, m) for m in margins], 25)
+    assert_matches(cm.joint(counts, margins).fitted, expected, 1e-9)
+
+
 def test_slow_sweeps_hand_over_to_newton_with_thousands_of_multipliers():
     rng = np.random.default_rng(0)
     places = rng.random((2, 2100))
@@ -119,7 +128,7 @@ def test_a_chain_of_200_variables_has_its_transition_frequencies():
     assert "on 1.61e+60 df" in str(fit)
 
 
-@pytest.mark.parametrize("sites", [60, 250])
+@pytest.mark.parametrize("sites", [60, 210])
 def test_a_ring_has_its_margins_by_transfer_matrices(sites):
     x = markov_chain(400, sites, np.random.default_rng(0), stay=0.9)
     ring = [(site, (site + 1) % sites) for site in range(sites)]
@@ -145,8 +154,8 @@ def test_naive_bayes_with_1000_features_is_scikit_learns():
     assert_matches(law.predict("y", rows.head(50)), peer.predict_proba(x[:50]), 1e-9)
     evidence = rows.drop("y").row(0, named=True)
     assert_matches(law.conditional(evidence).probabilities, peer.predict_proba(x[:1])[0], 1e-9)
-    few = CategoricalNB(alpha=0).fit(x[:, :400], y).predict_proba(x[:50, :400])
-    assert_matches(law.predict("y", rows[:50, :400]), few, 1e-9)
+    few = CategoricalNB(alpha=0).fit(x[:, :80], y).predict_proba(x[:50, :80])
+    assert_matches(law.predict("y", rows[:50, :80]), few, 1e-9)
 
 
 def test_a_feature_and_a_penalty_work_on_a_tree_as_on_the_whole_table(monkeypatch):

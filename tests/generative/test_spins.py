@@ -2,6 +2,7 @@ import itertools
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from generative.tables import data, ising_law
 from hypothesis import given
@@ -132,3 +133,13 @@ def test_a_state_that_a_site_never_has_gets_a_field_of_minus_infinity(method):
 def test_failures_name_their_cause(call, error, cause):
     with pytest.raises(error, match=cause):
         call()
+
+
+def test_weights_may_be_a_column_and_rows_without_any_may_hold_anything():
+    rows = {"a": [0, 0, 1, 1, -1], "b": [0, 1, 0, 1, 7], "n": [4, 1, 2, 3, 0]}
+    fit = cm.ising(rows, weights="n")
+    stderr = np.sqrt(1 / 4 + 1 + 1 / 2 + 1 / 3)  # Woolf's, for a log odds ratio
+    assert_matches([fit.coefficients["a:b"], fit.covariance()[2, 2]], [np.log(6), stderr**2], 1e-12)
+    assert_matches(fit.intervals(0.95)["a:b"][1], np.log(6) + 1.959963984540054 * stderr, 1e-12)
+    sequences = pd.Series(["AA", "AB", "BA", "BB", "??"])
+    assert_matches(cm.potts(sequences, weights=rows["n"]).strengths[0, 1], np.log(6) / 2, 1e-12)

@@ -6,9 +6,9 @@ level has none.
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import accumulate, combinations, pairwise
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
+from itertools import accumulate, chain, combinations, pairwise, product
 from typing import Any, overload
 
 import numpy as np
@@ -24,13 +24,12 @@ from cumulant.numerics.tables import Scope, Subtable, sum_to
 MOST_TERMS = 2**20
 
 
-def subsets(scope: Scope) -> Iterator[Scope]:
-    for order in range(1, len(scope) + 1):
-        yield from combinations(scope, order)
+def subsets(scope: Scope) -> list[Scope]:
+    return [term for order in range(len(scope)) for term in combinations(scope, order + 1)]
 
 
 def bound_on_terms(margins: Iterable[Scope]) -> int:
-    return sum(1 << len(margin) for margin in margins)
+    return sum([1 << order for order in map(len, margins)])
 
 
 class Columns(Sequence[str]):
@@ -40,7 +39,8 @@ class Columns(Sequence[str]):
         self, variables: Variables, scopes: Sequence[Scope], levels: Sequence[Integers]
     ) -> None:
         self.variables, self.scopes, self.levels = variables, scopes, levels
-        self.shapes = [tuple(len(levels[v]) for v in scope) for scope in scopes]
+        counts = [*map(len, levels)]
+        self.shapes = [[counts[variable] for variable in scope] for scope in scopes]
         self.edges = [*accumulate(map(math.prod, self.shapes), initial=0)]
 
     @classmethod
@@ -68,23 +68,33 @@ class Columns(Sequence[str]):
 
     def features(self, tree: Tree) -> Cells:
         """The columns' indicators on the cells of a `tree` that covers the scopes."""
-        layouts = [Keys(tree.shape(clique)) for clique in tree.cliques]
-        found: list[list[tuple[Integers, Integers]]] = [[(np.arange(0),) * 2] for _ in layouts]
-        for scope, span in zip(self.scopes, pairwise(self.edges), strict=True):
-            home = tree.home(scope) or 0
-            axes = [*map(tree.cliques[home].index, scope)]
-            keys = layouts[home].crossed(axes, [self.levels[variable] for variable in scope])
-            found[home].append((keys, np.arange(*span)))
-        pairs = zip(layouts, found, strict=True)
-        return Cells(
-            [Patterns(layout, *map(np.concat, zip(*own, strict=True))) for layout, own in pairs]
-        )
+        homes: list[list[int]] = [[] for _ in tree.cliques]
+        for number, scope in enumerate(self.scopes):
+            homes[tree.home(scope) or 0].append(number)
+        return Cells([*map(partial(self._patterns, tree), tree.cliques, homes, strict=True)])
 
-    def _index(self, scope: Scope) -> tuple[Integers, ...]:
-        last = len(scope) - 1
-        return tuple(
-            self.levels[v].reshape(-1, *[1] * (last - axis)) for axis, v in enumerate(scope)
-        )
+    def _patterns(self, tree: Tree, clique: Scope, numbers: Sequence[int]) -> Patterns:
+        layout, edges = Keys(tree.shape(clique)), self.edges
+        fields = {
+            v: (self.levels[v] + 1 << shift).tolist() if width else [0]
+            for v, shift, width in zip(clique, layout.shifts, layout.widths, strict=True)
+        }
+        terms = [product(*[fields[v] for v in self.scopes[number]]) for number in numbers]
+        spans = [range(edges[number], edges[number + 1]) for number in numbers]
+        keys = np.fromiter(map(sum, chain(*terms)), np.int64)
+        return Patterns(layout, keys, np.fromiter(chain(*spans), np.intp))
+
+    @cached_property
+    def _runs(self) -> list[slice | None]:
+        """Each variable's levels, if they are consecutive."""
+        ends = [(int(own[0]), int(own[-1]) + 1) if len(own) else (0, 0) for own in self.levels]
+        pairs = zip(ends, self.levels, strict=True)
+        return [slice(a, b) if b - a == len(own) else None for (a, b), own in pairs]
+
+    def _index(self, scope: Scope) -> Any:
+        """Where the columns of a scope are in its table."""
+        runs = tuple([self._runs[variable] for variable in scope])
+        return np.ix_(*[self.levels[variable] for variable in scope]) if None in runs else runs
 
     def potentials(self, theta: Floats) -> list[Subtable]:
         """The values of the columns as a table for each scope, with 0 in its other cells."""
@@ -121,7 +131,7 @@ class Basis(Columns):
         self, variables: Variables, margins: Sequence[Scope], reference: Sequence[int]
     ) -> None:
         sizes = variables.sizes
-        varying = [tuple(v for v in margin if sizes[v] > 1) for margin in margins]
+        varying = [tuple([v for v in margin if sizes[v] > 1]) for margin in margins]
         if bound_on_terms(varying) > 4 * MOST_TERMS:
             raise InputError(
                 f"this model has more interactions than the {MOST_TERMS:,} that can be listed"
@@ -135,9 +145,7 @@ class Basis(Columns):
         levels = [np.arange(size - 1) for size in sizes]
         for own, first in zip(levels, reference, strict=True):
             own[first:] += 1
-        super().__init__(
-            variables, sorted(self._owners, key=lambda term: (len(term), term)), levels
-        )
+        super().__init__(variables, sorted(sorted(self._owners), key=len), levels)
 
     @property
     def main_effects(self) -> int:
@@ -149,8 +157,8 @@ class Basis(Columns):
         for term in self.scopes:
             scope, shares = margins[self._owners[term]]
             own = shares if scope == term else sum_to(shares, scope, term)
-            parts.append(own[self._index(term)].ravel())
-        return np.concat(parts)
+            parts.append(own[self._index(term)])
+        return np.concat(parts, axis=None)
 
     def coefficients(self, potentials: Iterable[Subtable]) -> Floats:
         theta = np.zeros(len(self))

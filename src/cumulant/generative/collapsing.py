@@ -9,9 +9,12 @@ lazy import narwhals as nw
 lazy import polars as pl
 
 from cumulant.errors import InputError
-from cumulant.generative import reading
+from cumulant.generative import published, reading
+from cumulant.generative.request import listed, used_columns
+from cumulant.generative.variables import several
 from cumulant.inputs.table import Table
 from cumulant.numerics.forks import require_polars
+from cumulant.shards import sources
 from cumulant.shards.base import Shards
 from cumulant.shards.budget import budget
 from cumulant.shards.rowsets import Rowset, library, selected, size_of, stacked
@@ -19,7 +22,35 @@ from cumulant.shards.rowsets import Rowset, library, selected, size_of, stacked
 COUNT = "(count)"
 
 
-def collapsed(
+def in_memory(
+    table: Any,
+    count: Any,
+    variables: Any,
+    margins: Any,
+    order: Any,
+    functions: list[Any],
+    stated: reading.Levels,
+) -> tuple[Any, Any, Any]:
+    """A table in memory that has the same counts, and its `count` and `variables`."""
+    figures = published.has_figures(margins)
+    hints = [] if figures or margins is None else [n for own in listed(margins, ()) for n in own]
+    hints += [one for one in (count, *functions, *several(variables or ())) if isinstance(one, str)]
+    beside = {"count": None if isinstance(count, str) else count}
+    first = sources.first_rows(table, sources.Columns(optional=hints, everything=True))
+    head = Table(first)
+    sets = published.read_figures(margins, head.names) if figures else margins
+    names = used_columns(head, count, variables, sets, order, functions)
+    others = [
+        one for one in functions if isinstance(one, str) and one in head.names and one not in names
+    ]
+    needed = [*names, *others, *[count] * isinstance(count, str)]
+    if isinstance(found := sources.opened(table, sources.Columns(needed), beside), Rowset):
+        return _as_polars(found.table), count, names
+    levels = {name: stated[name] for name in names if name in stated}
+    return _collapsed(found, names, [*{*others}], count, levels), COUNT, names
+
+
+def _collapsed(
     shards: Shards[Rowset],
     names: Sequence[Hashable],
     others: Sequence[Hashable],
@@ -31,10 +62,10 @@ def collapsed(
     parts = shards.fold(
         partial(_distinct, names, others, count, levels), partial(_merged, budget())
     )
-    return as_polars(_grouped(stacked(parts)))
+    return _as_polars(_grouped(stacked(parts)))
 
 
-def as_polars(table: Any) -> Any:
+def _as_polars(table: Any) -> Any:
     """Results are tables of the input's library, and a file has none."""
     if library(table) != "pyarrow":
         return table
@@ -54,7 +85,7 @@ def _distinct(
     counts = (
         np.ones(table.rows) if given is None else reading.row_counts(table, given, partial=True)
     )
-    frame = nw.from_native(as_polars(selected(rowset.table, [*names, *others])), eager_only=True)
+    frame = nw.from_native(_as_polars(selected(rowset.table, [*names, *others])), eager_only=True)
     return [
         _grouped(frame.with_columns(nw.new_series(COUNT, counts, backend=frame.implementation)))
     ]

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cumulant.errors import InputError
 from cumulant.features.coded import combine
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.tables import Scope, Subtable, sum_to
@@ -26,7 +27,10 @@ class Counts:
 
     @cached_property
     def total(self) -> float:
-        return float(self.table(()))
+        with np.errstate(over="ignore"):
+            if (total := float(self.table(()))) > 1e305:
+                raise InputError("the counts must add up to less than 1e305; change their unit")
+        return total
 
     def table(self, scope: Scope) -> Floats:
         """The counts of each combination of the variables in `scope`."""

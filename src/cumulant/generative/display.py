@@ -8,7 +8,6 @@ from cumulant import text
 from cumulant.engine.fit import Named
 from cumulant.engine.ratio import LikelihoodRatio
 from cumulant.generative import emptied
-from cumulant.generative.basis import bound_on_terms
 
 if TYPE_CHECKING:
     from cumulant.generative.result import JointFit
@@ -18,8 +17,7 @@ MOST_PATTERNS = 1000
 
 
 def is_modest(fit: JointFit) -> bool:
-    few = bound_on_terms(fit._model.margins) <= 10 * MOST_PARAMETERS
-    return few and fit._parameters.information.size <= MOST_PARAMETERS
+    return fit._model.has_at_most(MOST_PARAMETERS - len(fit._model.features))
 
 
 def coefficient_table(parameters: Named) -> str:

@@ -21,7 +21,7 @@ from cumulant.inputs.numbers import count_of
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.tables import Subtable
 from cumulant.storage.kinds import saved
-from cumulant.tabular import Shown
+from cumulant.tabular import Columns, Tabular
 from cumulant.weights.rows import joined
 
 # Rows times variables in a data frame.
@@ -29,7 +29,7 @@ MOST_ENTRIES = 2**31
 
 
 @saved("joint_distribution", variables="_variables", tree="_tree", marginals="_marginals")
-class JointDistribution(Shown, Labelled):
+class JointDistribution(Tabular, Labelled):
     """P(x) over all combinations of the variables' levels. No query needs the whole table."""
 
     def __init__(self, variables: Variables, tree: Tree, marginals: Tables) -> None:
@@ -153,6 +153,33 @@ class JointDistribution(Shown, Labelled):
         cliques = math.fsum(entropy_of(own.ravel()) for own in self._marginals)
         return max(cliques - math.fsum(entropy_of(own.ravel()) for own in shared), 0.0)
 
+    def kl(self, other: JointDistribution) -> float:
+        """KL(self ‖ other) in nats. Both need the same variables and levels, in any order."""
+        if not isinstance(other, JointDistribution):
+            raise InputError(
+                f"kl needs two normalised joint distributions, but got {type(other).__name__}"
+            )
+        ours, theirs = self.levels, other.levels
+        for name in ours | theirs:
+            if name not in ours or name not in theirs:
+                raise InputError(
+                    f"kl needs the same variables on both sides, but only one has {name!r}. Take "
+                    "the `marginal` of those that they share"
+                )
+            if {*ours[name]} != {*theirs[name]}:
+                raise InputError(f"kl needs the same levels on both sides, but {name!r} differs")
+        return max(self._expected_log(self) - self._expected_log(other), 0.0)
+
+    def _expected_log(self, other: JointDistribution) -> float:
+        ours, names = self._variables, other.variables
+        codes = [ours.codes(ours.position(name), own) for name, own in other.levels.items()]
+        terms = []
+        for scope, logs in (part for part in other._logs if part.scope):
+            shares = self.marginal([names[variable] for variable in scope]).probabilities
+            shares = shares[np.ix_(*(codes[variable] for variable in scope))]
+            terms.append(shares[shares > 0] @ logs[shares > 0])
+        return math.fsum(terms)
+
     def mutual_information(self, first: Any, second: Any, given: Any = ()) -> float:
         """I(first; second | given) in nats. Each is a variable or a list of them."""
         a, b, c = ({*self._variables.positions(names)} for names in (first, second, given))
@@ -196,6 +223,9 @@ class JointDistribution(Shown, Labelled):
 
         header = [*map(str, variables.names), "probability" if total == 1 else "fitted"]
         return text.table(header, math.prod(self.shape), row)
+
+    def _columns(self) -> Columns:
+        return self._variables.columns("probability", self.probabilities)
 
     def _paragraphs(self) -> list[str]:
         names, cells = [*map(str, self.variables)], math.prod(self.shape)

@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterator, Mapping
 
 import numpy as np
 
-from cumulant.generative.basis import bound_on_terms
 from cumulant.generative.distribution import JointDistribution
 from cumulant.generative.model import Model
 from cumulant.numerics.tables import Subtable
@@ -17,7 +16,7 @@ def patterns(model: Model, fitted: JointDistribution) -> Iterator[dict[Hashable,
     if all(own.all() for own in marginals):
         return
     zeros = [Subtable(scope, np.where(logs > -np.inf, 0.0, logs)) for scope, logs in model.prior]
-    terms = model.basis.scopes if bound_on_terms(model.margins) <= 2**14 else model.margins
+    terms = model.basis.scopes if model.most_terms <= 2**14 else model.margins
     scopes = [*dict.fromkeys([*terms, *tree.cliques])]
     shares = tree.margins(marginals, scopes)
     if zeros:

@@ -14,6 +14,7 @@ from cumulant.generative.fitting import Answer
 from cumulant.generative.information import Information
 from cumulant.generative.model import Model
 from cumulant.numerics.arrays import Floats, Mask
+from cumulant.numerics.tables import Subtable
 
 
 class Parameters(Named):
@@ -46,7 +47,14 @@ class Estimates:
     @cached_property
     def values(self) -> Floats:
         """One way of writing the distribution on the cells that have mass."""
-        first, last = self.model.basis.coefficients(self.answer.potentials), self.answer.multipliers
+        potentials, last = self.answer.potentials, self.answer.multipliers
+        if self.answer.method == "closed form":
+            margins = {*self.model.margins}
+            logs = (part for part in self.fitted._logs if part.scope in margins)
+            potentials = [Subtable(scope, np.where(own > -np.inf, own, 0)) for scope, own in logs]
+        if len(last) == self.information.size:
+            return last
+        first = self.model.basis.coefficients(potentials)
         return np.append(first[: self.information.size - len(last)], last)
 
     @cached_property

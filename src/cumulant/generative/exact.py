@@ -7,19 +7,22 @@ import numpy as np
 
 from cumulant.constraints import Constraint, E, assemble
 from cumulant.engine.tables.tree import Tables, Tree
+from cumulant.engine.targets import Targets
 from cumulant.engine.terms import Terms
 from cumulant.errors import InputError
 from cumulant.generative.counts import Counts
 from cumulant.generative.distribution import JointDistribution
-from cumulant.generative.fitting import Aims, by_iteration, in_closed_form
+from cumulant.generative.fitting import Aims, solved
 from cumulant.generative.model import Model
 from cumulant.generative.published import Published
 from cumulant.generative.result import JointFit
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import serial_blas
-from cumulant.numerics.tables import Subtable, sum_to
+from cumulant.numerics.tables import Subtable
 
 type Feature = tuple[Constraint | E, Subtable]
+
+_NO_TERMS = Terms([], [], np.zeros(0), Targets(np.zeros(0), np.zeros(0), np.zeros(0)))
 
 
 def exact_fit(
@@ -59,9 +62,8 @@ def exact_fit(
         ]
         centred, terms = _terms(features, shares[len(margins) :], total)
         aims = Aims(margins, terms, total)
-        model = replace(model, features=centred, reference=_filled(model.reference, margins))
-        marginals, answer = (
-            in_closed_form(tree, aims) if closed else by_iteration(model, tree, aims)
+        model, marginals, answer = solved(
+            replace(model, features=centred), tree, aims, bool(closed)
         )
     distribution = JointDistribution(model.variables, tree, marginals)
     return JointFit(distribution, [*notes], model, aims, answer, counts, sampled)
@@ -74,21 +76,11 @@ def _prior(model: Model, tree: Tree) -> Tables:
     return distribution._marginals
 
 
-def _filled(reference: Sequence[int], margins: Sequence[Subtable]) -> list[int]:
-    """The reference levels, with the first level that occurs in place of one that never does."""
-    reference = [*reference]
-    for scope, shares in (margin for margin in margins if not margin.values.all()):
-        for variable in scope:
-            if not (own := sum_to(shares, scope, (variable,)))[reference[variable]]:
-                reference[variable] = int((own > 0).argmax())
-    return reference
-
-
 def _terms(
     features: Sequence[Feature], shares: Sequence[Floats | None], total: float
 ) -> tuple[list[Subtable], Terms]:
     """The features and their targets. One that is matched is centred, which spares its digits."""
-    centred, parts = [], [assemble([], 1, lambda *_: None)[1]]
+    centred, parts = [], [_NO_TERMS]
     for position, ((one, (scope, values)), own) in enumerate(zip(features, shares, strict=True)):
         measure = one if isinstance(one, E) else one.measure
         name = measure.label(f"f{position}")

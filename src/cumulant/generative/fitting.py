@@ -14,13 +14,13 @@ from cumulant.engine.curvature import MOST_EXPLICIT
 from cumulant.engine.likelihood import gap, penalised
 from cumulant.engine.problem import Problem, solve_from_logs
 from cumulant.engine.tables.cliques import over_cells
-from cumulant.engine.tables.scaling import scale
+from cumulant.engine.tables.scaling import scale, scale_three
 from cumulant.engine.tables.tree import Tables, Tree
 from cumulant.engine.tables.triangulation import one_table
 from cumulant.engine.targets import Targets
 from cumulant.engine.terms import Terms
 from cumulant.errors import Infeasible, NotConverged
-from cumulant.generative.basis import Basis, Columns, bound_on_terms
+from cumulant.generative.basis import Basis, Columns
 from cumulant.generative.model import Model
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.tables import Subtable, sum_to
@@ -51,59 +51,64 @@ class Answer(NamedTuple):
     method: str
 
 
-def in_closed_form(tree: Tree, aims: Aims) -> tuple[Tables, Answer]:
-    """For margins that are the tree's cliques: their product over that of the separators."""
+def solved(model: Model, tree: Tree, aims: Aims, closed: bool) -> tuple[Model, Tables, Answer]:
+    """The model with reference levels that occur, and the cliques' marginals.
+
+    In a `closed` form those are the margins themselves.
+    """
+    sparse = [margin for margin in aims.margins if not margin.values.all()]
+    if sparse:
+        model = replace(model, reference=_filled(model.reference, sparse))
+    if not closed:
+        return model, *_iterated(model, tree, aims, sparse)
     given = dict(aims.margins)
-    marginals, potentials = [], []
-    for number, clique in enumerate(tree.cliques):
-        shape = tree.shape(clique)
-        marginals.append(given[clique] if clique in given else np.full(shape, 1 / math.prod(shape)))
-        if clique in given:
-            conditional = tree.conditional(number, marginals[-1])
-            potentials.append(Subtable(clique, np.log(np.where(conditional > 0, conditional, 1))))
-    return marginals, Answer(potentials, np.zeros(0), 0.0, "closed form")
-
-
-def by_iteration(model: Model, tree: Tree, aims: Aims) -> tuple[Tables, Answer]:
-    """Proportional fitting where that is the cheaper way, and Newton's method to finish."""
-    one_way = _one_way(aims)
-    hard = one_way if model.penalty.alpha else aims.margins
-    empty = [
-        Subtable(scope, np.where(shares > 0, 0.0, -np.inf))
-        for scope, shares in hard
-        if not shares.all()
+    marginals = [
+        given[own] if own in given else np.full(shape := tree.shape(own), 1 / math.prod(shape))
+        for own in tree.cliques
     ]
-    base = [*model.prior, *empty]
-    small = bound_on_terms(model.margins) <= 10 * FEW and len(model.basis) <= FEW
-    if small or model.features or model.penalty.alpha:
-        start = [
-            Subtable(scope, np.log(np.where(shares > 0, shares, 1))) for scope, shares in one_way
-        ]
-        return _newton(
-            model, _columns(model, one_way), tree, aims, base, [] if model.prior else start
-        )
-    marginals = tree.split(tree.added(base) if base else np.ones(tree.edges[-1]))
-    if (base or len(marginals) > 1) and tree.normalise(marginals) == -np.inf:
-        _diagnose(model, aims)
-    logs, converged = scale(tree, marginals, aims.margins)
-    potentials = [*map(Subtable, model.margins, logs, strict=True)]
-    if not converged:
-        sound = all(np.isfinite(log).all() for log in logs)
+    return model, marginals, Answer([], np.zeros(0), 0.0, "closed form")
+
+
+def _filled(reference: Sequence[int], margins: Sequence[Subtable]) -> list[int]:
+    """The reference levels, with the first level that occurs in place of one that never does."""
+    reference = [*reference]
+    for (variable,), shares in _one_way(margins):
+        if not shares[reference[variable]]:
+            reference[variable] = int((shares > 0).argmax())
+    return reference
+
+
+def _iterated(
+    model: Model, tree: Tree, aims: Aims, sparse: Sequence[Subtable]
+) -> tuple[Tables, Answer]:
+    """Proportional fitting where that is the cheaper way, and Newton's method to finish."""
+    one_way = _one_way(aims.margins)
+    if model.penalty.alpha:  # only the main effects must match
+        sparse = [margin for margin in one_way if not margin.values.all()]
+    base = [*model.prior, *(Subtable(s, np.where(own > 0, 0.0, -np.inf)) for s, own in sparse)]
+    start: Sequence[Subtable] = []
+    if not (model.features or model.penalty.alpha or model.has_at_most(FEW)):
+        if len(tree.cliques) == 1 and len(aims.margins) == 3 and not model.prior:
+            marginals, start, proof = scale_three(tree, aims.margins)
+        else:
+            marginals = tree.split(tree.added(base) if base else np.ones(tree.edges[-1]))
+            if (base or len(marginals) > 1) and tree.normalise(marginals) == -np.inf:
+                _diagnose(model, aims)
+            marginals, start, proof = scale(tree, marginals, aims.margins)
+        if proof is not None:
+            return marginals, Answer(start, np.zeros(0), proof, _method(tree))
         del marginals
-        return _newton(
-            model, _columns(model, one_way), tree, aims, base, potentials if sound else []
-        )
-    pairs = zip(tree.margins(marginals, model.margins), aims.margins, logs, strict=True)
-    proof = sum(float(abs((fitted - wanted.values) * log).sum()) for fitted, wanted, log in pairs)
-    return marginals, Answer(potentials, np.zeros(0), proof, _method(tree))
+    elif not model.prior:
+        start = [Subtable(scope, np.log(np.where(own > 0, own, 1))) for scope, own in one_way]
+    return _newton(model, _columns(model, one_way), tree, aims, base, start)
 
 
 def _method(tree: Tree) -> str:
     return "whole table" if len(tree.cliques) == 1 else "junction tree"
 
 
-def _one_way(aims: Aims) -> list[Subtable]:
-    holders = {variable: margin for margin in reversed(aims.margins) for variable in margin.scope}
+def _one_way(margins: Sequence[Subtable]) -> list[Subtable]:
+    holders = {variable: margin for margin in reversed(margins) for variable in margin.scope}
     return [Subtable((v,), sum_to(shares, scope, (v,))) for v, (scope, shares) in holders.items()]
 
 
@@ -111,7 +116,7 @@ def _columns(model: Model, one_way: Sequence[Subtable]) -> Columns:
     """The Hessian needs independent columns, and conjugate gradients do better on all cells."""
     if model.penalty.alpha:
         return model.basis
-    if bound_on_terms(model.margins) > 10 * MOST_EXPLICIT or len(model.basis) > MOST_EXPLICIT:
+    if not model.has_at_most(MOST_EXPLICIT):
         return Columns.of_margins(model.variables, model.margins)
     # A rare reference would make the other levels nearly dependent.
     reference = [*model.reference]

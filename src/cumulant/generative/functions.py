@@ -129,11 +129,8 @@ class Functions:
         shape = self._shape(scope, name)
         cells, values = combine(codes, shape), np.full(math.prod(shape), absent)
         values[cells] = column
-        if len(
-            rows := np.flatnonzero(
-                (values[cells] != column) & ~(np.isnan(column) & np.isnan(values[cells]))
-            )
-        ):
+        both_missing = np.isnan(column) & np.isnan(values[cells])
+        if len(rows := np.flatnonzero((values[cells] != column) & ~both_missing)):
             cell = self.variables.cell(scope, [own[rows[0]] for own in codes])
             raise InputError(
                 f"{name} must have one value for each cell, but has both "
@@ -150,6 +147,13 @@ class Functions:
             found = "missing" if math.isnan(value) else text.number(value)
             cell = self.variables.cell(part.scope, map(int, codes))
             raise InputError(f"{name} must be {rule}, but is {found} for {cell}")
+
+    def log_prior(self, prior: Any) -> Subtable:
+        scope, values = part = self.tabulate(prior, "the prior", absent=0.0)
+        valid = np.isfinite(values) & (values >= 0)
+        self.require(part, valid, "the prior", "finite and not negative")
+        with np.errstate(divide="ignore"):
+            return Subtable(scope, np.asarray(np.log(values)))
 
     def seed(self, counts: Counts) -> Subtable:
         """The log of a table that is to be scaled."""

@@ -1,6 +1,6 @@
 """`potts`: fields and couplings of sites that share a set of states."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,12 +13,12 @@ from cumulant.engine.likelihood import Penalty
 from cumulant.errors import BadValue, Infeasible, InputError
 from cumulant.generative.basis import Columns
 from cumulant.generative.counts import Counts
-from cumulant.generative.entry import Method, read_smoothing
 from cumulant.generative.model import Model
 from cumulant.generative.published import Published
 from cumulant.generative.reading import stated_levels
+from cumulant.generative.request import Method, read_smoothing
 from cumulant.generative.result import JointFit
-from cumulant.generative.spins import PairwiseFit, graph, pairwise_fit, read_samples, site_names
+from cumulant.generative.spins import PairwiseFit, Samples, graph, pairwise_fit, site_names
 from cumulant.generative.variables import Variables
 from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats
@@ -61,10 +61,9 @@ class PottsFit(PairwiseFit):
                 )
             if len(scope) == 2:
                 values = values - values.mean(axis=0)
+                values -= values.mean(axis=1, keepdims=True)
                 couplings[scope] = np.zeros((count, count))
-                couplings[scope][np.ix_(*(places[site] for site in scope))] = values - values.mean(
-                    axis=1, keepdims=True
-                )
+                couplings[scope][np.ix_(*(places[site] for site in scope))] = values
         gauged = np.full(fields.shape, -np.inf)
         for site, present in enumerate(places):
             gauged[site, present] = fields[site, present] - fields[site, present].mean()
@@ -139,6 +138,8 @@ def potts(
     >>> print(fit.couplings[0, 1].round(4).tolist())
     [[0.6931, -0.6931], [-0.6931, 0.6931]]
     """
+    if not isinstance(states, Iterable | None):
+        raise InputError(f"states must list the states, such as 'ACGT', but is {states!r:.60}")
     labels = None if states is None else stated_levels({"each site": [*states]})["each site"]
     data: Counts | Published
     if (samples is None) == (frequencies is None) or (
@@ -146,7 +147,7 @@ def potts(
     ) is not None:
         raise InputError("give samples with any `weights`, or else `frequencies` with any `total`")
     if samples is not None:
-        variables, data = _from_samples(samples, weights, labels)
+        variables, data = _from_samples(Samples.read(samples, weights), labels)
         margins = graph(variables, edges)
         singles = [data.table((site,)) for site in variables.everything]
     else:
@@ -162,27 +163,18 @@ def potts(
         tables, singles = _from_frequencies(variables, margins, table)
         data = Published(tables, None if total is None else positive(total, "total"), [])
     commonest = [int(own.argmax()) for own in singles]
-    model = Model(
-        variables,
-        margins,
-        [],
-        [],
-        commonest,
-        Penalty.of(alpha, l1_ratio),
-        read_smoothing(smoothing),
-    )
+    penalty = Penalty.of(alpha, l1_ratio)
+    model = Model(variables, margins, [], [], commonest, penalty, read_smoothing(smoothing))
     return PottsFit(pairwise_fit(model, data, method), variables.levels[0])
 
 
-def _from_samples(
-    samples: Any, weights: Any, states: list[Hashable] | None
-) -> tuple[Variables, Counts]:
-    names, matrix, library = read_samples(samples)
-    if matrix.dtype.kind in "fO":
-        for index in (
-            index for index, state in np.ndenumerate(matrix) if numbers.is_missing(state)
-        ):
+def _from_samples(samples: Samples, states: list[Hashable] | None) -> tuple[Variables, Counts]:
+    if samples.matrix.dtype.kind in "fO":
+        filled = samples.excused(~np.vectorize(numbers.is_missing, [bool])(samples.matrix))
+        if not filled.all():
+            index = tuple(np.argwhere(~filled)[0].tolist())
             raise BadValue("each state", "filled in", "missing", index)
+    matrix = samples.counting(samples.matrix)
     found, codes = np.unique(
         matrix.astype(str) if matrix.dtype == object else matrix, return_inverse=True
     )
@@ -192,9 +184,7 @@ def _from_samples(
             f"a Potts model can have at most {MOST_STATES} states, not {len(states):,}"
         )
     known = np.array(Variables(["a site"], [states]).codes(0, found.tolist()), dtype=np.uint8)
-    variables = Variables(names, [states] * len(names), library)
-    counts = None if weights is None else numbers.weights(weights, "weights", len(matrix)).copy()
-    return variables, Counts(variables.sizes, [*np.ascontiguousarray(known[codes.T])], counts)
+    return samples.counted(states, known[codes])
 
 
 def _from_frequencies(

@@ -21,7 +21,7 @@ from cumulant.engine.tables.triangulation import (
 from cumulant.errors import InputError
 from cumulant.features.base import Features
 from cumulant.features.dense import Dense
-from cumulant.generative.basis import Basis, Columns
+from cumulant.generative.basis import Basis, Columns, bound_on_terms
 from cumulant.generative.variables import Variables
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.tables import Scope, Subtable
@@ -55,6 +55,14 @@ class Model:
     @cached_property
     def basis(self) -> Basis:
         return Basis(self.variables, self.margins, self.reference)
+
+    @cached_property
+    def most_terms(self) -> int:
+        return bound_on_terms(self.margins)
+
+    def has_at_most(self, count: int) -> bool:
+        """Whether the basis is that small. One that is far larger is not listed to find out."""
+        return self.most_terms <= 10 * count and len(self.basis) <= count
 
     @property
     def scopes(self) -> list[Scope]:
@@ -131,12 +139,12 @@ class Model:
 
     def describe_shrinkage(self) -> list[str]:
         alpha, ratio = map(text.number, self.penalty)
-        lines = [f"Penalty on interactions: alpha {alpha}, l1_ratio {ratio}"] * bool(
-            self.penalty.alpha
-        )
-        return lines + [f"Smoothing: {text.number(self.smoothing)} imaginary observations"] * bool(
-            self.smoothing
-        )
+        lines = []
+        if self.penalty.alpha:
+            lines.append(f"Penalty on interactions: alpha {alpha}, l1_ratio {ratio}")
+        if self.smoothing:
+            lines.append(f"Smoothing: {text.number(self.smoothing)} imaginary observations")
+        return lines
 
 
 def _among(parts: Sequence[Subtable], others: Sequence[Subtable]) -> bool:

@@ -87,6 +87,18 @@ def levels_of(figures: Sequence[Figures], stated: Levels) -> Levels:
     return levels
 
 
+def seed_levels(figures: Sequence[Figures], stated: Levels) -> Levels:
+    """The levels for a seed in a data frame, whose own order says nothing of an array's."""
+    labelled = levels_of([one for one in figures if one.labels is not None], stated)
+    for one in figures:
+        if unnamed := [name for name in one.names if name not in labelled]:
+            raise InputError(
+                f"the margin of {one.margin.name} is an array, so give the order of the levels of "
+                f"{unnamed[0]} in `levels`, or map each level to its figure"
+            )
+    return labelled
+
+
 class Published(NamedTuple):
     """`margins` are shares that agree wherever they overlap. `total` is None if none was given."""
 

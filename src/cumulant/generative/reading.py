@@ -43,11 +43,23 @@ def as_table(data: Any, count: Any) -> tuple[Table, Any]:
     """The data as a long table, and its column of counts. pandas may hold levels in an index."""
     if type(data).__module__.startswith("pandas") and all(n is not None for n in data.index.names):
         if data.ndim == 2 and all(name is not None for name in data.columns.names):  # a crosstab
+            _require_no_totals(data)
             data = data.stack(level=[*range(data.columns.nlevels)]).dropna()
         if data.ndim == 1:
             count = "count" if count is None else count
             data = data.rename(count).reset_index()
     return Table(data), count
+
+
+def _require_no_totals(crosstab: Any) -> None:
+    cells, name = crosstab.to_numpy(), crosstab.index[-1] if len(crosstab) > 1 else None
+    label = name[0] if isinstance(name, tuple) else name
+    named = str(label).strip().casefold() in ("all", "total", "sum")
+    if named and cells.dtype.kind in "iuf" and np.allclose(cells[-1], np.nansum(cells[:-1], 0)):
+        raise InputError(
+            f"the row {label!r} of the table holds the totals of the others, and would count as "
+            "a level. Make the table with margins=False"
+        )
 
 
 def from_array(data: Any, levels: Levels, name: str = "the table") -> tuple[Variables, Counts]:

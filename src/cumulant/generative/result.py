@@ -20,7 +20,7 @@ from cumulant.generative.distribution import MOST_ENTRIES, JointDistribution
 from cumulant.generative.estimates import Estimates
 from cumulant.generative.fitting import Aims, Answer
 from cumulant.generative.goodness import Goodness
-from cumulant.generative.information import Information
+from cumulant.generative.information import MOST_PARAMETERS, Information
 from cumulant.generative.model import Model
 from cumulant.inputs.numbers import count_of
 from cumulant.numerics.arrays import Floats
@@ -325,7 +325,10 @@ class JointFit(Fit):
         return display.sections(self)
 
     def _columns(self) -> Mapping[str, Any]:
-        return self._inference.columns() if self._most_likely else super()._columns()
+        if self._counts is None:
+            return self._model.variables.columns("fitted", self.fitted)
+        errors = self._most_likely and self._parameters.information.size <= MOST_PARAMETERS
+        return self._inference.columns() if errors else super()._columns()
 
     def _details(self) -> dict[str, Any]:
         return display.details(self)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,45 +12,83 @@ from cumulant.engine.fit import Fit, Named
 from cumulant.errors import InputError, NoMaximum
 from cumulant.generative import emptied
 from cumulant.generative.counts import Counts
-from cumulant.generative.entry import Method, read_margins
 from cumulant.generative.exact import exact_fit
 from cumulant.generative.model import Model
 from cumulant.generative.pseudolikelihood import PseudolikelihoodFit, pseudolikelihood_fit
 from cumulant.generative.published import Published
 from cumulant.generative.reading import MOST_VARIABLES, is_array
+from cumulant.generative.request import Method, read_margins
 from cumulant.generative.result import JointFit
-from cumulant.generative.variables import Variables
+from cumulant.generative.variables import Variables, several
+from cumulant.inputs import numbers
 from cumulant.inputs.table import Table
+from cumulant.numerics.arrays import Floats, Mask
 from cumulant.numerics.tables import Scope
 from cumulant.weights.rows import choice
 
 
-def read_samples(samples: Any) -> tuple[list[Hashable], NDArray[Any], str]:
-    """The sites' names, a matrix with a row for each sample, and the library of any data frame."""
-    if not is_array(samples):
-        table = Table(samples)
-        columns = [table.factor(name) for name in table.names]
-        matrix = np.column_stack([np.array(labels)[codes] for codes, labels in columns])
-        return table.names, matrix, table.library
+class Samples(NamedTuple):
+    """A row for each sample and a column for each site. `library` is that of any data frame."""
+
+    matrix: NDArray[Any]
+    weights: Floats | None
+    names: list[Hashable]
+    library: str
+
+    @classmethod
+    def read(cls, samples: Any, weights: Any) -> Samples:
+        """For a data frame, the `weights` may be the name of a column."""
+        if is_array(samples) or len(getattr(samples, "shape", ())) == 1:
+            matrix = _matrix(samples)
+            names, library = site_names(matrix.shape[1]), "polars"
+        else:
+            table = Table(samples)
+            names, library = table.names, table.library
+            if isinstance(weights, str):
+                names, weights = [name for name in names if name != weights], table.values(weights)
+            if not names:
+                raise InputError("the samples have no column for a site")
+            columns = map(table.factor, names)
+            matrix = np.column_stack([np.array(labels)[codes] for codes, labels in columns])
+        if weights is not None:
+            weights = numbers.weights(weights, "weights", len(matrix)).copy()
+        return cls(matrix, weights, names, library)
+
+    def counting(self, values: NDArray[Any]) -> NDArray[Any]:
+        """The rows of `values` that have weight."""
+        return values if self.weights is None or self.weights.all() else values[self.weights > 0]
+
+    def excused(self, valid: Mask) -> Mask:
+        """`valid`, and anything in a row without weight."""
+        return valid if self.weights is None else valid | (self.weights == 0)[:, None]
+
+    def counted(self, levels: Sequence[Hashable], codes: NDArray[Any]) -> tuple[Variables, Counts]:
+        """From the `codes` of the rows that have weight."""
+        variables = Variables(self.names, [levels] * len(self.names), self.library)
+        weights = None if self.weights is None else self.counting(self.weights)
+        return variables, Counts(variables.sizes, [*np.ascontiguousarray(codes.T)], weights)
+
+
+def _matrix(samples: Any) -> NDArray[Any]:
     try:
         matrix = np.asarray(samples)
     except ValueError:
         raise InputError("the samples must be rows of equal length") from None
-    if matrix.ndim == 1 and matrix.dtype.kind == "U":  # aligned sequences
+    if matrix.ndim == 1 and len(matrix) and all(isinstance(one, str) for one in matrix):
+        matrix = np.array(matrix.tolist()) if matrix.dtype.kind != "U" else matrix
         if len(lengths := set(np.strings.str_len(matrix).tolist())) > 1:
             raise InputError(
                 f"the sequences must be equally long, but have from {min(lengths):,} to "
                 f"{max(lengths):,} letters"
             )
-        matrix = (
-            np.ascontiguousarray(matrix, f"U{max(lengths)}").view("U1").reshape(len(matrix), -1)
-        )
+        letters = np.ascontiguousarray(matrix, f"U{max(lengths)}").view("U1")
+        matrix = letters.reshape(len(matrix), -1)[:, : max(lengths)]
     if matrix.ndim != 2 or not matrix.size:
         raise InputError(
             "the samples must have a row for each sample and a column for each site, but have "
             f"shape {matrix.shape}"
         )
-    return site_names(matrix.shape[1]), matrix, "polars"
+    return matrix
 
 
 def site_names(count: int) -> list[Hashable]:
@@ -63,7 +101,9 @@ def graph(variables: Variables, edges: Any) -> list[Scope]:
     """The margins of a model with couplings along `edges`, or between all sites."""
     if edges is None:
         return read_margins(variables, None, 2)
-    pairs = edges.tolist() if isinstance(edges, np.ndarray) else [*getattr(edges, "edges", edges)]
+    pairs = (
+        edges.tolist() if isinstance(edges, np.ndarray) else several(getattr(edges, "edges", edges))
+    )
     if wrong := [pair for pair in pairs if np.shape(pair) != (2,)]:
         raise InputError(
             f"`edges` must list pairs of sites, such as [(0, 1), (1, 2)], but has {wrong[0]!r:.60}"
@@ -103,6 +143,11 @@ class PairwiseFit(Fit):
         return self.joint.distribution
 
     @property
+    def coefficients(self) -> Named:
+        """The fields and then the couplings, by name."""
+        return self.multipliers
+
+    @property
     def exact(self) -> bool:
         """Whether this is the maximum-entropy distribution itself."""
         return self.joint.exact
@@ -127,7 +172,6 @@ class PairwiseFit(Fit):
         sampled = not isinstance(fit, JointFit) or fit._counts is not None
         source = f"{text.number(fit.total, 12)} samples" if sampled else "moments"
         lines = [f"{title} of {count:,} sites from {source} ({fit.method})"]
-        lines += [
-            "This is not the exact fit: its moments are near those of the data, not equal to them."
-        ] * (not self.exact)
+        if not self.exact:
+            lines.append("This is not the exact fit: its moments are only near those of the data.")
         return "\n".join(lines)

@@ -14,11 +14,11 @@ from cumulant.engine.likelihood import Penalty
 from cumulant.errors import Infeasible, InputError, NoMaximum
 from cumulant.generative.counts import Counts
 from cumulant.generative.display import coefficient_table, is_modest
-from cumulant.generative.entry import Method, read_smoothing
 from cumulant.generative.model import Model
 from cumulant.generative.published import Published
+from cumulant.generative.request import Method, read_smoothing
 from cumulant.generative.result import JointFit
-from cumulant.generative.spins import PairwiseFit, graph, pairwise_fit, read_samples, site_names
+from cumulant.generative.spins import PairwiseFit, Samples, graph, pairwise_fit, site_names
 from cumulant.generative.variables import Variables
 from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats, Integers
@@ -44,8 +44,8 @@ class IsingFit(PairwiseFit):
 
     @cached_property
     def _pairs(self) -> Integers:
-        terms = self.joint._model.basis.scopes
-        return np.array([term for term in terms if len(term) == 2], dtype=np.intp).reshape(-1, 2).T
+        model = self.joint._model
+        return np.array(model.basis.scopes[len(model.reference) :], np.intp).reshape(-1, 2).T
 
     def _converted(self, values: Floats) -> Floats:
         """Parameters for 0 and 1, along the first axis, as those for the spins: x = (s + 1) / 2."""
@@ -64,21 +64,23 @@ class IsingFit(PairwiseFit):
         return values[:count].copy(), matrix
 
     @cached_property
+    def _values(self) -> Floats:
+        return self._converted(self.joint._estimates)
+
+    @cached_property
     def multipliers(self) -> Named:
         """The fields by the names of their sites, and then the couplings as `a:b`."""
         model = self.joint._model
-        return Named(
-            [*map(model.variables.name, model.basis.scopes)], self._converted(self.joint._estimates)
-        )
+        return Named([*map(model.variables.name, model.basis.scopes)], self._values)
 
     @property
     def fields(self) -> Floats:
-        return self._arranged(np.asarray(self.multipliers))[0]
+        return self._arranged(self._values)[0]
 
     @property
     def couplings(self) -> Floats:
         """A symmetric matrix, with 0 on the diagonal. Each pair counts once in the exponent."""
-        return self._arranged(np.asarray(self.multipliers))[1]
+        return self._arranged(self._values)[1]
 
     def _exact(self, what: str) -> JointFit:
         if not isinstance(self.joint, JointFit):
@@ -88,14 +90,20 @@ class IsingFit(PairwiseFit):
     @cached_property
     def _inference(self) -> Inference:
         covariance = self._converted(self._converted(self._exact("standard errors").covariance()).T)
-        return Inference(
-            [*self.multipliers], np.asarray(self.multipliers), {"classical": covariance}
-        )
+        return Inference([*self.multipliers], self._values, {"classical": covariance})
 
     @property
     def stderr(self) -> Named:
         """Standard errors, under the names of the `multipliers`."""
         return self._inference.stderr()
+
+    def covariance(self) -> Floats:
+        """The covariance matrix of the `coefficients`."""
+        return self._inference.covariance()
+
+    def intervals(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
+        """Wald intervals for the `coefficients`."""
+        return self._inference.intervals(level)
 
     @property
     def log_partition(self) -> float:
@@ -162,7 +170,7 @@ def ising(
     if samples is not None:
         if any(one is not None for one in (means, correlations, kind, total)):
             raise InputError("give samples, or else `means` and `correlations`, but not both")
-        variables, data = _from_samples(samples, weights)
+        variables, data = _from_samples(Samples.read(samples, weights))
         margins = graph(variables, edges)
         filled = _states_seen(data)
     else:
@@ -205,22 +213,17 @@ def _spins(spins: Any) -> Spins:
     raise InputError(f"spins must be (0, 1) or (-1, 1), not {spins!r:.60}")
 
 
-def _from_samples(samples: Any, weights: Any) -> tuple[Variables, Counts]:
-    names, matrix, library = read_samples(samples)
-    values = numbers.as_real(matrix, "the samples")
-    low, high = -1 if values.min() == -1 else 0, values == 1
-    numbers.require(values, high | (values == low), "each spin", f"{low} or 1")
-    variables = Variables(names, [[low, 1]] * len(names), library)
-    counts = None if weights is None else numbers.weights(weights, "weights", len(values)).copy()
-    return variables, Counts(
-        variables.sizes, [*np.ascontiguousarray(high.T).view(np.uint8)], counts
-    )
+def _from_samples(samples: Samples) -> tuple[Variables, Counts]:
+    values = numbers.as_real(samples.matrix, "the samples")
+    low, high = -1 if samples.counting(values).min() == -1 else 0, values == 1
+    numbers.require(values, samples.excused(high | (values == low)), "each spin", f"{low} or 1")
+    return samples.counted([low, 1], samples.counting(high).view(np.uint8))
 
 
 def _states_seen(counts: Counts) -> Any:
     """For each spin, whether it is ever down, and whether it is ever up."""
-    up = np.asarray(counts.codes)[:, slice(None) if counts.weights is None else counts.weights > 0]
-    return np.column_stack([up.min(axis=1) == 0, up.max(axis=1) == 1])
+    up = np.array(counts.codes).view(np.bool_)
+    return np.column_stack([~up.all(axis=1), up.any(axis=1)]).tolist()
 
 
 def _from_moments(
@@ -248,9 +251,8 @@ def _from_moments(
         table = singles[scope[0]]
         if len(scope) == 2:
             product = np.outer(table, singles[scope[1]])
-            table = product + (matrix[scope] * scale[scope] + shift[scope]) * np.array(
-                [[1, -1], [-1, 1]]
-            )
+            covariance = matrix[scope] * scale[scope] + shift[scope]
+            table = product + covariance * np.array([[1, -1], [-1, 1]])
             if table.min() < -1e-14:
                 ends = (
                     np.array([-product.diagonal().min(), product[::-1].diagonal().min()])

@@ -149,6 +149,12 @@ class Variables:
             return pa.table({own.name: own.to_arrow() for own in frame})
         return frame
 
+    def columns(self, title: str, figures: Any) -> dict[str, Any]:
+        """The labels of every cell, and then its one of the `figures`."""
+        cells = zip(self.names, self.levels, self.all_cells(), strict=True)
+        labels = {str(name): _series(levels).to_numpy()[own] for name, levels, own in cells}
+        return labels | {self._unused(title): np.ravel(figures)}
+
     def _unused(self, name: str) -> str:
         return self._unused(f"{name}_") if name in self else name
 

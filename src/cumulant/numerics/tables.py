@@ -33,7 +33,7 @@ class Subtable(NamedTuple):
 
 
 def axes_outside(scope: Scope, kept: Scope) -> tuple[int, ...]:
-    return tuple(axis for axis, variable in enumerate(scope) if variable not in kept)
+    return tuple([axis for axis, variable in enumerate(scope) if variable not in kept])
 
 
 def sum_to(table: NDArray[Any], scope: Scope, kept: Scope) -> NDArray[Any]:
@@ -53,6 +53,25 @@ def sum_to(table: NDArray[Any], scope: Scope, kept: Scope) -> NDArray[Any]:
         else:
             table = np.einsum("ijk->ik", table.reshape(before, size, -1))
     return table.reshape(final)
+
+
+def contracted(first: Subtable, second: Subtable, kept: Scope) -> Subtable:
+    """The sums of the product of two tables onto those of the variables `kept` that they have."""
+    sizes = {v: n for s, values in (first, second) for v, n in zip(s, values.shape, strict=True)}
+    shared = [v for v in first.scope if v in second.scope]
+    batch, inner = [v for v in shared if v in kept], [v for v in shared if v not in kept]
+    left, right = ([v for v in s if v in kept and v not in shared] for s, _ in (first, second))
+
+    def stacked(part: Subtable, *groups: list[int]) -> Floats:
+        order = [variable for group in groups for variable in group]
+        values = sum_to(part.values, part.scope, scope := tuple(sorted(order)))
+        shape = [math.prod([sizes[variable] for variable in group]) for group in groups]
+        return values.transpose([*map(scope.index, order)]).reshape(shape)
+
+    order = [*batch, *left, *right]
+    values = stacked(first, batch, left, inner) @ stacked(second, batch, inner, right)
+    scope, values = tuple(sorted(order)), values.reshape([sizes[variable] for variable in order])
+    return Subtable(scope, values.transpose([*map(order.index, scope)]))
 
 
 def spread(part: Subtable, scope: Scope, shape: Sequence[int]) -> NDArray[Any]:

@@ -1,6 +1,6 @@
 """`kl`, for members of families and for the distributions that `maxent` gives."""
 
-from typing import Any
+from typing import Any, cast
 
 from cumulant.errors import InputError
 from cumulant.families import family as families
@@ -11,7 +11,6 @@ lazy from cumulant.families.bounded.von_mises import VonMises
 lazy from cumulant.supports.defined import Defined
 lazy from cumulant.supports.density import Density
 lazy from cumulant.supports.distribution import FiniteDistribution
-lazy from cumulant.supports.draws import WeightedDraws
 lazy from cumulant.supports.entry import maxent
 lazy from cumulant.supports.spaces import Circle, Integers, Interval
 
@@ -20,7 +19,8 @@ def kl(p: Any, q: Any) -> Reals:
     """KL(p ‖ q) in nats.
 
     Give two members of one family, whose batches broadcast. Or let either be the `distribution` of
-    a `maxent` fit, and the other any distribution on the same kind of support.
+    a `maxent` fit, and the other any distribution on the same kind of support. Or give two
+    distributions from `joint`.
 
     >>> import cumulant as cm
     >>> print(cm.kl(cm.Normal(mean=0, sd=1), cm.Normal(mean=2, sd=1)))
@@ -28,12 +28,12 @@ def kl(p: Any, q: Any) -> Reals:
     """
     if isinstance(p, Family) and isinstance(q, Family):
         return families.kl(p, q)
-    if isinstance(p, Density | FiniteDistribution | WeightedDraws):
-        return p.kl(q)
+    if not isinstance(p, Family | type) and hasattr(p, "kl"):
+        return cast(Reals, p.kl(q))
     if isinstance(p, Family) and isinstance(q, Density | FiniteDistribution):
         return _as_fitted(p, q).kl(q)
     raise InputError(
-        "kl needs two members of one family, or the `distribution` of a maxent fit, "
+        "kl needs two members of one family, or the `distribution` of a fit, "
         f"but got {p!r:.60} and {q!r:.60}"
     )
 

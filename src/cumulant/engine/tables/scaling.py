@@ -13,7 +13,7 @@ import numpy as np
 from cumulant.engine.tables.tree import Tables, Tree
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import fold
-from cumulant.numerics.tables import Group, Scope, Subtable, quotient, spread, sum_to
+from cumulant.numerics.tables import Group, Scope, Subtable, contracted, quotient, spread, sum_to
 
 # The share of its own size by which a cell of a margin may miss.
 TOLERANCE = 1e-11
@@ -26,16 +26,29 @@ SLAB_CELLS = 2**17
 
 
 class Scaled(NamedTuple):
-    """The log of the factor that each margin applied, and whether all margins are met."""
+    """The cliques' marginals, and the log of each margin's factor if all are finite.
 
-    logs: list[Floats]
-    converged: bool
+    The duality `gap` is None unless all margins are met.
+    """
+
+    marginals: Tables
+    logs: list[Subtable]
+    gap: float | None
 
 
 def scale(tree: Tree, marginals: Tables, margins: Sequence[Subtable]) -> Scaled:
     """Move the cliques' `marginals`, in place, towards having the `margins`."""
-    sweep = _Sweep(tree, marginals, margins)
+    return _settled(_Passes(tree, marginals, margins))
+
+
+def scale_three(whole: Tree, margins: Sequence[Subtable]) -> Scaled:
+    """The same from an even table, for three margins."""
+    return _settled(_Products(whole, margins))
+
+
+def _settled(sweep: _Passes | _Products) -> Scaled:
     misses: list[float] = []
+    margins = sweep.margins
     steady, cells = 0, sum(margin.values.size for margin in margins)
     patience = min(max(cells // 25, LEAST_PATIENCE), MOST_PATIENCE)
     with np.errstate(all="ignore"):
@@ -45,9 +58,13 @@ def scale(tree: Tree, marginals: Tables, margins: Sequence[Subtable]) -> Scaled:
                 break
             if len(margins) == 2 and (steady := steady + 1) > 3 and misses[-3] < NEAR:
                 sweep.reach, steady = _reach(sweep.reach, math.sqrt(miss / misses[-3])), 0
-        sweep.finish()
-        logs = [np.log(factor) for factor in sweep.factors]
-    return Scaled(logs, miss <= TOLERANCE and all(np.isfinite(log).all() for log in logs))
+        marginals, fitted = sweep.finish()
+        logs = [Subtable(m.scope, np.log(f)) for m, f in zip(margins, sweep.factors, strict=True)]
+    if not all(np.isfinite(log.values).all() for log in logs):
+        return Scaled(marginals, [], None)
+    triples = zip(fitted, margins, logs, strict=True)
+    gap = sum(float(abs((own - wanted.values) * log.values).sum()) for own, wanted, log in triples)
+    return Scaled(marginals, logs, gap if miss <= TOLERANCE else None)
 
 
 def _reach(reach: float, rate: float) -> float:
@@ -63,22 +80,69 @@ def _reach(reach: float, rate: float) -> float:
 
 
 class _Sweep:
+    """The factor that each margin has applied. Each step is `reach` times the exact one."""
+
+    def __init__(self, tree: Tree, margins: Sequence[Subtable]) -> None:
+        self.tree, self.margins, self.reach = tree, margins, 1.0
+        self.factors = [np.ones(target.shape) for _, target in margins]
+        # Adding 1 to both sides where a target is 0 makes the ratio 1 there.
+        self.empty = [None if target.all() else target == 0 for _, target in margins]
+        self.misses: list[float] = []
+
+    def step(self, number: int, sums: Floats) -> Floats:
+        """The ratio by which to scale a margin that has these `sums`."""
+        target, empty = self.margins[number].values, self.empty[number]
+        ratio: Floats = target / sums if empty is None else (target + empty) / (sums + empty)
+        self.misses.append(abs(ratio - 1).max())
+        if self.reach > 1 and self.misses[-1] < 2 * NEAR:
+            ratio **= self.reach
+        self.factors[number] *= ratio
+        return ratio
+
+
+class _Products(_Sweep):
+    """With three factors, a margin is its own times a matrix product of the other two.
+
+    So no table is made until the end.
+    """
+
+    def run(self) -> float:
+        """One sweep, and the worst miss that it met."""
+        self.misses = []
+        for number in range(3):
+            self.step(number, self._sums(number))
+        return float(np.max(self.misses))
+
+    def finish(self) -> tuple[Tables, list[Floats]]:
+        """The cliques' marginals, and the margins that they have."""
+        scope = self.tree.cliques[0]
+        first, second, third = (self._factor(number).on(scope) for number in range(3))
+        table = np.multiply(first, second, out=np.empty(self.tree.shape(scope)))
+        table *= third
+        return [table], [*map(self._sums, range(3))]
+
+    def _factor(self, number: int) -> Subtable:
+        factor, empty = self.factors[number], self.empty[number]
+        return Subtable(self.margins[number].scope, factor if empty is None else factor * ~empty)
+
+    def _sums(self, number: int) -> Floats:
+        own, first, second = (self._factor((number + turn) % 3) for turn in range(3))
+        free = tuple({*self.tree.cliques[0]}.difference(own.scope, first.scope, second.scope))
+        others = contracted(first, second, own.scope).on(own.scope)
+        return np.asarray(own.values * others * math.prod(self.tree.shape(free)))
+
+
+class _Passes(_Sweep):
     """Only the clique at hand is up to date, and a move to its neighbour carries the change.
 
-    Each step is `reach` times the exact one. The `pending` one is applied by the next pass.
+    The `pending` step is applied by the next pass.
     """
 
     def __init__(self, tree: Tree, marginals: Tables, margins: Sequence[Subtable]) -> None:
-        self.tree, self.marginals = tree, marginals
-        self.targets = [margin.values for margin in margins]
+        super().__init__(tree, margins)
+        self.marginals, self.tour = marginals, [*_tour(tree)]
         self.groups = tree.groups([margin.scope for margin in margins])
-        self.factors = [np.ones(target.shape) for target in self.targets]
-        # Adding 1 to both sides where a target is 0 makes the ratio 1 there.
-        self.empty = [None if target.all() else target == 0 for target in self.targets]
-        self.tour = [*_tour(tree)]
-        self.reach = 1.0
         self.pending: Subtable | None = None
-        self.misses: list[float] = []
 
     def run(self) -> float:
         """One sweep, and the worst miss that it met."""
@@ -90,12 +154,13 @@ class _Sweep:
                 self._fit(self.marginals[number], self.groups[number])
         return float(np.max(self.misses))
 
-    def finish(self) -> None:
-        """Bring every clique up to date."""
+    def finish(self) -> tuple[Tables, list[Floats]]:
+        """The cliques' marginals, all up to date, and the margins that they have."""
         self._settle(self.marginals[0], self.tree.cliques[0])
         for number, table in [*enumerate(self.marginals)][1:]:
             self._move(self.tree.parents[number], number)
             self._settle(table, self.tree.cliques[number])
+        return self.marginals, self.tree.margins(self.marginals, [m.scope for m in self.margins])
 
     def _settle(self, table: Floats, scope: Scope, kept: Scope | None = None) -> Floats:
         pending, self.pending = self.pending, None
@@ -110,13 +175,7 @@ class _Sweep:
 
     def _fit(self, table: Floats, group: Group) -> None:
         for number, scope in group.own.items():
-            target, sums = self.targets[number], self._settle(table, group.scope, scope)
-            empty = self.empty[number]
-            ratio = target / sums if empty is None else (target + empty) / (sums + empty)
-            self.misses.append(abs(ratio - 1).max())
-            if self.reach > 1 and self.misses[-1] < 2 * NEAR:
-                ratio **= self.reach
-            self.factors[number] *= ratio
+            ratio = self.step(number, self._settle(table, group.scope, scope))
             self.pending = Subtable(scope, ratio)
         for inner in group.inner:
             before = self._settle(table, group.scope, inner.scope)

@@ -76,6 +76,8 @@ class Tree:
 
     def groups(self, margins: Sequence[Scope]) -> list[Group]:
         """For each clique, a plan for the margins whose home it is."""
+        if len(self.cliques) == 1:
+            return [grouped(self.sizes, self.cliques[0], dict(enumerate(margins)))]
         own: list[dict[int, Scope]] = [{} for _ in self.cliques]
         for number, margin in enumerate(margins):
             own[self.home(margin) or 0][number] = margin

@@ -32,8 +32,10 @@ def maximal(scopes: Iterable[Scope]) -> list[Scope]:
     """The scopes that are inside no other, in the order of their first appearance."""
     distinct = [*dict.fromkeys(scopes)]
     longest = max(map(len, distinct), default=0)
+    if min(map(len, distinct), default=0) == longest:
+        return distinct
     holders = defaultdict(list)
-    for scope in distinct if any(len(scope) < longest for scope in distinct) else ():
+    for scope in distinct:
         for variable in scope:
             holders[variable].append(scope)
 

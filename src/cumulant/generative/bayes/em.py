@@ -144,12 +144,8 @@ def _by_newton(
             continue
         own, square, scale = np.ix_(classes, linked), np.ix_(linked, linked), np.sqrt(unit[linked])
         view = partial(_viewed, classes, linked, scale, counts[classes].sum())
-        laws = observed.climb(
-            lambda work, view=view: over(partial(view, work), added),
-            means[own] / scale,
-            covariance[square] / np.outer(scale, scale),
-            task.var_smoothing,
-        )
+        start = means[own] / scale, covariance[square] / np.outer(scale, scale)
+        laws = observed.climb(partial(_summed, over, view), *start, task.var_smoothing)
         for number, law in enumerate(laws):
             factor = law.factor * scale[:, None]
             means[own], covariance[square] = law.means * scale, factor @ factor.T
@@ -157,6 +153,10 @@ def _by_newton(
             if number == _MOST_NEWTON_STEPS:
                 raise _unsettled(task, columns)
     return means, covariances
+
+
+def _summed(over: Callable[..., Any], view: Callable[..., Any], work: Any) -> Any:
+    return over(partial(view, work), added)
 
 
 def _viewed(

@@ -86,7 +86,7 @@ def _steps(summed: Summed, law: Law, floor: float, tolerance: float) -> Iterator
         slopes = gradient @ directions
         # At a saddle there is no slope to follow, but either way leads up.
         slopes = np.where(bends < -1e-9, np.copysign(abs(slopes) - bends / 10, slopes), slopes)
-        gain = slopes @ (slopes / (abs(bends) + 1e-12))
+        gain = float(slopes @ (slopes / (abs(bends) + 1e-12)))
         if gain < tolerance or last <= gain < _NOISE / 100:
             return
         # Rows that lie in a subspace can leave a level ridge, of which any point will do.
@@ -119,7 +119,7 @@ def _whitened(law: Law, k: int, rows: Rows) -> Iterator[tuple[Floats, Floats, Fl
 
 def _value(law: Law, classes: Sequence[Rows]) -> float:
     runs = (run for k, rows in enumerate(classes) for run in _whitened(law, k, rows))
-    return sum(weights @ logs for weights, _, _, logs in runs)
+    return sum(float(weights @ logs) for weights, _, _, logs in runs)
 
 
 def _slopes(law: Law, classes: Sequence[Rows]) -> tuple[Floats, ...]:
