@@ -5,23 +5,19 @@ that varies far more between cases than within them, and makes one that does not
 """
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 lazy from scipy import sparse
 
 from cumulant.engine.cases import ManyCases
+from cumulant.engine.outliers import ordinary_rows
 from cumulant.errors import InputError
 from cumulant.features.base import Features
 from cumulant.features.sparse import Sparse
 from cumulant.numerics import segments
 from cumulant.numerics.arrays import EPSILON, Floats, Integers
 
-# Beyond this factor from 1, a feature's square or its coefficient's variance leaves float64.
-WIDEST_SCALE = 1e120
-# A value this many times the small ones of its column is an outlier.
-_OUTLIER = 1e4
 # An anchor that scores this far below the best row starts to cost the others their digits.
 _FAR = 1e3
 
@@ -51,15 +47,8 @@ class Candidates(NamedTuple):
 
     def without_outliers(self) -> tuple[ManyCases, Floats]:
         """The cases less their rows with outliers, and the error in what varies among the rest."""
-        sizes = abs(sparse.csc_array(self.features.block(slice(0, self.features.rows)).matrix()))
-        sizes.eliminate_zeros()
-        kept = np.ones(self.features.rows, dtype=np.bool_)
-        for start, stop in pairwise(sizes.indptr):
-            if (values := sizes.data[start:stop]).size:
-                kept[sizes.indices[start:stop][values > _OUTLIER * np.quantile(values, 0.1)]] = (
-                    False
-                )
-        varies = sizes.sign()
+        kept = ordinary_rows(self.features)
+        varies = abs(sparse.csc_array(self.features.matrix())).sign()
         given = kept @ abs(self.given()).multiply(varies) / np.maximum(kept @ varies, 1)
         cases = ManyCases(self.features, self.edges, np.ones(len(self.edges) - 1))
         return cases.restricted(np.flatnonzero(kept)), 4 * EPSILON * given
@@ -72,17 +61,6 @@ class Candidates(NamedTuple):
         if not np.isfinite(scores).all():
             raise InputError("the features times their coefficients are too large for a float")
         return scores
-
-
-def rounding_of(names: Sequence[str], sizes: Floats) -> Floats:
-    """The error in features of these `sizes`. Raises if one is too large or small to be fitted."""
-    valid = (sizes == 0) | ((sizes > 1 / WIDEST_SCALE) & (sizes < WIDEST_SCALE))
-    if not valid.all():
-        raise InputError(
-            f"the values of {names[int(np.argmin(valid))]} must have a size between "
-            f"{1 / WIDEST_SCALE:g} and {WIDEST_SCALE:g}; rescale them"
-        )
-    return 4 * EPSILON * sizes
 
 
 def log_probabilities(

@@ -3,22 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
-import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from cumulant import text
 from cumulant.discriminative import training
 from cumulant.discriminative.linear import LinearClassifier
 from cumulant.discriminative.training import Training
-from cumulant.engine.classes.problem import Classification
-from cumulant.engine.classes.unpenalised import most_likely_classes
 from cumulant.engine.fit import Named
 from cumulant.engine.inference import Inference, Kind
 from cumulant.engine.likelihood import Penalty
 from cumulant.errors import InputError
-from cumulant.numerics.arrays import Integers
+from cumulant.numerics.arrays import Floats
 from cumulant.shards.kinds import is_large
 from cumulant.storage.kinds import register
+from cumulant.tabular import Columns
 lazy from cumulant.discriminative.spread_training import SpreadTraining
 lazy from cumulant.shards.calls import examples
 lazy from cumulant.shards.rowsets import Rowset
@@ -76,38 +74,26 @@ class MaxentClassifier(LinearClassifier):
         intercept = training.truth(self.fit_intercept, "fit_intercept")
         if alpha and clusters is not None:
             raise InputError("clusters are for standard errors, which need alpha=0")
-        if is_large(X) or isinstance(y, str):
-            found = examples(X, {"y": y, "sample_weight": sample_weight, "clusters": clusters})
-            if not isinstance(found, Rowset):
-                return self._fit_shards(found, alpha, l1_ratio, intercept, clusters is not None)
-            X, (y, sample_weight, clusters) = found
-        data = Training.read(X, y, sample_weight, self.class_weight, self.words, alpha > 0)
-        labels, classes = data.outcomes
-        rows, inference = (data.features, labels, data.weights), None
+        data = self._read(X, y, sample_weight, clusters, alpha > 0, intercept)
         if alpha:
-            answer = Classification(*rows, len(classes), intercept).fit(alpha, l1_ratio)
+            with training.blaming_outliers(data.features, data.encoder):
+                answer, inference = data.problem.fit(alpha, l1_ratio), None
         else:
-            names = data.encoder.names, [*map(str, classes.tolist())]
-            codes = None if clusters is None else _cluster_codes(clusters, data)
-            answer, inference = most_likely_classes(*rows, intercept, *names, codes)
-        self._adopt(data.encoder, classes, answer)
+            answer, inference = data.most_likely([*map(str, data.classes.tolist())])
+        self._adopt(data.encoder, data.classes, answer)
         self.inference_: Inference | None = inference
         return self
 
-    def _fit_shards(
-        self, shards: Any, alpha: float, l1_ratio: float, intercept: bool, clustered: bool
-    ) -> Self:
-        data = SpreadTraining.read(shards, self.class_weight, self.words, alpha > 0, intercept)
-        if alpha:
-            answer, inference = data.problem.fit(alpha, l1_ratio), None
-        else:
-            names = data.encoder.names, [*map(str, data.classes.tolist())]
-            answer, inference = data.problem.most_likely(
-                *names, data.clusters if clustered else None
-            )
-        self._adopt(data.encoder, data.classes, answer)
-        self.inference_ = inference
-        return self
+    def _read(
+        self, x: Any, y: Any, weights: Any, clusters: Any, penalised: bool, intercept: bool
+    ) -> Training | SpreadTraining:
+        settings = self.class_weight, self.words, penalised, intercept
+        if is_large(x) or isinstance(y, str):
+            found = examples(x, {"y": y, "sample_weight": weights, "clusters": clusters})
+            if not isinstance(found, Rowset):
+                return SpreadTraining.read(found, *settings, clustered=clusters is not None)
+            x, (y, weights, clusters) = found
+        return Training.read(x, y, weights, *settings, clusters)
 
     def _inference(self) -> Inference:
         check_is_fitted(self)
@@ -119,18 +105,29 @@ class MaxentClassifier(LinearClassifier):
         """The "classical", "robust" or "clustered" standard errors of a fit with `alpha=0`."""
         return self._inference().stderr(kind)
 
+    def covariance(self, kind: Kind = "classical") -> Floats:
+        """The covariance matrix of the coefficients that `stderr` names."""
+        return self._inference().covariance(kind)
+
+    def intervals(
+        self, level: float = 0.95, kind: Kind = "classical"
+    ) -> dict[str, tuple[float, float]]:
+        """Wald confidence intervals of a fit with `alpha=0`."""
+        return self._inference().intervals(level, kind)
+
+    def _columns(self) -> Columns:
+        columns = super()._columns()
+        if self.inference_ is None:
+            return columns
+        # The first class is the reference, whose coefficients are not estimated.
+        tests, count = self.inference_.columns(), len(self.inference_.names)
+        return {"class": columns["class"][-count:], **tests, "name": columns["name"][-count:]}
+
     def summary(self, kind: Kind = "classical") -> str:
         """The coefficients of a fit with `alpha=0`, with standard errors, tests and intervals."""
         table = self._inference().table(kind)
         likelihood = text.number(self.log_likelihood_, 9)
         return f"Log-odds against {self.classes_[0]}\n\n{table}\n\nlog-likelihood {likelihood}"
-
-
-def _cluster_codes(clusters: Any, data: Training) -> Integers:
-    groups = training.distinct(np.asarray(clusters, dtype=object), "clusters").labels
-    if len(groups) != data.given:
-        raise InputError(f"clusters has {len(groups):,} values where {data.given:,} are needed")
-    return np.unique(groups[data.rows], return_inverse=True)[1]
 
 
 def _dump(model: MaxentClassifier) -> dict[str, Any]:

@@ -30,6 +30,7 @@ def learn_term(
     if words:
         return Words(name, _words(table, name, rows)["word"].unique().sort().to_list())
     if table.is_numeric(name):
+        require_exact(table.values(name), f"column {name!r}")
         return Number(name)
     dtype = _series(table, name).dtype
     codes, labels = table.factor(name)
@@ -45,6 +46,21 @@ def learn_term(
     if not states_order(table, name):
         levels.sort()
     return Category(name, levels, not penalised)
+
+
+def require_exact(values: Any, name: str) -> None:
+    """Raise if whole numbers differ by so little, for their size, that floats would blur them."""
+    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8 or not values.size:
+        return
+    if int(values.min()) >= -(2**53) and int(values.max()) <= 2**53:
+        return
+    for column in values.reshape(len(values), -1).T:
+        least, most = int(column.min()), int(column.max())
+        if (size := max(most, -least)) > 2**53 and 0 < most - least < 1e-10 * size:
+            raise InputError(
+                f"{name} has whole numbers above 2^53 that differ only in digits that a float "
+                f"drops. Subtract {least} from them"
+            )
 
 
 def states_order(table: Table, name: Hashable) -> bool:

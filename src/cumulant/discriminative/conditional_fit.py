@@ -9,9 +9,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from cumulant import text
-from cumulant.discriminative.candidates import Candidates, rounding_of
+from cumulant.discriminative.candidates import Candidates
 from cumulant.engine.cases import ManyCases
-from cumulant.engine.estimability import Unidentified, require_identified
+from cumulant.engine.estimability import Unidentified, look_past_outliers, rounding_of
 from cumulant.engine.fit import Fit, Named
 from cumulant.engine.inference import Inference, Kind, Meats, infer, meats
 from cumulant.engine.likelihood import Choices, Penalty, gap, most_likely
@@ -99,7 +99,8 @@ def estimate(
         try:
             point = solve(choices, l1, l2, rounding_of(names, candidates.sizes))
         except Unidentified as error:
-            _look_past_outliers(candidates, l1 + l2 == 0, error)
+            rest, rounding = candidates.without_outliers()
+            look_past_outliers(rest, l1 + l2 == 0, rounding, names, error)
             point = solve(choices, l1, l2, None)
         null = -float(outcome.weights @ choices.cases.log_sizes())
     figures = outcome.likelihood, penalty, len(outcome.weights), observed, null
@@ -161,15 +162,6 @@ def estimated(
             if penalty.alpha
             else infer(choices, point, meats, likelihood != "counts"),
         )
-
-
-def _look_past_outliers(candidates: Candidates, free: Mask, error: Unidentified) -> None:
-    """Raise unless the rows without outliers identify the coefficients, as all rows then do."""
-    cases, rounding = candidates.without_outliers()
-    try:
-        require_identified(cases, None, free, rounding, candidates.names)
-    except Unidentified as other:
-        raise (other if other.rank > error.rank else error) from None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -28,6 +28,7 @@ class Design:
     ) -> None:
         self.specification, self.cases, self.names = specification, cases, names
         self.entries = [term.read(cases) for term in specification.terms]
+        self.relative = [_exact(entries, cases) for entries in self.entries]
         self.starts = [*accumulate((entries.width for entries in self.entries), initial=0)]
 
     def _at(self, entries: Entries, positions: Integers | slice) -> tuple[Floats, Integers | None]:
@@ -77,7 +78,7 @@ class Design:
             rows = slice(first, int(cases.edges[block.stop]))
             edges, own = cases.edges[block.start : block.stop + 1] - first, anchors[block] - first
             sizes = np.empty(columns)
-            for entries, start in zip(self.entries, self.starts, strict=False):
+            for entries, start in zip(self.relative, self.starts, strict=False):
                 values, codes = self._at(entries, rows)
                 for code, column in enumerate(range(start, start + entries.width)):
                     feature = values if codes is None else values * (codes == code)
@@ -92,9 +93,21 @@ class Design:
     def _sparse(self) -> sparse.csr_array:
         shape = self.cases.positions, len(self.entries)
         data, columns = np.empty(shape), np.empty(shape, dtype=np.int32)
-        for term, (entries, start) in enumerate(zip(self.entries, self.starts, strict=False)):
+        for term, (entries, start) in enumerate(zip(self.relative, self.starts, strict=False)):
             values, codes = self._at(entries, slice(None))
             data[:, term] = values if codes is None else values * (codes >= 0)
             columns[:, term] = start if codes is None else start + np.maximum(codes, 0)
         compressed = data.ravel(), columns.ravel(), np.arange(shape[0] + 1) * shape[1]
         return sparse.csr_array(compressed, shape=(shape[0], len(self.names)))
+
+
+def _exact(entries: Entries, cases: LongTable) -> Entries:
+    """Whole numbers that a float would round, less the least of their case."""
+    values = entries.values
+    if values is None or entries.codes is not None or values.dtype.kind not in "iu":
+        return entries
+    if int(values.min()) >= -(2**53) and int(values.max()) <= 2**53:
+        return entries
+    own = cases.gathered(values)
+    own = own - np.repeat(np.minimum.reduceat(own, cases.edges[:-1]), cases.sizes)
+    return entries._replace(values=cases.scattered(own.view(np.uint64), 0))

@@ -13,7 +13,7 @@ from scipy import sparse
 lazy from sklearn.utils import check_array
 
 from cumulant import text
-from cumulant.discriminative.column_terms import Number, Term, learn_term
+from cumulant.discriminative.column_terms import Number, Term, learn_term, require_exact
 from cumulant.errors import BadValue, InputError
 from cumulant.inputs.indexed import Indexed
 from cumulant.inputs.table import Table
@@ -51,6 +51,7 @@ def learn(
             raise InputError("no row has a feature that is other than 0")
         return indices, indices.encode(x, "")
     matrix = as_matrix(x)
+    require_exact(matrix if isinstance(matrix, np.ndarray) else matrix.data, "X")
     return Positions(matrix.shape[1]), matrix if rows is None else matrix[rows]
 
 

@@ -1,6 +1,7 @@
 """What a fitted classifier can do, however its penalty was chosen."""
 
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from cumulant import text
+from cumulant import tabular, text
 from cumulant.discriminative import training
 from cumulant.discriminative.encoders import Columns, Encoder
 from cumulant.engine.classes.problem import Answer
@@ -34,6 +35,19 @@ class Totals(NamedTuple):
 
     observed: Named
     expected: Named
+
+
+@dataclass(frozen=True)
+class _Table(tabular.Tabular):
+    """An estimator prints as scikit-learn's do, so it is not `Tabular` itself."""
+
+    columns: tabular.Columns
+
+    def _columns(self) -> tabular.Columns:
+        return self.columns
+
+    def _paragraphs(self) -> list[str]:
+        return []
 
 
 class LinearClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: ignore[misc]
@@ -89,9 +103,13 @@ class LinearClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: ignor
     def _scores(self, block: Any, whole: Any) -> Floats:
         """A row per row and a column per class, laid out so that sums over classes are quick."""
         classes, free = len(self.classes_), len(self.coef_)
-        scores = np.zeros((block.shape[0], classes), order="F" if classes < 24 else "C")
+        scores = np.empty((block.shape[0], classes), order="F" if classes < 24 else "C")
+        scores[:, : classes - free], own = 0, scores[:, classes - free :]
         with np.errstate(all="ignore"):
-            np.add(block @ self.coef_.T, self.intercept_, out=scores[:, classes - free :])
+            if isinstance(block, np.ndarray):
+                np.add(np.matmul(block, self.coef_.T, out=own), self.intercept_, out=own)
+            else:
+                np.add(block @ self.coef_.T, self.intercept_, out=own)
             finite = abs(scores.sum()) < np.inf
         if not finite:
             training.require_values(training.as_features(whole), self._encoder, None)
@@ -187,6 +205,17 @@ class LinearClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: ignor
             raise InputError(f"there is no class {label!r}. {text.suggestion(label, classes)}")
         row = classes.index(label) - (len(classes) == 2)
         return Named(names, self.coef_[row] if row >= 0 else np.zeros(len(names)))
+
+    def to_frame(self, library: tabular.Library = "polars") -> Any:
+        """A row for each coefficient of each class, as a polars, pandas or pyarrow data frame."""
+        return _Table(self._columns()).to_frame(library)
+
+    def _columns(self) -> tabular.Columns:
+        names, table = self.encoder_.names, self.coef_
+        if self.fit_intercept:
+            names, table = ["intercept", *names], np.column_stack([self.intercept_, table])
+        classes = self.classes_[-len(table) :].repeat(len(names)).tolist()
+        return {"class": classes, "name": [*names] * len(table), "estimate": table.flatten()}
 
     def strongest_features(self, count: int = 10) -> dict[Any, Named]:
         """For each class, up to `count` features that speak most for it against the average class.

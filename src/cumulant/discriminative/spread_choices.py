@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 lazy import narwhals as nw
 
-from cumulant.discriminative.candidates import rounding_of
 from cumulant.discriminative.conditional_fit import Estimate, as_choices, estimated, strengths
 from cumulant.discriminative.design import Design
 from cumulant.discriminative.long_table import LongTable, level_named
 from cumulant.discriminative.outcomes import NoCases
 from cumulant.discriminative.request import Request, explained
 from cumulant.discriminative.specification import Specification
+from cumulant.engine.estimability import rounding_of
 from cumulant.engine.likelihood import Choices
 from cumulant.engine.spread import choices as engine
 from cumulant.engine.spread.choices import SpreadChoices

@@ -13,8 +13,11 @@ from cumulant.discriminative.column_terms import Category, Number, Term, Words, 
 from cumulant.discriminative.encoders import Columns, Encoder, Positions
 from cumulant.discriminative.training import Outcomes
 from cumulant.engine.classes.loss import LogLoss
+from cumulant.engine.classes.problem import Answer
+from cumulant.engine.inference import Inference
 from cumulant.engine.spread.classes import SpreadClassification
 from cumulant.errors import InputError
+from cumulant.features.base import Features
 from cumulant.features.dense import Dense
 from cumulant.features.sparse import Sparse
 from cumulant.inputs import numbers
@@ -81,11 +84,18 @@ class SpreadTraining:
     encoder: Encoder
     classes: NDArray[Any]
     problem: SpreadClassification
-    clusters: Shards[Any]
+    clusters: Shards[Any] | None
 
     @classmethod
     def read(
-        cls, shards: Shards[Rowset], class_weight: Any, words: Any, penalised: bool, intercept: bool
+        cls,
+        shards: Shards[Rowset],
+        class_weight: Any,
+        words: Any,
+        penalised: bool,
+        intercept: bool,
+        *,
+        clustered: bool,
     ) -> SpreadTraining:
         """Each shard has its labels, weights and clusters as its arrays."""
         shards, words = shards.steady(), training.listed_words(words)
@@ -103,7 +113,15 @@ class SpreadTraining:
         assert encoder is not None
         coded = shards.map(partial(_coded, encoder, by_label, classes, intercept)).kept()
         problem = SpreadClassification(coded.map(_loss), rows, totals)
-        return cls(encoder, classes, problem, coded.map(_clusters))
+        return cls(encoder, classes, problem, coded.map(_clusters) if clustered else None)
+
+    @property
+    def features(self) -> Features:
+        """Those of a sample of the rows."""
+        return self.problem.loss.features
+
+    def most_likely(self, classes: Sequence[str]) -> tuple[Answer, Inference]:
+        return self.problem.most_likely(self.encoder.names, classes, self.clusters)
 
 
 def _weighted(

@@ -1,7 +1,9 @@
 """A classifier's training data, checked at the door."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +12,11 @@ lazy from sklearn.utils import column_or_1d
 
 from cumulant import text
 from cumulant.discriminative import encoders
-from cumulant.errors import BadValue, InputError
+from cumulant.engine.classes.problem import Answer, Classification
+from cumulant.engine.classes.unpenalised import most_likely_classes
+from cumulant.engine.inference import Inference
+from cumulant.engine.outliers import require_no_outlier
+from cumulant.errors import BadValue, InputError, NotConverged
 from cumulant.features.base import Features
 from cumulant.features.dense import Dense
 from cumulant.features.sparse import Sparse
@@ -55,10 +61,20 @@ class Training:
     weights: Floats
     rows: Integers | slice
     given: int
+    intercept: bool
+    clusters: Integers | None
 
     @classmethod
     def read(
-        cls, x: Any, y: Any, weights: Any, class_weight: Any, words: Any, penalised: bool
+        cls,
+        x: Any,
+        y: Any,
+        weights: Any,
+        class_weight: Any,
+        words: Any,
+        penalised: bool,
+        intercept: bool,
+        clusters: Any = None,
     ) -> Training:
         outcomes = read_outcomes(y)
         given = len(outcomes.labels)
@@ -78,7 +94,36 @@ class Training:
         require_size(outcomes.classes, *matrix.shape)
         features = as_features(matrix)
         require_values(features, encoder, rows)
-        return cls(encoder, features, outcomes, weights[kept], kept, given)
+        if clusters is not None:
+            codes = distinct(np.asarray(clusters, dtype=object), "clusters").labels
+            if len(codes) != given:
+                raise InputError(f"clusters has {len(codes):,} values where {given:,} are needed")
+            clusters = np.unique(codes[kept], return_inverse=True)[1]
+        return cls(encoder, features, outcomes, weights[kept], kept, given, intercept, clusters)
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        return self.outcomes.classes
+
+    @cached_property
+    def problem(self) -> Classification:
+        rows = self.features, self.outcomes.labels, self.weights
+        return Classification(*rows, len(self.classes), self.intercept)
+
+    def most_likely(self, classes: Sequence[str]) -> tuple[Answer, Inference]:
+        rows = self.features, self.outcomes.labels, self.weights
+        return most_likely_classes(
+            *rows, self.intercept, self.encoder.names, classes, self.clusters
+        )
+
+
+@contextmanager
+def blaming_outliers(features: Features, encoder: encoders.Encoder) -> Iterator[None]:
+    try:
+        yield
+    except NotConverged:
+        require_no_outlier(features, encoder.names)
+        raise
 
 
 def listed_words(words: Any) -> list[str]:
@@ -163,6 +208,11 @@ def read_outcomes(y: Any) -> Outcomes:
                 f"Unknown label type: continuous. y must hold classes, but has the value "
                 f"{values[fractional][0]}. Give soft labels as a matrix with a column per class"
             )
+    if values.dtype.kind in "biu" and values.size and 0 <= values.min() <= values.max() < 2**16:
+        codes = values.astype(np.intp, copy=False)  # counting spares the sort
+        present = np.bincount(codes) > 0
+        labels = codes if present.all() else (np.cumsum(present) - 1)[codes]
+        return Outcomes(labels, np.flatnonzero(present).astype(values.dtype))
     classes, labels = np.unique(values, return_inverse=True)
     return Outcomes(labels, classes)
 

@@ -77,10 +77,14 @@ class MaxentClassifierCV(LinearClassifier):
         if is_large(X) or isinstance(y, str):
             roles = {"y": y, "sample_weight": sample_weight, "groups": groups}
             X, (y, sample_weight, groups) = examples_in_memory(X, roles, "cross-validation")
-        data = Training.read(X, y, sample_weight, self.class_weight, self.words, penalised=True)
-        labels, classes = data.outcomes
-        whole = Classification(data.features, labels, data.weights, len(classes), intercept)
-        folds = [_Fold(data, *split, intercept) for split in self._splits(data, groups)]
+        data = Training.read(X, y, sample_weight, self.class_weight, self.words, True, intercept)
+        with training.blaming_outliers(data.features, data.encoder):
+            self._choose(data, l1_ratio, groups)
+            self._adopt(data.encoder, data.classes, data.problem.fit(self.alpha_, l1_ratio))
+        return self
+
+    def _choose(self, data: Training, l1_ratio: float, groups: Any) -> None:
+        folds = [_Fold(data, *split) for split in self._splits(data, groups)]
         held_out = np.array([fold.weight for fold in folds])
         if not held_out.any():
             raise InputError("no fold holds out a row of a class that it is trained on")
@@ -88,7 +92,7 @@ class MaxentClassifierCV(LinearClassifier):
 
         alphas, scores = [], []
         with serial_blas:
-            path, floor = self._path(whole, l1_ratio)
+            path, floor = self._path(data.problem, l1_ratio)
             best, waited, gain = np.inf, 0, 0.0
             for alpha in path:
                 alphas.append(alpha)
@@ -98,15 +102,12 @@ class MaxentClassifierCV(LinearClassifier):
                 best, waited = (loss, 0) if loss < best - gain else (best, waited + 1)
                 if waited >= PATIENCE and alpha <= floor:
                     break
-        del folds
         self.alphas_ = np.array(alphas)
         self.log_losses_, self.accuracies_ = np.moveaxis(np.array(scores), -1, 0)
         costs = self.log_losses_ if self.scoring == "log_loss" else -self.accuracies_
         # Of penalties that tie up to rounding, the strongest is taken.
         means = np.average(costs, axis=1, weights=held_out)
         self.alpha_ = alphas[np.argmax(means <= means.min() + 1e-12)]
-        self._adopt(data.encoder, classes, whole.fit(self.alpha_, l1_ratio))
-        return self
 
     def _path(self, whole: Classification, l1_ratio: float) -> tuple[list[float], float]:
         """The penalties from the strongest down, and the one from which the path may end early."""
@@ -145,13 +146,13 @@ class MaxentClassifierCV(LinearClassifier):
 class _Fold:
     """One split, and where its path has got to."""
 
-    def __init__(self, data: Training, train: Integers, test: Integers, intercept: bool) -> None:
+    def __init__(self, data: Training, train: Integers, test: Integers) -> None:
         numbered = data.outcomes._replace(classes=np.arange(len(data.outcomes.classes)))
         labels, present = numbered.take(train, data.weights[train])
         if len(present) < 2:
             raise InputError("a fold has only one class to train on: use other folds or more rows")
         rows = data.features.take(train), labels, data.weights[train]
-        self.problem = Classification(*rows, len(present), intercept)
+        self.problem = Classification(*rows, len(present), data.intercept)
         self.features = data.features.take(test)
         self.theta: Floats | None = None
         # A class that the fold never saw costs the same under every penalty, so it is left out.

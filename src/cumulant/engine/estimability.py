@@ -21,6 +21,8 @@ FLAT = 1e-7
 _WEAK = 1e-6
 # The root of a variance that is about to underflow.
 _FAINT = 1e-153
+# Beyond this factor from 1, a feature's square or its coefficient's variance leaves float64.
+WIDEST_SCALE = 1e120
 
 
 class _Blame(Exception):
@@ -100,6 +102,17 @@ class Spectrum(NamedTuple):
         return cls(values, vectors, scale)
 
 
+def rounding_of(names: Sequence[str], sizes: Floats) -> Floats:
+    """The error in features of these `sizes`. Raises if one is too large or small to be fitted."""
+    valid = (sizes == 0) | ((sizes > 1 / WIDEST_SCALE) & (sizes < WIDEST_SCALE))
+    if not valid.all():
+        raise InputError(
+            f"the values of {names[int(np.argmin(valid))]} must have a size between "
+            f"{1 / WIDEST_SCALE:g} and {WIDEST_SCALE:g}; rescale them"
+        )
+    return 4 * EPSILON * sizes
+
+
 def require_identified(
     cases: ManyCases | Spread,
     sample: ManyCases | None,
@@ -135,6 +148,16 @@ def require_identified(
     error = Unidentified(f"some coefficients are not identified: {'; '.join(causes)}.{remedy}")
     error.rank = len(columns) - len(groups)
     raise error.blaming(np.unique(np.concat(groups)), names)
+
+
+def look_past_outliers(
+    rest: ManyCases, free: Mask, rounding: Floats, names: Sequence[str], error: Unidentified
+) -> None:
+    """Raise unless the `rest` of the rows identify the coefficients, as all rows then do."""
+    try:
+        require_identified(rest, None, free, rounding, names)
+    except Unidentified as other:
+        raise (other if other.rank > error.rank else error) from None
 
 
 def _even(columns: Integers, cases: ManyCases) -> ManyCases:

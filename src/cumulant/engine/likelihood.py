@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cumulant.engine.boundary import Impossible
 from cumulant.engine.cases import ManyCases
 from cumulant.engine.estimability import (
     Exclusions,
@@ -17,11 +18,13 @@ from cumulant.engine.estimability import (
 )
 from cumulant.engine.minimum import NotFinite, minimise
 from cumulant.engine.newton import descend
+from cumulant.engine.outliers import dwarfed, require_no_outlier
 from cumulant.engine.partition import Point, Tilt
+from cumulant.engine.separation import separating_face
 from cumulant.engine.targets import Targets
 from cumulant.errors import InputError, NotConverged
 from cumulant.inputs import numbers
-from cumulant.numerics.arrays import Floats
+from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.pool import serial_blas
 from cumulant.numerics.segments import rows_of
 from cumulant.storage.kinds import saved
@@ -29,6 +32,7 @@ from cumulant.storage.kinds import saved
 _TRACE = 1e-300
 # Up to this many coefficients, the active set finds an L1 solution unaided.
 _FEW = 200
+OVERFLOW = "the offsets or weights differ by more than a float can hold"
 STUCK = (
     "the likelihood could be neither maximised nor proved to have no maximum in double precision. "
     "The usual causes are features that are nearly combinations of each other, and values that "
@@ -140,23 +144,48 @@ def most_likely(
         )
         if not targets.smooth and len(zeros) > _FEW:
             start = _eased(cases, targets, start or cases.at(zeros))
+        found = maximum_or_limit(choices, targets, start)
+        if isinstance(found, Tilt):
+            return found
+        possible = np.isin(np.arange(cases.features.rows), found.rows, kind="table")
+        left, extremes = Exclusions.of(cases, possible), cases.features.all_extremes()
+        error = separated(left, extremes, found.directions, free, choices.names)
+        error.possible = possible
+        raise error
+
+
+class Limit(NamedTuple):
+    """The likelihood rises for ever along the `directions`, which leave only these `rows`."""
+
+    rows: Integers
+    directions: tuple[Floats, ...]
+
+
+def maximum_or_limit(choices: Choices, targets: Targets, start: Tilt | None) -> Tilt | Limit:
+    """The solution for cases that identify their coefficients, or the proof of separation."""
+    cases, free = choices.cases, targets.hard
+    try:
         try:
-            minimum = minimise(cases, targets, zeros, start)
-        except NotFinite:
-            raise InputError(
-                "the offsets or weights differ by more than a float can hold"
-            ) from None
-        except NotConverged:
+            point, rows, directions = minimise(cases, targets, np.zeros(len(free)), start)
+        except NotConverged, Impossible:
             raise NotConverged(STUCK) from None
-        if minimum.rows is not None:
-            possible = np.isin(np.arange(cases.features.rows), minimum.rows, kind="table")
-            left, extremes = Exclusions.of(cases, possible), cases.features.all_extremes()
-            error = separated(left, extremes, minimum.directions, free, choices.names)
-            error.possible = possible
-            raise error
-        if free.all() and minimum.point.least < 1e-10:
-            require_determined(cases, minimum.point, choices.observed, choices.names)
-        return minimum.point
+        if rows is not None:
+            # Beside an outlier, the differences between the other rows pass for ties.
+            if np.array(directions)[
+                :, dwarfed(cases.features, cases.features.all_extremes())
+            ].any():
+                raise NotConverged(STUCK)
+            return Limit(rows, directions)
+        if free.all() and point.least < 1e-10:
+            require_determined(cases, point, choices.observed, choices.names)
+    except NotFinite:
+        raise InputError(OVERFLOW) from None
+    except NotConverged:
+        if face := separating_face(cases, choices.outcome, free):
+            return Limit(face.rows, (face.direction,))
+        require_no_outlier(cases.features, choices.names)
+        raise
+    return point
 
 
 def _eased(cases: ManyCases, targets: Targets, point: Tilt) -> Tilt:

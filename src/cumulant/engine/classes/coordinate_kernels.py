@@ -54,6 +54,7 @@ def sweep(
     totals: Array,
     means: Array,
     bends: Array,
+    costs: Array,
     weights: Array,
     lowest: Array,
     highest: Array,
@@ -65,7 +66,8 @@ def sweep(
     """Move each weight to its best value. Returns the intercept's move and the worst slope met.
 
     A weight's slope is its entry in `slopes` plus its column times `pulls + shift · mass`. Weights
-    whose slope was above `enough` are visited again, for as much work as the first visits took.
+    whose slope over their cost was above `enough` are visited again, for as much work as the first
+    visits took.
     """
     worst, moved = 0.0, shift
     waiting, count, budget = order.copy(), len(order), 0.0
@@ -82,7 +84,7 @@ def sweep(
             new = (aim - min(max(aim, -l1), l1)) / (bends[place] + l2)
             new = min(max(new, lowest[place]), highest[place])
             change = new - old
-            steepness = abs(change) * (bends[place] + l2)
+            steepness = abs(change) * (bends[place] + l2) / costs[place]
             if turn == 0:
                 worst = max(worst, steepness)
             if steepness > enough:

@@ -12,14 +12,16 @@ lazy from scipy import sparse
 
 from cumulant.engine.classes.duality import Candidate, Penalty, candidate
 from cumulant.engine.classes.loss import LogLoss, Prediction
+from cumulant.features.sparse import Sparse
 from cumulant.numerics.arrays import Floats, Integers
 lazy from cumulant.engine.classes import coordinate_kernels as kernels
 
+# The first step moves this many weights, or four times as many if their columns are sparse.
 FIRST_WEIGHTS = 2000
 SWEEPS_PER_LEAP = 5
 MOST_LEAPS = 40
 # A step ends when the worst slope has fallen to this share.
-FORCING = 0.05
+FORCING = 0.1
 # The model holds only nearby, so no weight moves a score by more than this in one step.
 STRIDE = 2
 
@@ -31,7 +33,8 @@ def descend_coordinates(loss: LogLoss, penalty: Penalty, theta: Floats) -> Itera
     matrix = sparse.csc_array(loss.features.matrix())
     # Unsigned indices spare the kernels a test for negative ones.
     columns = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32), matrix.data
-    sizes = abs(matrix).max(axis=0).toarray()
+    sizes, filled = np.zeros(matrix.shape[1]), np.diff(matrix.indptr) > 0
+    sizes[filled] = np.maximum.reduceat(abs(matrix.data), matrix.indptr[:-1][filled])
     point = loss.at(theta)
     while True:
         yield candidate(point, penalty)
@@ -64,9 +67,9 @@ class _Model:
         used = np.flatnonzero(weights)
         slopes = gradient[used] + penalty.l2 * weights[used] + np.sign(weights[used]) * penalty.l1
         wishes[used] = 0
-        self.steepest = abs(np.concat([slopes, point.mean[count:], [wishes.max(initial=0)]])).max()
         new = np.flatnonzero(wishes > 0)
-        if len(new) > (most := max(FIRST_WEIGHTS, len(used))):
+        first = FIRST_WEIGHTS * (4 if isinstance(loss.features, Sparse) else 1)
+        if len(new) > (most := max(first, len(used))):
             new = new[np.argpartition(wishes[new], -most)[-most:]]
         places = np.sort(np.concat([used, new]))
         places = places[np.argsort(places % free, kind="stable")]
@@ -75,10 +78,18 @@ class _Model:
         self.chosen = places // free
         self.places = np.concat([places, np.arange(count, loss.size)])
         self.start, self.gradient = point.theta[self.places], point.mean[self.places]
+        # A long column's slope is dear to mend and costs the objective little, so it counts less.
+        self.costs = np.sqrt(np.diff(columns[0])[self.chosen] + float(kernels.OVERHEAD))
+        self.intercept_cost = (loss.features.rows + kernels.OVERHEAD) ** 0.5
+        wishes[used] = abs(slopes)
+        self.steepest = max(
+            (wishes[places] / self.costs).max(initial=0),
+            abs(point.mean[count:]).max(initial=0) / self.intercept_cost,
+        )
 
         self.shares = loss.shares
         self.probabilities = np.ascontiguousarray(point.probabilities.T[-free:])
-        self.masses = np.ascontiguousarray(point.variances(slice(None)).T)
+        self.masses = np.maximum(point.variances(slice(None)).T, 1e-200, order="C")
         self.sums = self.masses.sum(axis=1) + 1e-300
         self.totals, squares = moments = np.empty((2, len(places)))
         for mass, run in zip(self.masses, self.runs, strict=True):
@@ -119,12 +130,12 @@ class _Model:
         """Update `position`, its `scores` and each row's `expected` score, class by class."""
         worst, count = 0.0, len(self.chosen)
         for k, run in enumerate(self.runs):
-            chosen, before = self.chosen[run], position[run].copy()
-            pulls = (scores[k] - expected) * self.probabilities[k] * self.shares
+            before = (scores[k] - expected) * self.probabilities[k] * self.shares
+            pulls = before.copy()
             slope = float(self.gradient[count + k] + pulls.sum()) if self.intercept else 0.0
             shift, steepest = kernels.sweep(
                 *self.columns,
-                chosen,
+                self.chosen[run],
                 orders[k],
                 self.masses[k],
                 pulls,
@@ -132,6 +143,7 @@ class _Model:
                 self.totals[run],
                 self.means[run],
                 self.bends[run],
+                self.costs[run],
                 position[run],
                 self.lowest[run],
                 self.highest[run],
@@ -141,12 +153,13 @@ class _Model:
             )
             if self.intercept:
                 position[count + k] += shift
-            change = np.full(len(pulls), shift)
-            kernels.add_scores(*self.columns, chosen, position[run] - before, change)
+            change = np.subtract(pulls, before, out=pulls)
+            change /= self.masses[k]
+            change += shift
             scores[k] += change
             change *= self.probabilities[k]
             expected += change
-            worst = max(worst, steepest, abs(slope))
+            worst = max(worst, steepest, abs(slope) / self.intercept_cost)
         return worst
 
     def _extrapolated(self, trail: Floats) -> Floats:

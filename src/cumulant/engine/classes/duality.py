@@ -100,6 +100,10 @@ def candidate(point: Prediction, penalty: Penalty, slack: Floats | None = None) 
         if ((misses := abs(exact.mean[count:])) <= (0 if slack is None else slack[count:])).all():
             rounding = float(misses @ abs(theta[count:]))
             return Proof(theta, exact.value, cost, own_gap(exact) + rounding)
+        if witnesses := loss.witnesses:
+            found = gap(exact, *_balanced_by(witnesses, exact))
+            if found <= 2 * own_gap(exact) + 1e-7 * exact.value:
+                return Proof(theta, exact.value, cost, found)
         entropy, gradient = _balanced(loss, exact.over, None, None)
         return Proof(theta, exact.value, cost, gap(exact, entropy, gradient))
 
@@ -115,6 +119,16 @@ def balanced(
     `q · (1 + s − q·s)` for scores s, so its totals are linear in them and one solve is exact.
     """
     return _balanced(loss, lambda work: work(loss, probabilities), columns, wanted)
+
+
+def _balanced_by(some: LogLoss, point: Prediction) -> tuple[float, Floats]:
+    """`balanced` with no pass over all rows: `some` of them make up for the misses of all."""
+    own, count = some.at(point.theta), _penalised(some)
+    others = point.mean - own.mean
+    entropy, gradient = balanced(some, own.probabilities, None, -others[None, count:])
+    if not entropy:
+        return 0.0, np.zeros(some.size)
+    return entropy + point.value - own.value - float(point.theta @ others), gradient + others
 
 
 def _balanced(

@@ -65,6 +65,16 @@ class LogLoss:
             return np.asarray(self.shares @ self.labels)
         return np.bincount(self.labels, self.shares, self.classes).astype(np.float64)
 
+    @property
+    def pilot(self) -> LogLoss | None:
+        """A sample at hand, with shares that add up to 1, if the rows themselves are far away."""
+        return None
+
+    @property
+    def witnesses(self) -> LogLoss | None:
+        """The pilot's rows with the shares that they have in the whole."""
+        return None
+
     def take(self, rows: Integers, shares: Floats) -> Self:
         features, labels = self.features.take(rows), self.labels[rows]
         return replace(self, features=features, labels=labels, shares=shares)

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from cumulant.engine.classes.duality import Penalty
 from cumulant.engine.classes.loss import LogLoss
 from cumulant.engine.classes.solve import Solved, solve
+from cumulant.engine.outliers import ordinary_rows, some_rows
+from cumulant.errors import NotConverged
 from cumulant.features.base import Features
-from cumulant.features.dense import Dense
 from cumulant.features.sparse import Sparse
 from cumulant.numerics.arrays import Floats, Integers
 
@@ -60,7 +61,16 @@ class Classification:
         return Answer(self._linear(proof.theta), *figures, rounds, proof.theta)
 
     def _solve(self, penalty: Penalty, start: Floats | None) -> Solved:
-        return solve(self.loss, penalty, start)
+        loss = self.loss
+        try:
+            return solve(loss, penalty, start)
+        except NotConverged:
+            # An outlier that the other rows predict rightly has no say, but blocks the way there.
+            rows = np.flatnonzero(ordinary_rows(loss.features))
+            rest = loss.take(rows, loss.shares[rows])
+            if len(rows) == len(loss.shares) or not rest.class_shares.all():
+                raise
+        return solve(loss, penalty, solve(rest, penalty).proof.theta)
 
     def _linear(self, theta: Floats) -> Linear:
         loss = self.loss
@@ -93,16 +103,21 @@ class Classification:
 
 
 def centred(features: Features) -> tuple[Features, Floats | None]:
-    """The features less an origin near their means, wherever an offset would cost digits."""
-    sample = features
-    if isinstance(features, Dense):
-        sample = features.block(slice(None, None, features.rows // 1024 + 1))
-    elif abs(features.matrix().data).max(initial=0) <= _MODEST:
+    """The features less an origin near their medians, wherever an offset would cost digits."""
+    if isinstance(features, Sparse) and _largest(features.matrix().data) <= _MODEST:
         return features, None
-    means = np.asarray(sample.matrix().sum(axis=0)) / sample.rows
-    moved, origin, unit = features.standardised(means)
+    sample, origin = some_rows(features, 256), np.zeros(features.columns)
+    if isinstance(sample, np.ndarray):
+        origin = np.sort(sample, axis=0)[len(sample) // 2]
+    elif len(full := np.flatnonzero(sample.count_nonzero(axis=0) == sample.shape[0])):
+        origin[full] = np.median(sample[:, full].toarray(), axis=0)
+    moved, origin, unit = features.standardised(origin)
     # A change of unit would change the penalty, and only absurdly small columns get one.
     return (moved, origin) if (unit == 1).all() else (features, None)
+
+
+def _largest(values: Floats) -> float:
+    return float(max(values.max(initial=0), -values.min(initial=0)))
 
 
 def _compact(features: Features) -> tuple[Features, Integers | slice]:

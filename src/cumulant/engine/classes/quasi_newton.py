@@ -36,7 +36,9 @@ def quasi_newton(loss: LogLoss, penalty: Penalty, theta: Floats) -> Iterator[Can
     softness = penalty.targets(loss).softness
     history: History = deque(maxlen=min(max(HISTORY_ENTRIES // (2 * loss.size), 5), 40))
     dtype: Any = np.float32 if loss.features.columns >= FEWEST_ROUNDED else np.float64
-    sample = miniature(loss) if is_tall(loss) and loss.size <= MOST_WHOLE else None
+    sample = loss.pilot
+    if sample is None or sample.hessian_work > loss.entries or loss.size > MOST_WHOLE:
+        sample = miniature(loss) if is_tall(loss) and loss.size <= MOST_WHOLE else None
     if sample and loss.is_cold(theta):
         theta = rough_minimum(sample, penalty, theta)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
@@ -13,11 +13,14 @@ import numpy as np
 from cumulant.engine.classes.ascent import Sizes, ascend
 from cumulant.engine.classes.coordinates import descend_coordinates
 from cumulant.engine.classes.duality import Candidate, Penalty, Proof, candidate
-from cumulant.engine.classes.loss import LogLoss
+from cumulant.engine.classes.loss import LogLoss, Prediction, Reals
 from cumulant.engine.classes.quasi_newton import quasi_newton
 from cumulant.engine.classes.samples import is_tall, miniature, rough_minimum
-from cumulant.engine.newton import MOST_STEPS, descend
+from cumulant.engine.curvature import AGREEMENT
+from cumulant.engine.newton import MOST_STEPS, Iterate, descend
+from cumulant.engine.outliers import OUTLIER, some_rows, usual_sizes
 from cumulant.errors import NotConverged
+from cumulant.features.base import Features
 from cumulant.features.sparse import Sparse
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import serial_blas
@@ -119,12 +122,36 @@ def newton(loss: LogLoss, penalty: Penalty, theta: Floats) -> Iterator[Candidate
     if not small and is_tall(loss) and loss.is_cold(theta):
         theta = rough_minimum(miniature(loss), penalty, theta)
     last = math.inf
-    for iterate in descend(loss, targets, np.zeros(loss.size), loss.at(theta)):
-        offer = partial(candidate, iterate.point, penalty, iterate.curvature.slack)
-        distance = iterate.decrement / math.sqrt(iterate.point.value + 1e-300)
-        settled = not small or distance <= 1e-10 or last / 2 <= distance <= 1e-6
-        yield offer() if settled else Candidate(math.inf, 1.0, partial(_proof, offer))
-        last = distance
+    with suppress(np.linalg.LinAlgError):  # curvature that has overflowed is a stall like any other
+        for iterate in descend(loss, targets, np.zeros(loss.size), loss.at(theta)):
+            offer = partial(_offer, iterate, penalty)
+            distance = iterate.decrement / math.sqrt(iterate.point.value + 1e-300)
+            settled = not small or distance <= 1e-10 or last / 2 <= distance <= 1e-6
+            yield offer() if settled else Candidate(math.inf, 1.0, partial(_proof, offer))
+            last = distance
+
+
+def _offer(iterate: Iterate[Prediction], penalty: Penalty) -> Candidate:
+    """An outlier of tiny probability inflates the solver's slack, but not the gradient's terms."""
+    point, slack = iterate.point, iterate.curvature.slack
+    if (offer := candidate(point, penalty, slack)).gap > TOLERANCE * offer.objective:
+        return offer
+    if candidate(point, penalty).gap <= TOLERANCE * offer.objective / 10:
+        return offer
+    loss = point.loss
+    usual = np.append(usual_sizes(some_rows(loss.features)), 1)[: loss.shape[0], None]
+    terms = point.over(_terms)[0] + OUTLIER * usual
+    return candidate(point, penalty, np.minimum(slack, AGREEMENT * terms.ravel()))
+
+
+def _terms(loss: LogLoss, probabilities: Reals) -> tuple[Floats]:
+    """The sum of the sizes of the terms of the gradient."""
+
+    def work(block: Features, rows: slice) -> tuple[Floats]:
+        sizes = type(block)(abs(block.matrix()))  # type: ignore[call-arg]
+        return (loss.totals(sizes, abs(loss.residuals(probabilities[rows], rows))),)
+
+    return loss.summed(work)
 
 
 def _proof(offer: Callable[[], Candidate]) -> Proof:

@@ -1,6 +1,7 @@
 """Classification without a penalty, as a conditional model in which each row is a case."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +13,10 @@ from cumulant import text
 from cumulant.engine.cases import ManyCases
 from cumulant.engine.classes.loss import LogLoss
 from cumulant.engine.classes.problem import Answer, Linear, centred
-from cumulant.engine.estimability import Separated, Unidentified
+from cumulant.engine.estimability import Separated, Unidentified, look_past_outliers, rounding_of
 from cumulant.engine.inference import Inference, Meats, infer, meats
 from cumulant.engine.likelihood import Choices, most_likely
+from cumulant.engine.outliers import dwarfed, ordinary_rows
 from cumulant.engine.partition import Point
 from cumulant.features.base import Features
 from cumulant.features.crossed import Crossed
@@ -62,7 +64,34 @@ def most_likely_classes(
     features, origin = centred(features) if intercept else (features, None)
     loss = LogLoss(features, labels, weights / total, len(classes), intercept)
     choices = as_choices(total, coefficient_names(names, classes, intercept), loss)
-    return solved(choices, most_likely, partial(meats, clusters), loss, origin, names, classes)
+    solve: Callable[..., Point] = most_likely
+    if dwarfed(features, checked_extremes(features, names)).any():
+        choices, solve = _anchored(choices), _past_outliers
+    return solved(choices, solve, partial(meats, clusters), loss, origin, names, classes)
+
+
+def checked_extremes(features: Features, names: Sequence[str]) -> Floats:
+    """Raises if a feature is too small for its coefficient's variance to be a float."""
+    rounding_of(names, abs(extremes := features.all_extremes()).max(axis=0))
+    return extremes
+
+
+def _anchored(choices: Choices) -> Choices:
+    """Measured from each row's likeliest label, so that an outlier cancels exactly."""
+    cases, count = choices.cases, len(choices.cases.shares)
+    anchors = cases.edges[:-1] + choices.outcome.reshape(count, -1).argmax(axis=1)
+    matrix = sparse.csr_array(cases.features.matrix())
+    features = Sparse(matrix - matrix[np.repeat(anchors, np.diff(cases.edges))])
+    return replace(choices, cases=_RowsAsCases(features, cases.edges, cases.shares))
+
+
+def _past_outliers(choices: Choices, rounding: Floats) -> Point:
+    try:
+        return most_likely(choices, rounding=rounding)
+    except Unidentified as error:
+        rest = choices.cases.restricted(np.flatnonzero(ordinary_rows(choices.cases.features)))
+        look_past_outliers(rest, np.ones(len(rounding), np.bool_), rounding, choices.names, error)
+    return most_likely(choices, rounding=None)
 
 
 def solved(

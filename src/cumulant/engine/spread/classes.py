@@ -24,6 +24,9 @@ from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import serial_blas
 from cumulant.shards.base import Shards, added
 
+# More than this in the pilot would save no pass over the shards.
+ROWS_PER_WEIGHT = 1000
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SpreadLoss(LogLoss):
@@ -32,12 +35,19 @@ class SpreadLoss(LogLoss):
     shards: Shards[LogLoss]
     rows: int
     totals_by_class: Floats
+    own_shares: Floats
     latest: list[Any] = field(default_factory=list)
 
-    @property
+    @cached_property
+    @override
     def pilot(self) -> LogLoss:
         parts = self.features, self.labels, self.shares, self.classes, self.intercept
         return LogLoss(*parts, self.level_rows)
+
+    @property
+    @override
+    def witnesses(self) -> LogLoss:
+        return replace(self.pilot, shares=self.own_shares)
 
     @property
     @override
@@ -124,7 +134,7 @@ class SpreadClassification(Classification):
 
     def __init__(self, shards: Shards[LogLoss], rows: int, totals: Floats) -> None:
         self.total, self.used = float(totals.sum()), slice(None)
-        parts = shards.gather(partial(_sampled, rows, totals / self.total))
+        parts, own = zip(*shards.gather(partial(_sampled, rows, totals / self.total)), strict=True)
         like, self.columns = parts[0], parts[0].features.columns
         features = like.features.joined([part.features for part in parts])
         features, self.origin = centred(features) if like.intercept else (features, None)
@@ -137,6 +147,7 @@ class SpreadClassification(Classification):
             like.intercept,
             shards=shards.map(partial(_framed, self.origin, self.total)),
             rows=rows,
+            own_shares=np.concat(own) / self.total,
             totals_by_class=totals / self.total,
         )
 
@@ -159,6 +170,7 @@ class SpreadClassification(Classification):
     ) -> tuple[Answer, Inference]:
         """As `most_likely_classes`."""
         loss = self.loss
+        unpenalised.checked_extremes(loss.features, names)
         every = unpenalised.coefficient_names(names, classes, loss.intercept)
         shards = loss.shards.map(partial(unpenalised.as_choices, self.total, every))
         choices = SpreadChoices.of(
@@ -168,14 +180,18 @@ class SpreadClassification(Classification):
         return unpenalised.solved(choices, most_likely, own, loss, self.origin, names, classes)
 
 
-def _sampled(count: int, class_shares: Floats, loss: LogLoss) -> LogLoss:
-    """This shard's part of a sample of `count` rows. Rare classes are favoured."""
+def _sampled(count: int, class_shares: Floats, loss: LogLoss) -> tuple[LogLoss, Floats]:
+    """This shard's part of a sample of `count` rows, and their own weights.
+
+    Rare classes are favoured.
+    """
     share = pilot_share(count, loss.size // 2, loss.features.width + loss.classes)
+    share = min(share, max(ROWS_PER_WEIGHT * loss.size, 2**14) / count)
     rarity = 1 + 1 / (class_shares * loss.classes)
     importance = loss.labels @ rarity if loss.labels.ndim == 2 else rarity[loss.labels]
     rows, masses = sample_rows(importance * loss.shares, max(round(share * len(importance)), 2))
     some = loss.take(rows, masses / importance[rows])
-    return replace(some, features=some.features.joined([some.features]))
+    return replace(some, features=some.features.joined([some.features])), loss.shares[rows]
 
 
 def _framed(origin: Floats | None, total: float, loss: LogLoss) -> LogLoss:
