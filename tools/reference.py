@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, get_args
 
 import cumulant as cm
 from cumulant.families import catalogue
+from cumulant.families.family import familymethod
 
 PUBLIC = [getattr(cm, name) for name in sorted({*cm.__all__, *catalogue.names()})]
 # Members that serve other modules, and so have no underscore, but are not meant for users.
@@ -80,7 +81,7 @@ def members(kind: type) -> list[Member]:
             found.setdefault(name, Member(name, owner, None, False))
         for name, value in vars(owner).items():
             getter = getattr(value, "fget", None) or getattr(value, "func", None)
-            function = getter or getattr(value, "__func__", value)
+            function = getter or getattr(value, "__func__", getattr(value, "function", value))
             if inspect.isfunction(function) and _is_ours(function):
                 found.setdefault(name, Member(name, owner, function, getter is None))
     hidden = INTERNAL.get(kind.__name__, ())
@@ -146,7 +147,8 @@ def _signature(thing: Any, skip: int = 0) -> str:
 
 
 def _arrow(annotation: str) -> str:
-    return "" if annotation in ("", "Any", "None") else f" -> {annotation}"
+    unqualified = re.sub(r"\w+\.(?=\w)", "", annotation)
+    return "" if annotation in ("", "Any", "None") else f" -> {unqualified}"
 
 
 def _member_entry(member: Member) -> str:
@@ -155,7 +157,7 @@ def _member_entry(member: Member) -> str:
         kind = type(vars(member.owner)[member.name])
         signature = _signature(member.function, skip=kind is not staticmethod)
         heading = f"{{py:method}} {member.name}{signature}{_arrow(annotation)}"
-        heading += "\n:classmethod:" if kind is classmethod else ""
+        heading += "\n:classmethod:" if kind in (classmethod, familymethod) else ""
     else:
         heading = f"{{py:attribute}} {member.name}"
         heading += "" if annotation in ("", "Any") else f"\n:type: {annotation}"
