@@ -150,12 +150,16 @@ class Masses:
 
 @dataclass(frozen=True, eq=False)
 class RatioSum:
-    """`A(θ) = Σ base·ψ(θ·f + intercept)`, where ψ goes on straight past the `limits`."""
+    """`A(θ) = Σ base·ψ(θ·f + intercept)`, where ψ goes on straight past the `limits`.
+
+    With a `leak` it bends that much there, so the limits give a little and A has no flat part.
+    """
 
     features: Features
     base: Floats
     distance: Distance
     limits: Limits = UNLIMITED
+    leak: float = 0.0
 
     @cached_property
     def _score_limits(self) -> Limits | None:
@@ -176,6 +180,11 @@ class RatioSum:
             beyond = np.subtract(score, held, out=held)
             value += np.vdot(mass, beyond)
             bend *= beyond == 0
+            if self.leak:
+                give = self.leak * base * (beyond != 0)
+                value += np.vdot(give, beyond * beyond) / 2
+                mass += give * beyond
+                bend += give
         return float(value)
 
     def at(self, theta: Floats) -> Masses:

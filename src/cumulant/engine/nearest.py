@@ -1,6 +1,8 @@
 """Runs the solver on a `RatioSum` until the targets are met or the limits are proved too tight."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -16,11 +18,13 @@ from cumulant.engine.terms import Terms
 from cumulant.errors import NotConverged
 from cumulant.features.base import Features
 from cumulant.numerics.arrays import EPSILON, Floats, Mask
-lazy from cumulant.engine.spread.sums import Spread, over
+lazy from cumulant.engine.spread.sums import Spread, over, varied
 lazy from cumulant.shards.base import added
 
 # With no limit on either side, targets that need a ratio beyond this count as impossible.
 LARGEST_RATIO = 1e6
+# Newton's steps can stall at the kinks of many limits. These leaks lead there by easier problems.
+LEAKS = 10.0 ** -np.arange(1, 15)
 
 type Ratios = RatioSum | Spread
 
@@ -64,27 +68,45 @@ class Nearest:
 
     def minimum(self, partition: Ratios, start: Floats | None = None) -> Any:
         """The masses that meet the targets. Raises `TooTight` or `NotConverged`."""
-        point = self._first(partition, start)
-        best, idle, last = None, 0, math.inf
-        if math.isfinite(point.value + point.mean.sum()):
-            for iterate in descend(partition, self.targets, self.rounding, point):
-                miss = _miss(iterate)
-                if miss == 0 or (iterate.decrement <= TOLERANCE and miss <= RESIDUAL):
-                    return iterate.point
-                if iterate.decrement > min(last / 3, 10):
-                    self._check_possible(iterate)
-                last = iterate.decrement
-                if best is None or miss < 0.8 * _miss(best):
-                    best, idle = iterate, 0
-                elif (idle := idle + 1) >= 4 and _miss(best) <= RESIDUAL:
+        if (found := self._settled(partition, self._first(partition, start), 100)) is not None:
+            return found
+        theta = np.zeros(len(self.rounding))
+        for leak in LEAKS:
+            eased = varied(partition, partial(replace, leak=leak))
+            for iterate in islice(self._descent(eased, eased.at(theta)), 50):
+                theta = iterate.point.theta
+                if iterate.decrement <= TOLERANCE:
                     break
-            if best is not None and _miss(best) <= RESIDUAL:
-                return best.point
-            self._check_possible(iterate)
+            if (found := self._settled(partition, partition.at(theta), 8)) is not None:
+                return found
         raise NotConverged(
             "the targets could be neither met nor proved impossible in double precision. Bounds "
             "at the very edge of what is possible are the usual cause: widen them a little"
         )
+
+    def _descent(self, partition: Ratios, point: Any) -> Iterator[Iterate[Any]]:
+        if math.isfinite(point.value + point.mean.sum()):
+            yield from descend(partition, self.targets, self.rounding, point)
+
+    def _settled(self, partition: Ratios, point: Any, steps: int) -> Any:
+        """The minimum, or None if so many `steps` from `point` neither reach nor refute it."""
+        best, iterate, idle, last = None, None, 0, math.inf
+        for iterate in islice(self._descent(partition, point), steps):
+            miss = _miss(iterate)
+            if miss == 0 or (iterate.decrement <= TOLERANCE and miss <= RESIDUAL):
+                return iterate.point
+            if iterate.decrement > min(last / 3, 10):
+                self._check_possible(iterate)
+            last = iterate.decrement
+            if best is None or miss < 0.8 * _miss(best):
+                best, idle = iterate, 0
+            elif (idle := idle + 1) >= 4 and _miss(best) <= RESIDUAL:
+                break
+        if best is not None and _miss(best) <= RESIDUAL:
+            return best.point
+        if iterate is not None:
+            self._check_possible(iterate)
+        return None
 
     def solution(self, point: Any, mean: Floats | None = None) -> Solution:
         """`point` in the user's units. Its `relative_entropy` is not worked out.
@@ -141,10 +163,9 @@ class Nearest:
 
     def rough(self, sample: RatioSum) -> Floats | None:
         """The solution to within the error of sampling, if a few steps reach it."""
-        if math.isfinite((first := sample.at(np.zeros(len(self.rounding)))).value):
-            for iterate in islice(descend(sample, self.targets, self.rounding, first), 8):
-                if iterate.decrement < 0.02:
-                    return iterate.point.theta + iterate.move.step
+        for iterate in islice(self._descent(sample, sample.at(np.zeros(len(self.rounding)))), 8):
+            if iterate.decrement < 0.02:
+                return np.asarray(iterate.point.theta + iterate.move.step)
         return None
 
     def _first(self, partition: Ratios, start: Floats | None) -> Any:
@@ -180,7 +201,7 @@ def _shift(direction: Floats, rows: RatioSum) -> tuple[float, float]:
         return 0.0, direction[-1]
     side = 1 if above else -1
     scores = rows.features.all_scores(side * direction[:-1])
-    top = float(scores.max(where=rows.base > 0, initial=-np.inf))
+    top = float(scores.max(where=rows.base > 0, initial=-side * direction[-1]))
     return top, -side * top
 
 

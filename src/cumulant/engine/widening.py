@@ -55,7 +55,7 @@ class NeedsWidening(Exception):
 def widen(problem: Nearest, partition: Ratios, proof: TooTight) -> Widening:
     """The widening of limits that `proof` shows to be too tight for targets that are possible."""
     search = _Search(problem, partition, FINE if partition.entries < 1e5 else COARSE)
-    floor, cap = over(partition, _greatest_limits, lambda a, b: np.maximum(a, b))
+    floor, cap = _greatest(partition)
     upper = search.upper(1.0, proof.upper) if cap < np.inf else None
     lower = search.lower(1.0, proof.lower, capped=cap < np.inf) if floor > 0 else None
     if upper is not None:
@@ -66,6 +66,18 @@ def widen(problem: Nearest, partition: Ratios, proof: TooTight) -> Widening:
     if (both := search.upper(lower, 1.0)) is None:
         raise NotConverged("the bounds are too tight, and no wider ones were found to work")
     return Widening(None, None, (lower, both))
+
+
+def can_be_negative(problem: Nearest, partition: Ratios) -> bool:
+    """Whether only upper limits hold the ratios, and the targets can be met without them."""
+    if _greatest(partition)[0] > -math.inf:
+        return False
+    return _Search(problem, partition, FINE).attempt(1.0, math.inf) is True
+
+
+def _greatest(partition: Ratios) -> Floats:
+    """The greatest lower limit, and the greatest upper one."""
+    return over(partition, _greatest_limits, lambda a, b: np.maximum(a, b))
 
 
 def _greatest_limits(rows: RatioSum) -> Floats:
@@ -92,7 +104,7 @@ class _Search:
         self.problem, self.partition, self.precision = problem, partition, precision
         self.start: Any = None
 
-    def _attempt(self, lower: float, upper: float) -> bool | TooTight:
+    def attempt(self, lower: float, upper: float) -> bool | TooTight:
         try:
             partition = varied(self.partition, partial(_within, lower, upper))
             self.start = self.problem.minimum(partition, self.start).theta
@@ -103,29 +115,29 @@ class _Search:
         return True
 
     def upper(self, lower: float, ruled_out: float) -> float | None:
-        if ruled_out == math.inf or self._attempt(lower, math.inf) is not True:
+        if ruled_out == math.inf or self.attempt(lower, math.inf) is not True:
             return None
         works = over(self.partition, partial(_multiple_needed, lower, self.start), max)
-        return self._edge(ruled_out, works, lambda s: (lower, s), lambda p: p.upper)
+        return self._edge(1, ruled_out, works, lambda s: (lower, s), lambda p: p.upper)
 
     def lower(self, upper: float, ruled_out: float, *, capped: bool) -> float | None:
-        if ruled_out < 0 or (capped and self._attempt(0, upper) is not True):
+        if ruled_out < 0 or (capped and self.attempt(0, upper) is not True):
             return None
-        return self._edge(min(ruled_out, 1), 0.0, lambda s: (s, upper), lambda p: p.lower)
+        return self._edge(-1, min(ruled_out, 1), 0.0, lambda s: (s, upper), lambda p: p.lower)
 
     def _edge(
         self,
+        side: int,
         fails: float,
         works: float,
         multiples: Callable[[float], tuple[float, float]],
         rules_out: Callable[[TooTight], float],
     ) -> float:
-        """The multiple nearest to `fails` that works."""
-        side = math.copysign(1, works - fails)
+        """The multiple nearest to `fails`, on this `side` of it, that works."""
         hopeful = True
         while (width := side * (works - fails)) > 1.5 * (step := self.precision * max(fails, 1e-3)):
             trial = fails + side * (step if hopeful else width / 3)
-            match self._attempt(*multiples(trial)):
+            match self.attempt(*multiples(trial)):
                 case True:
                     works, hopeful = trial, not hopeful
                 case TooTight() as proof:
@@ -133,4 +145,4 @@ class _Search:
                     hopeful = not hopeful or side * (fails - trial) > width / 4
                 case False:
                     fails, hopeful = trial, False
-        return works * (1 + side * MARGIN)
+        return side * max(side * works, side * fails) * (1 + side * MARGIN)

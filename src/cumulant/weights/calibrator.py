@@ -13,7 +13,7 @@ from cumulant.engine.nearest import Nearest, TooTight
 from cumulant.engine.problem import solve
 from cumulant.engine.regression import Regression
 from cumulant.engine.solution import Solution
-from cumulant.engine.widening import NeedsWidening, widen
+from cumulant.engine.widening import NeedsWidening, can_be_negative, widen
 from cumulant.errors import BadValue, Infeasible, NotConverged
 from cumulant.features.base import Features
 from cumulant.numerics.arrays import Floats, Integers
@@ -99,7 +99,8 @@ class Calibrator:
         try:
             found = problem.solution(problem.minimum(partition))
         except (TooTight, NotConverged) as failure:
-            self._unbounded(base)  # names the targets that clash, if no bounds would do
+            if not can_be_negative(problem, partition):
+                self._unbounded(base)  # names the targets that clash, if no bounds would do
             if isinstance(failure, NotConverged) or not self.rule.bounded:
                 raise NotConverged(str(failure)) from None
             setting = self.rule.on_scale(self.size / base.sum())
