@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple, override
+from typing import Any, override
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,7 @@ from cumulant.io.numerals import Mark
 from cumulant.io.pieces import Piece
 from cumulant.io.reader import read_table
 from cumulant.io.table import NoRows, Recipe, Request, Table, by_count, coded, label_rows
+from cumulant.shards import census
 from cumulant.shards.base import Numbering, Shards
 from cumulant.shards.budget import budget, shard_bytes
 from cumulant.shards.local import Local
@@ -29,8 +30,6 @@ lazy from cumulant.shards.sources import settled
 
 # Reading text whole takes this many times its size, and Parquet so many bytes a cell.
 _TEXT_GROWTH, _CELL_BYTES = 6, 24
-# A column with more distinct cells than this in one piece, or in all, is not counted in full.
-_MOST_IN_PIECE, _MOST_COUNTED = 10_000, 1_000_000
 
 
 def open_table(
@@ -54,13 +53,6 @@ def open_table(
         each = (request._replace(path=own) for own in paths)
         cut = [one for own in each for one in pieces.text_pieces(own, shard_bytes())]
     return Pieces(path, request, cut)
-
-
-class _Census(NamedTuple):
-    """The `count` of each `cell` of a column or, unless it is `complete`, of some."""
-
-    cells: pl.DataFrame
-    complete: bool
 
 
 class Pieces(Table):
@@ -110,14 +102,14 @@ class Pieces(Table):
         return shards
 
     @cached_property
-    def _census(self) -> dict[str, _Census]:
-        lengths, census = [], dict[str, _Census]()
-        for found in self.tables().map(partial(_census, self.columns)).values():
+    def _census(self) -> dict[str, census.Census]:
+        lengths, whole = [], dict[str, census.Census]()
+        for found in self.tables().map(partial(census.of_columns, self.columns)).values():
             lengths.append(found[0] if found else 0)
             for name, more in found[1].items() if found else ():
-                census[name] = _merged(census[name], more) if name in census else more
+                whole[name] = whole[name].merged(more) if name in whole else more
         vars(self._numbering)["lengths"] = lengths
-        return census
+        return whole
 
     def _meanings(self, name: str, like: Collection[str]) -> tuple[pl.Series, pl.Series]:
         cells = self._census[self.column(name)].cells
@@ -139,9 +131,16 @@ class Pieces(Table):
 
     @override
     def later_factor(self, name: str, like: Collection[str] = (), *, exact: bool = False) -> Recipe:
-        if exact or not self._census[self.column(name)].complete:
-            return partial(_own_factor, name, like, exact)
-        return partial(_recoded, name, *self._meanings(name, like))
+        if exact:
+            return partial(_own_factor, name, like, {})
+        if self._census[self.column(name)].complete:
+            return partial(_recoded, name, *self._meanings(name, like))
+        cells, counts = census.lookalikes(self.tables(), name)
+        old, new = (
+            self.meanings(name, cells, counts.to_list, like, exact=apart) for apart in (True, False)
+        )
+        renamed = {a: b for a, b in zip(old, new, strict=True) if a != b}
+        return partial(_own_factor, name, like, renamed)
 
     @override
     def frame(self, columns: Mapping[str, Any]) -> Any:
@@ -173,25 +172,6 @@ def _table(request: Request, piece: Piece) -> Table | None:
     return None
 
 
-def _census(names: Sequence[str], table: Table) -> tuple[int, dict[str, _Census]]:
-    found = {}
-    for name in names:
-        cells = table.text(name, 2 * _MOST_IN_PIECE)
-        if complete := cells.n_unique() <= _MOST_IN_PIECE:
-            cells = table.text(name)
-        frame = cells.drop_nulls().rename("cell").to_frame()
-        counts = frame.group_by("cell", maintain_order=True).agg(count=pl.len().cast(pl.Int64))
-        found[name] = _Census(counts, complete)
-    return len(table), found
-
-
-def _merged(first: _Census, second: _Census) -> _Census:
-    if not first.complete and len(first.cells) > _MOST_IN_PIECE:
-        return first
-    cells = pl.concat([first.cells, second.cells]).group_by("cell", maintain_order=True).sum()
-    return _Census(cells, first.complete and second.complete and len(cells) <= _MOST_COUNTED)
-
-
 def _label_rows(pair: tuple[pl.Series, int]) -> pl.DataFrame:
     return label_rows(*pair)
 
@@ -207,8 +187,9 @@ def _recoded(name: str, found: pl.Series, levels: pl.Series, table: Table) -> pl
     return levels.gather(codes)
 
 
-def _own_factor(name: str, like: Collection[str], exact: bool, table: Table) -> pl.Series:
-    return table.factor(name, like, exact=exact).cast(pl.String)
+def _own_factor(name: str, like: Collection[str], renamed: dict[str, str], table: Table) -> Any:
+    labels = table.factor(name, like, exact=True).cast(pl.String)
+    return labels.replace(renamed) if renamed else labels
 
 
 def _frame(columns: Mapping[str, Callable[[Table], Any]], table: Table) -> Rowset:

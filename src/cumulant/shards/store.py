@@ -1,7 +1,7 @@
 """Values that are kept between passes: in memory while there is room, and then on disk.
 
 A value is held as its arrays and a recipe to put them together, so nothing that a pass caches on it
-stays behind. Only the arrays go to disk, in a file without a name that goes with the last of them.
+stays behind. The file on disk has no name, and goes with the last of its values.
 """
 
 import io
@@ -41,8 +41,9 @@ class Packed:
     def __init__(self, value: Any, store: Store) -> None:
         recipe, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
         (packer := _Packer(recipe, buffers)).dump(value)
-        self._recipe, self._shared = recipe.getvalue(), packer.shared
-        views = [buffer.raw().toreadonly() for buffer in buffers]
+        self._shared = packer.shared
+        # The recipe holds the data too where a library offers no buffers, as polars does not.
+        views = [memoryview(recipe.getvalue()), *(buffer.raw().toreadonly() for buffer in buffers)]
         self.size, self._store = sum(view.nbytes for view in views), store
         self._views: list[memoryview] | None = None
         with store.lock:
@@ -56,7 +57,7 @@ class Packed:
         if (views := self._views) is None:
             whole = self._store.mapped(self._start, self._spans[-1].stop)
             views = [whole[span] for span in self._spans]
-        unpacker = pickle.Unpickler(io.BytesIO(self._recipe), buffers=views)
+        unpacker = pickle.Unpickler(io.BytesIO(views[0]), buffers=views[1:])
         unpacker.persistent_load = self._shared.__getitem__  # type: ignore[method-assign]
         return unpacker.load()
 
