@@ -160,9 +160,15 @@ def test_households_have_one_weight_within_bounds_and_meet_the_margins():
     assert min(fit.at_bounds) > 0
 
 
-def test_a_household_with_unequal_base_weights_is_refused():
-    with pytest.raises(cm.InputError, match=r"index 0 and 2 have 1 and 2"):
-        cm.reweight(SMALL, EVEN, base_weights="d", same_weight_within="sex")
+def test_a_household_starts_from_the_mean_of_its_base_weights():
+    table = {"sex": [*"fffffm"], "home": [1, 1, 1, 2, 2, 3], "d": [1, 3, 0, 2, 10, 4]}
+    fit = cm.reweight(table, {"sex": {"f": 32, "m": 1}}, (), "d", same_weight_within="home")
+    assert fit.base_weights.tolist() == [2, 2, 0, 6, 6, 4]
+    assert fit.weights == pytest.approx([4, 4, 0, 12, 12, 1])
+    replicates = fit.replicates(np.c_[table["d"], [2, 6, 0, 1, 7, 4]], scale=1).weights
+    assert replicates == pytest.approx(np.c_[fit.weights, [8, 8, 0, 8, 8, 1]])
+    with pytest.raises(cm.InputError, match="same stratum and cluster"):
+        fit.replicates("jackknife", clusters=np.arange(6))
 
 
 @pytest.mark.parametrize("name", ["by_group", "bounded_raking", "zero_target"])

@@ -119,7 +119,7 @@ def balance(
     codes[rows.places] = arms.codes
     weights.flags.writeable = False
 
-    study = Study(rows, own, target, population, solved, groups.labels, groups.contrasts, clusters)
+    study = Study(rows, own, target, population, solved, groups, clusters)
     effects = [item for name in outcomes for item in study.effects(name)]
     found_arms = [
         (arm.solution, arm.before, len(arm.index), effective_size(arm.mass)) for arm in solved

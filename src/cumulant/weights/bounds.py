@@ -54,7 +54,7 @@ class Rule:
 
     @property
     def bounded(self) -> bool:
-        return bool(np.isfinite([self.ratio, self.weight]).any())
+        return not self.ratio == self.weight == (-math.inf, math.inf)
 
     @property
     def plain(self) -> bool:

@@ -59,6 +59,7 @@ def reweight(
         by: A column whose groups are weighted apart. `margins`, `constraints` and `total` may then
             each be a mapping from the groups to their own.
         same_weight_within: A column, such as a household's number, whose rows share a weight.
+            They start from the mean of their base weights.
         missing: For rows that lack the value of a weighting variable: `"error"`, `"keep"` to
             leave them their share of the weight, or `"exclude"` to give them none.
         reference: A table that gives the targets of `margins`, and of any bare `E(feature)`.

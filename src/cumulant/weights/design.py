@@ -1,9 +1,11 @@
 """How the sample was drawn: clusters within strata, and the variance that follows from it."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from itertools import compress
+from numbers import Real
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -11,9 +13,91 @@ from cumulant import text
 from cumulant.constraints import E
 from cumulant.errors import InputError
 from cumulant.inputs.numbers import require
-from cumulant.numerics.arrays import Floats, Integers
+from cumulant.inputs.table import Factor
+from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.weights.measures import vector
 from cumulant.weights.rows import Rows, compact, joined, subject
+
+
+class Units(NamedTuple):
+    """Row i is in the unit `codes[i]`, or is one. A unit has a stratum and may be a named cluster.
+
+    `fpc` has its least and its greatest value in each stratum.
+    """
+
+    codes: Integers | None
+    strata: Factor
+    clusters: Factor | None
+    fpc: dict[Hashable, list[float]]
+
+
+class Sampling(NamedTuple):
+    """The arguments that say how the sample was drawn."""
+
+    strata: Any = None
+    clusters: Any = None
+    fpc: Any = None
+
+    def units(self, rows: Rows, homes: Integers | None = None) -> Units:
+        """The clusters or else any `homes`, nested in strata that may reuse each other's labels."""
+        strata = Factor(np.zeros(len(rows), np.intp), [None])
+        strata = strata if self.strata is None else rows.complete(self.strata, "strata")
+        named = None if self.clusters is None else rows.complete(self.clusters, "clusters")
+        ends = {} if self.fpc is None else self._ends(rows, strata)
+        if (inner := homes if named is None else named.codes) is None:
+            return Units(None, strata, None, ends)
+        count = int(inner.max()) + 1
+        present, codes = compact(strata.codes * count + inner, len(strata.labels) * count)
+        named = None if named is None else Factor(present % count, named.labels)
+        return Units(codes, Factor(present // count, strata.labels), named, ends)
+
+    def _ends(self, rows: Rows, strata: Factor) -> dict[Hashable, list[float]]:
+        given = np.full(len(rows), self.fpc) if isinstance(self.fpc, Real) else self.fpc
+        values = vector(E(given, "fpc"), rows)
+        require(values, values > 0, subject(self.fpc, "fpc"), "above 0")
+        least, most = np.full(len(strata.labels), np.inf), np.zeros(len(strata.labels))
+        np.minimum.at(least, strata.codes, values)
+        np.maximum.at(most, strata.codes, values)
+        return dict(zip(strata.labels, np.column_stack([least, most]).tolist(), strict=True))
+
+    def unsampled(
+        self,
+        labels: Sequence[Hashable],
+        counts: Integers,
+        fpc: Mapping[Any, list[float]],
+        clustered: bool,
+    ) -> Floats:
+        """The share of each stratum's units that are not among the `counts` in the sample."""
+
+        def which(broken: Mask) -> str:
+            names = text.listing([repr(joined(label)) for label in compress(labels, broken)])
+            return f"{names} of {subject(self.strata, 'the strata')}"
+
+        def refuse(broken: Mask, rule: str) -> None:
+            if broken.any():
+                place = "" if self.strata is None else f" in {which(broken)}"
+                raise InputError(f"{subject(self.fpc, 'fpc')} must be {rule}, but is not{place}")
+
+        shares, unit = np.ones(len(labels)), "cluster" if clustered else "row"
+        if self.fpc is not None:
+            least, most = np.array([(min(fpc[own]), max(fpc[own])) for own in labels]).T
+            refuse(least < most, "the same throughout a stratum")
+            refuse((most < counts) & (most.max() > 1), f"at least the number of {unit}s sampled")
+            shares = 1 - (most if most.max() <= 1 else counts / most)
+        if (lonely := (counts == 1) & (shares > 0)).any():
+            if self.strata is None:
+                raise InputError(f"a standard error needs more than one {unit}")
+            raise InputError(
+                f"a standard error needs two {unit}s in each stratum, but there is one in "
+                f"{which(lonely)}. Merge each with a similar stratum, or give it an `fpc` of 1 if "
+                "it was certain to be sampled"
+            )
+        return shares
+
+
+def variance_factors(counts: Integers, unsampled: Floats) -> Floats:
+    """Those of each stratum's sum of squared deviations, in the variance of a total."""
+    return unsampled * counts / np.maximum(counts - 1, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,21 +112,10 @@ class Design:
     unsampled: Floats
 
     @classmethod
-    def of(cls, rows: Rows, strata: Any, clusters: Any, fpc: object = None) -> Self:
-        """Clusters are nested in strata, which may reuse each other's labels for them."""
-        layers: Integers = np.zeros(len(rows), dtype=np.intp)
-        labels: list[Any] = [None]
-        if strata is not None:
-            layers, labels = rows.complete(strata, "strata")
-        units, own = None, layers
-        if clusters is not None:
-            codes, names = rows.complete(clusters, "clusters")
-            present, units = compact(layers * len(names) + codes, len(labels) * len(names))
-            own = present // len(names)
-        counts = np.bincount(own)
-        unsampled = np.ones(len(labels)) if fpc is None else _unsampled(rows, fpc, layers, counts)
-        require_pairs(counts, unsampled, labels, strata, clusters is not None)
-        return cls(units, own, unsampled)
+    def of(cls, rows: Rows, sampling: Sampling, homes: Integers | None = None) -> Self:
+        codes, (strata, labels), _, fpc = sampling.units(rows, homes)
+        unsampled = sampling.unsampled(labels, np.bincount(strata), fpc, codes is not None)
+        return cls(codes, strata, unsampled)
 
     @cached_property
     def counts(self) -> Integers:
@@ -58,9 +131,7 @@ class Design:
         sums = influence if self.clusters is None else np.bincount(self.clusters, influence)
         deviations = sums - (np.bincount(self.strata, sums) / self.counts)[self.strata]
         squares = np.bincount(self.strata, deviations * deviations)
-        return float(
-            (squares * self.unsampled * self.counts / np.maximum(self.counts - 1, 1)).sum()
-        )
+        return float((squares * variance_factors(self.counts, self.unsampled)).sum())
 
     def _by_row(self, values: Floats) -> Floats:
         return values if self.clusters is None else values[self.clusters]
@@ -92,33 +163,3 @@ class Design:
             return self._by_row(1 - spread + step * np.bincount(drawn, minlength=len(order)))
 
         return map(multiples, range(count)), np.full(count, 1 / count)
-
-
-def _unsampled(rows: Rows, fpc: object, strata: Integers, counts: Integers) -> Floats:
-    name = subject(fpc, "fpc")
-    given = np.full(len(rows), fpc) if isinstance(fpc, int | float) else fpc
-    values = vector(E(given, "fpc"), rows)
-    require(values, values > 0, name, "above 0")
-    each = np.empty(len(counts))
-    each[strata] = values
-    require(values, values == each[strata], name, "the same throughout a stratum")
-    if each.max() <= 1:
-        return 1 - each
-    require(values, values >= counts[strata], name, "at least the number of clusters sampled")
-    return 1 - counts / each
-
-
-def require_pairs(
-    counts: Integers, unsampled: Floats, labels: list[Any], strata: Any, clustered: bool
-) -> None:
-    """Raise if a stratum that was sampled has only one cluster."""
-    if len(lonely := np.flatnonzero((counts == 1) & (unsampled > 0))):
-        unit = "cluster" if clustered else "row"
-        if strata is None:
-            raise InputError(f"a standard error needs more than one {unit}")
-        which = text.listing([repr(joined(labels[at])) for at in lonely])
-        raise InputError(
-            f"a standard error needs two {unit}s in each stratum, but there is one in {which} "
-            f"of {subject(strata, 'the strata')}. Merge each with a similar stratum, or give "
-            "it an `fpc` of 1 if it was certain to be sampled"
-        )

@@ -6,13 +6,23 @@ from typing import Self
 import numpy as np
 lazy from scipy import sparse
 
-from cumulant import text
 from cumulant.engine.distances import Limits
 from cumulant.errors import ROW, InputError, about_rows
 from cumulant.features.base import Features
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.weights.rows import Rows, compact
 lazy from cumulant.features.sparse import Sparse
+
+
+def evened(base: Floats, codes: Integers) -> Floats:
+    """Each base weight above 0 as the mean of those in its household."""
+    used, some = base > 0, np.zeros(int(codes.max()) + 1)
+    some[codes[used]] = base[used]
+    # Differences from one member's weight keep equal weights exact.
+    if not (apart := (base - some[codes]) * used).any():
+        return base
+    some += np.bincount(codes, apart) / np.maximum(np.bincount(codes, used), 1)
+    return some[codes] * used
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +52,13 @@ class Households:
         return np.bincount(self.codes, values).astype(np.float64, copy=False)
 
     def base(self, weights: Floats) -> Floats:
-        """The sum of each household's base weights, which must be equal."""
+        """The sum of each household's base weights, which a replicate must leave equal."""
         first = weights[self.members][self.codes]
         if (unequal := abs(weights - first) > 1e-6 * first).any():
             at = unequal.argmax()
             words = (
-                "rows that are to get the same weight must have the same base weight, but those at "
-                f"index {ROW} and {ROW} have {text.number(weights[at])} and "
-                f"{text.number(first[at])}"
+                f"the rows at index {ROW} and {ROW} are to get the same weight, so they must be in "
+                "the same stratum and cluster"
             )
             rows = [*map(self.rows.row, (at, self.members[self.codes[at]]))]
             raise about_rows(InputError, "unequal", [words], rows)

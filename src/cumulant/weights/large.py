@@ -94,15 +94,16 @@ def filled[A: (Asking, Balancing)](asking: A, rowset: Rowset) -> tuple[A, Rows]:
     return asking._replace(**changes), Rows(table, rowset.rows, partial=True)
 
 
-def named(arguments: Iterable[Any]) -> Columns:
+def named(arguments: Iterable[Any], rows: int = -1) -> Columns:
     """The columns that the `arguments` name. A function of the table may use any."""
-    found = [*_features(arguments)]
+    found = [*_features(arguments, rows)]
     names = [one for one in found if isinstance(one, str)]
     return Columns(names, everything=any(map(callable, found)))
 
 
-def require_names(arguments: Iterable[Any]) -> None:
-    if any(map(_is_array, _features(arguments))):
+def require_names(arguments: Iterable[Any], rows: int = -1) -> None:
+    """Raise for any argument that has a value for each of so many `rows`."""
+    if any(map(_is_array, _features(arguments, rows))):
         raise InputError("for rows that are not in memory, name a column in place of each array")
 
 
@@ -113,7 +114,7 @@ def reference(table: Any, margins: Any, constraints: Any, by: Any, weights: Any)
 
 def read_again(rows: Rows, file: Any, arguments: Iterable[Any]) -> Rows:
     """The same rows, with the columns of the `file` that the `arguments` name."""
-    columns, have = named(arguments), rows.table("a column").names
+    columns, have = named(arguments, rows.length), rows.table("a column").names
     if not columns.everything and all(name in have for name in columns.required):
         return rows
     table = Table(sources.in_memory(file, columns._replace(optional=have), "this estimate"))
@@ -132,12 +133,13 @@ def _is_array(given: Any) -> bool:
     )
 
 
-def _features(arguments: Iterable[Any]) -> Iterator[Any]:
+def _features(arguments: Iterable[Any], rows: int = -1) -> Iterator[Any]:
+    """The names, functions and arrays in them. A list as long as the `rows` is an array."""
     for given in arguments:
         if isinstance(given, Mapping):
             yield from _features(given.values())
         elif isinstance(given, list | tuple):
-            yield from _features(given)
+            yield from [given] if len(given) == rows and _is_array(given) else _features(given)
         elif isinstance(given, Ranking):
             yield from _features(given.pairs)
         elif hasattr(given, "measure") or hasattr(given, "statistic") or isinstance(given, E):

@@ -49,6 +49,8 @@ def require_targets(margin: Margin, counts: Mapping[Hashable, int]) -> None:
 def _positions(margin: Margin, labels: Sequence[Hashable], crossed: int) -> tuple[list[int], int]:
     """That of each label among the levels, and that of the level for missing values, or −1."""
     levels = margin.levels
+    if not crossed and set(map(type, levels)) == {str}:
+        return match(labels, levels, f"column {margin.name!r}"), -1
     if crossed:
         levels = [_parts(level, crossed, margin.name) for level in levels]
     others = (at for at, level in enumerate(levels) if not isinstance(level, str))
@@ -66,7 +68,7 @@ def with_missing(margin: Margin, share: float) -> Margin:
 
 def level_names(margin: Margin) -> list[str]:
     return [
-        level if isinstance(level, str) else MISSING if is_missing(level) else joined(level)
+        level if type(level) is str else MISSING if is_missing(level) else joined(level)
         for level in margin.levels
     ]
 

@@ -14,6 +14,7 @@ from cumulant.inputs.numbers import as_real
 from cumulant.numerics.arrays import Floats, Mask
 from cumulant.views import Quantile, Ranking, View
 from cumulant.weights.rows import Rows
+lazy from cumulant.shards.rowsets import taken
 
 
 class Share(E):
@@ -25,6 +26,12 @@ class Share(E):
 def listed(constraints: object) -> list[Any]:
     one = isinstance(constraints, str) or not isinstance(constraints, Iterable)
     return [constraints] if one else list(constraints)  # type: ignore[call-overload]
+
+
+def each_outcome(what: Any) -> list[Any]:
+    """A list holds several outcomes, unless it holds the values of one."""
+    several = isinstance(what, list | tuple) and all(isinstance(one, str | E) for one in what)
+    return [*what] if several else [what]
 
 
 def arrays_in(constraints: Sequence[Any], weights: Any) -> list[Any]:
@@ -66,7 +73,24 @@ def evaluated(measure: E, rows: Rows, default: str = "f") -> E:
             f"the feature of {subject} must have a value or a row for each of the "
             f"{rows.length:,} rows, but has shape {array.shape}"
         )
+    if rows.partial and callable(measure.feature):
+        _require_rowwise(measure.feature, rows, array, subject)
     return type(measure)(array, name)
+
+
+def _require_rowwise(function: Any, rows: Rows, values: Any, subject: str) -> None:
+    """A function sees one shard at a time, so its first rows must not depend on the others."""
+    some = slice(min(rows.length // 2 + 1, 100))
+    alone, among = (
+        1.0 * (own.toarray() if hasattr(own, "toarray") else as_real(own, subject))
+        for own in (function(taken(rows.table(subject).native, some)), values[some])
+    )
+    noise = 1e-6 * abs(among).max(where=np.isfinite(among), initial=0)
+    if alone.shape != among.shape or not np.allclose(alone, among, 0, noise, equal_nan=True):
+        raise InputError(
+            f"the function of {subject} gives a row a value that depends on other rows, but this "
+            "table is read in pieces. Work out any mean or rank first, or make the result a column"
+        )
 
 
 def vector(measure: E, rows: Rows) -> Floats:

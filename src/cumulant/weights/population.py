@@ -40,6 +40,10 @@ def read_margin(key: Hashable, targets: Any) -> Margin:
     name = joined(key)
     if not hasattr(targets, "items") or not len(targets):
         raise InputError(f"the margin of {name} must map each of its levels to a target")
+    if type(targets) is dict and set(map(type, targets.values())) <= {float, int}:
+        plain = np.array([*targets.values()], dtype=np.float64)
+        if plain.min() >= 0 and plain.max() < math.inf:
+            return checked(key, [*targets], plain, False)
     levels, values = map(list, zip(*_cells(targets), strict=True))
     if len(set(levels)) < len(levels):
         repeated = next(level for level in levels if levels.count(level) > 1)

@@ -13,6 +13,7 @@ from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import serial_blas
 from cumulant.weights.design import Design
 from cumulant.weights.estimates import Estimates
+from cumulant.weights.households import evened
 from cumulant.weights.outcomes import Blanks, Outcome
 from cumulant.weights.recalibration import Recalibration
 from cumulant.weights.survey import Survey
@@ -98,6 +99,8 @@ def supplied(survey: Survey, given: Any, scale: object) -> Replicates:
         numbers.weights(rows.table(name).values(c) if isinstance(c, str) else c, name, rows.length)
         for c, name in zip(columns, names, strict=True)
     ]
+    if survey.households is not None:
+        bases = [evened(base, survey.households) for base in bases]
     return _recalibrated(survey, bases, _allocated(survey, len(bases)), factors, len(bases) - 1)
 
 

@@ -16,6 +16,7 @@ from cumulant.inputs.numbers import is_missing
 from cumulant.inputs.table import Factor
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.weights.bounds import Rule
+from cumulant.weights.households import evened
 from cumulant.weights.measures import expectations, listed, vector
 from cumulant.weights.population import Margin, read_margin
 from cumulant.weights.rows import Missing, Rows, in_order, joined, positive, relabelled, subject
@@ -61,13 +62,13 @@ class Asking(NamedTuple):
         count = int(codes.max()) + 1
         for position, request in enumerate(asked[1:], 1):  # groups may reuse each other's numbers
             codes[request.rows.index] += position * count
-        return base, asked, codes
+        return evened(base, codes) if isinstance(base, np.ndarray) else base, asked, codes
 
     def method(self, rule: Rule) -> str:
         sentences = [
             rule.method(),
             "Each group is weighted to its own targets." * (self.by is not None),
-            "All members of a household have the same weight."
+            "All members of a household have the same weight, and d is their mean base weight."
             * (self.same_weight_within is not None),
         ]
         return " ".join(filter(None, sentences))
@@ -187,7 +188,8 @@ def _merged(groups: Factor, keys: list[Hashable], name: str, owner: str) -> Fact
 
 def _is_group(key: Hashable, value: Any, rows: Rows) -> bool:
     """Whether this is a group with its margins, and not crossed columns with nested targets."""
-    if not isinstance(value, Mapping) or not any(hasattr(v, "items") for v in value.values()):
+    kinds = set(map(type, value.values())) if isinstance(value, Mapping) else ()
+    if not any(hasattr(kind, "items") for kind in kinds):
         return False
     return not set(rows.columns(key) or [None]) <= set(rows.table("a margin").names)
 

@@ -16,6 +16,7 @@ from cumulant.numerics.arrays import Floats
 from cumulant.storage.kinds import saved
 from cumulant.tabular import Columns, columns_of
 from cumulant.weights import summary
+from cumulant.weights.design import Sampling
 from cumulant.weights.estimates import Estimates
 from cumulant.weights.outcomes import Blanks
 from cumulant.weights.part import Ledger
@@ -110,19 +111,11 @@ class WeightsFit(ConstrainedFit):
         >>> round(pay.value, 3), round(pay.stderr, 3)
         (45.0, 10.291)
         """
-        return self._estimates(what, by, strata, clusters, fpc, missing)
+        return self._estimates(what, by, Sampling(strata, clusters, fpc), missing)
 
-    def _estimates(
-        self,
-        what: object,
-        by: object,
-        strata: object,
-        clusters: object,
-        fpc: object,
-        missing: Blanks,
-    ) -> Estimates:
-        survey = self._sample(what, by, strata, clusters, fpc)
-        design = survey.design(strata, clusters, fpc)
+    def _estimates(self, what: Any, by: Any, sampling: Sampling, missing: Blanks) -> Estimates:
+        survey = self._sample(what, by, *sampling)
+        design = survey.design(sampling)
         return survey.estimates(
             what, by, missing, partial(survey.linearised, design), design.degrees
         )
@@ -157,7 +150,7 @@ class WeightsFit(ConstrainedFit):
         method = choice(source, "the method", ("jackknife", "bootstrap"))
         if scale is not None:
             raise InputError(f"the {method} sets its own scale")
-        return drawn(survey, method, survey.design(strata, clusters, fpc), count, rng)
+        return drawn(survey, method, survey.design(Sampling(strata, clusters, fpc)), count, rng)
 
     def _sample(self, *arguments: Any) -> Survey:
         """The survey, with any columns of a file that the `arguments` name."""
@@ -231,7 +224,7 @@ class WeightsFit(ConstrainedFit):
         return self._evenness.divergence + math.log(self._evenness.base / self.total)
 
     def _sections(self) -> list[str]:
-        least, low, most, high = self._evenness.ends[:4] * [1, 1, -1, -1]
+        (least, most), (low, high) = self._evenness.weights, self._evenness.ratios
         lines = [
             f"Weights for {self._evenness.rows:,} rows: from {text.number(least)} to "
             f"{text.number(most)}, total {text.number(self.total)}, effective size "
@@ -268,8 +261,8 @@ class WeightsFit(ConstrainedFit):
         return {
             "rows": self._evenness.rows,
             "total": self.total,
-            "min_weight": self._evenness.ends[0],
-            "max_weight": -self._evenness.ends[2],
+            "min_weight": self._evenness.weights.least,
+            "max_weight": self._evenness.weights.most,
             "effective_size": self.effective_size,
             "design_effect": self.design_effect,
             "spread": self.spread,

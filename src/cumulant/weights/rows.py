@@ -72,15 +72,15 @@ class Rows:
 
     def columns(self, key: Hashable) -> Sequence[Hashable] | None:
         """The columns that a key such as `("a", "b")` or `"a:b"` crosses; None for a plain name."""
-        if key in self.table(f"the column {joined(key)}").names:
+        if key in (self.source or self.table(f"the column {joined(key)}")).names:
             return None
         return key if isinstance(key, tuple) else str(key).split(":") if ":" in str(key) else None
 
     def labels(self, key: Hashable) -> Factor:
         """A column, or several crossed, with the code −1 where a label is missing."""
-        if (columns := self.columns(key)) is not None:
-            return crossed([self.labels(column) for column in columns])
         if key not in self._factors:
+            if (columns := self.columns(key)) is not None:
+                return crossed([self.labels(column) for column in columns])
             codes, labels = self.table(joined(key)).codes(key)
             narrow = codes.astype(np.min_scalar_type(-len(labels) - 1), copy=False)
             self._factors[key] = Factor(narrow, labels)
@@ -152,6 +152,8 @@ def _factor(labels: Any, role: str) -> Factor | None:
 
 def joined(parts: Hashable) -> str:
     """A label as text: `a:b` for crossed ones, and `1` for a whole number held as a float."""
+    if type(parts) is str:
+        return parts
     if isinstance(parts, tuple):
         return ":".join(map(joined, parts))
     return str(int(parts)) if isinstance(parts, float) and parts.is_integer() else str(parts)

@@ -1,9 +1,9 @@
 """Treatment groups weighted to the means of one population, and the effects that follow."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,10 +21,11 @@ from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.numerics.pool import each
 from cumulant.weights import rows as labels
 from cumulant.weights.covariates import Term
-from cumulant.weights.design import Design
+from cumulant.weights.design import Design, Sampling
 from cumulant.weights.estimates import Estimate
 from cumulant.weights.measures import vector
 from cumulant.weights.rows import Rows, subject
+from cumulant.weights.treatment import Groups
 lazy from cumulant.weights import large
 
 
@@ -148,6 +149,49 @@ def read_outcome(outcome: object, rows: Rows) -> tuple[str, Floats]:
     return measure.label("y"), values
 
 
+class Trend(NamedTuple):
+    """An outcome's `slopes` on the `columns` that bind an arm's `solution`."""
+
+    solution: Solution
+    columns: Integers
+    slopes: Floats
+
+    @property
+    def excess(self) -> float:
+        """What the solver's last residuals add to the arm's mean."""
+        solution = self.solution
+        misses = solution.means - solution.terms.targets.pressed(solution.theta, solution.means)
+        exact = np.where(solution.terms.targets.equal, solution.misses, misses)
+        return float(self.slopes @ exact[self.columns])
+
+    def scores(self, covariates: Covariates, population: Population) -> Floats | float:
+        """How far each row of the target population would move the arm's mean."""
+        slopes = np.zeros(len(population.names))
+        slopes[self.columns] = self.slopes
+        return covariates.scores(slopes, population.means)
+
+
+def effects(
+    name: str,
+    groups: Groups,
+    counts: Sequence[int],
+    means: Sequence[float],
+    variances: Iterable[float],
+    degrees: int,
+) -> list[Estimate]:
+    """Each contrast, from the rows and the means of the groups."""
+    return [
+        Estimate.of(
+            (name, None, f"{groups.labels[a]} - {groups.labels[b]}"),
+            means[a] - means[b],
+            variance,
+            degrees,
+            counts[a] + counts[b],
+        )
+        for (a, b), variance in zip(groups.contrasts, variances, strict=True)
+    ]
+
+
 @dataclass(frozen=True, eq=False)
 class Study:
     rows: Rows
@@ -155,43 +199,34 @@ class Study:
     target: Floats
     population: Population
     arms: Sequence[Arm]
-    labels: Sequence[str]
-    contrasts: Sequence[tuple[int, int]]
+    groups: Groups
     clusters: Any
     file: object = None
 
     def effects(self, outcome: object) -> list[Estimate]:
         """Each contrast's difference in means, with the error that its influence function gives."""
-        rows = self.rows
+        rows, groups = self.rows, self.groups
         if self.file is not None:
             rows = large.read_again(rows, self.file, [outcome, self.clusters])
         name, values = read_outcome(outcome, rows)
-        design = Design.of(rows, None, self.clusters)
-        means = [(arm.mass * values[arm.index]).sum() for arm in self.arms]
-        influences = [
-            self._influence(at, values[arm.index] - means[at]) for at, arm in enumerate(self.arms)
-        ]
-        return [
-            Estimate.of(
-                (name, None, f"{self.labels[a]} - {self.labels[b]}"),
-                means[a] - means[b],
-                design.variance(influences[a] - influences[b]),
-                design.degrees,
-                len(self.arms[a].index) + len(self.arms[b].index),
-            )
-            for a, b in self.contrasts
-        ]
+        design = Design.of(rows, Sampling(clusters=self.clusters))
+        means, own = zip(*(self._mean(at, values) for at in range(len(self.arms))), strict=True)
+        variances = (design.variance(own[a] - own[b]) for a, b in groups.contrasts)
+        counts = [len(arm.index) for arm in self.arms]
+        return effects(name, groups, counts, means, variances, design.degrees)
 
-    def _influence(self, at: int, deviations: Floats) -> Floats:
-        """An arm's mean moves with its own residuals, and with the means that it is held to."""
-        arm, population = self.arms[at], self.population
-        influence = np.zeros(len(self.rows))
-        if (fitted := self._regressions[at]) is not None:
-            slopes = np.zeros(len(population.names))
-            slopes[fitted[0]], deviations = fitted[1].fit(deviations)
-            influence = self.target * self.covariates.scores(slopes, population.means)
-        influence[arm.index] += arm.mass * deviations
-        return influence
+    def _mean(self, at: int, values: Floats) -> tuple[float, Floats]:
+        """An arm's mean, and each row's influence: by its residual, and through the targets."""
+        arm, influence = self.arms[at], np.zeros(len(values))
+        mean = float((arm.mass * (own := values[arm.index])).sum())
+        residuals = own - mean
+        if arm.solution and (fitted := self._regressions[at]):
+            slopes, residuals = fitted[1].fit(residuals)
+            trend = Trend(arm.solution, fitted[0], slopes)
+            influence = self.target * trend.scores(self.covariates, self.population)
+            mean -= trend.excess
+        influence[arm.index] += arm.mass * residuals
+        return mean, influence
 
     @cached_property
     def _regressions(self) -> list[tuple[Integers, Regression] | None]:

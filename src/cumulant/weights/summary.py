@@ -1,10 +1,9 @@
 """What every set of weights reports about its groups and its evenness."""
 
 import math
-import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -54,11 +53,20 @@ def effective_size(weights: Floats) -> float:
     return float(1 / np.square(weights / weights.sum()).sum())
 
 
-class Evenness(NamedTuple):
-    """Sums over the rows, and `ends`: the least weight and ratio, and minus the greatest of each.
+class Range(NamedTuple):
+    least: float
+    most: float
 
-    The last two are the same for the base weights of the rows that are `used`.
-    """
+    @classmethod
+    def of(cls, values: Floats) -> Range:
+        return cls(float(values.min(initial=np.inf)), float(values.max(initial=-np.inf)))
+
+    def merged(self, other: Range) -> Range:
+        return Range(min(self.least, other.least), max(self.most, other.most))
+
+
+class Evenness(NamedTuple):
+    """Sums over the rows, and ranges. `ratios` and `bases` are of the rows that are `used`."""
 
     rows: int
     used: int
@@ -66,7 +74,9 @@ class Evenness(NamedTuple):
     squares: float
     entropy: float
     divergence: float
-    ends: Floats
+    weights: Range
+    ratios: Range
+    bases: Range
 
     @classmethod
     def of(cls, total: float, weights: Floats, base: Floats) -> Evenness:
@@ -75,15 +85,20 @@ class Evenness(NamedTuple):
         own, ratios = shares[used], weights[used] / base[used]
         with np.errstate(invalid="ignore"):
             logs = -np.einsum("i,i", own, np.log(own)), np.einsum("i,i", own, np.log(ratios))
-        lows = weights.min(), ratios.min(initial=np.inf)
-        bases = base[used].min(initial=np.inf), -base[used].max(initial=-np.inf)
-        ends = np.array([*lows, -weights.max(), -ratios.max(initial=-np.inf), *bases])
-        squares = np.einsum("i,i", own, own)
-        return cls(len(weights), len(own), *map(float, (base.sum(), squares, *logs)), ends)  # type: ignore[call-arg, arg-type]
+        sums = map(float, (base.sum(), np.einsum("i,i", own, own), *logs))
+        return cls._make(
+            [len(weights), len(own), *sums, *map(Range.of, (weights, ratios, base[used]))]
+        )
+
+    @property
+    def ends(self) -> tuple[float, ...]:
+        """The ranges in the order and with the signs that the report reads."""
+        weights, ratios, bases = self[-3:]
+        return weights.least, ratios.least, -weights.most, -ratios.most, bases.least, -bases.most
 
     def merged(self, other: Evenness) -> Evenness:
-        sums = map(operator.add, self[:-1], other[:-1], strict=True)
-        return Evenness(*sums, np.minimum(self.ends, other.ends))  # type: ignore[call-arg]
+        pairs: Any = zip(self, other, strict=True)
+        return Evenness._make(a.merged(b) if isinstance(a, Range) else a + b for a, b in pairs)
 
 
 def spread(values: Floats | Streamed) -> Named:

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cumulant.constraints import E
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.weights.calibrator import Calibrator
-from cumulant.weights.design import Design
+from cumulant.weights.design import Design, Sampling
 from cumulant.weights.estimates import Estimate, Estimates
-from cumulant.weights.measures import listed
+from cumulant.weights.measures import each_outcome
 from cumulant.weights.outcomes import Blanks, Outcome
 from cumulant.weights.rows import Rows
 lazy from cumulant.weights import large
@@ -35,16 +34,15 @@ class Survey:
             return self
         return replace(self, rows=large.read_again(self.rows, self.file, arguments))
 
-    def design(self, strata: Any, clusters: Any, fpc: object) -> Design:
-        return Design.of(self.rows, strata, self.households if clusters is None else clusters, fpc)
+    def design(self, sampling: Sampling) -> Design:
+        return Design.of(self.rows, sampling, self.households)
 
     def estimates(
         self, what: object, by: Any, missing: Blanks, variances: Variances, degrees: int
     ) -> Estimates:
         """Those of one outcome, or of each in a list."""
-        several = isinstance(what, list | tuple) and all(isinstance(one, str | E) for one in what)
         found: list[Estimate] = []
-        for one in listed(what) if several else [what]:
+        for one in each_outcome(what):
             outcome = Outcome.of(one, by, self.rows, self.weights != 0, missing)
             found += outcome.estimates(outcome.figures(self.weights), variances(outcome), degrees)
         return Estimates(tuple(found))

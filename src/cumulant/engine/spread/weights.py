@@ -7,18 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cumulant.engine.curvature import Setting, curvature_at
-from cumulant.engine.distances import VANISHING, Entropy, Linear, RatioSum, scores
+from cumulant.engine.distances import VANISHING, Entropy, Linear, RatioSum
 from cumulant.engine.nearest import Nearest, TooTight
 from cumulant.engine.problem import at_limit
 from cumulant.engine.solution import Solution
 from cumulant.engine.spread.sums import Spread, picked, pilot_share
 from cumulant.engine.spread.witnesses import Edge, Witnesses, on_face
 from cumulant.engine.terms import Terms
-from cumulant.engine.widening import NeedsWidening, widen
+from cumulant.engine.widening import NeedsWidening, can_be_negative, widen
 from cumulant.errors import NotConverged
 from cumulant.features.base import Features
-from cumulant.numerics.arrays import EPSILON, Floats, Integers, Mask
+from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.numerics.pool import serial_blas
 from cumulant.shards.base import Shards, added
 
@@ -90,7 +89,8 @@ def nearest(
             try:
                 point = problem.minimum(whole, start)
             except (TooTight, NotConverged) as failure:
-                edges = witnesses.face(terms, implied, setting)
+                possible = can_be_negative(problem, whole)
+                edges = [] if possible else witnesses.face(terms, implied, setting)
                 if isinstance(failure, TooTight) and bounded:
                     raise NeedsWidening(widen(problem, whole, failure)) from None
                 if edges and not weighing.edges:
@@ -144,59 +144,3 @@ def _outcome(weighing: Weighing, rows: RatioSum) -> _Outcome:
     can_vanish = not isinstance(rows.distance, Linear) and not np.any(rows.limits.lower > 0)
     vanishing = np.count_nonzero(mass < VANISHING * rows.base) if can_vanish else 0
     return _Outcome(mean, len(mass), int(vanishing))
-
-
-class Observed(NamedTuple):
-    """Rows with their `mass`, and their `values` of some outcomes side by side."""
-
-    features: Features
-    mass: Floats
-    values: Floats
-
-
-class Slopes(NamedTuple):
-    """A column of `coefficients` for each outcome, with the intercepts last."""
-
-    origin: Floats
-    unit: Floats
-    coefficients: Floats
-
-    def fitted(self, features: Features) -> Floats:
-        moved = features.moved(self.origin, self.unit)
-        return scores(moved.block(slice(0, moved.rows)), self.coefficients)
-
-
-def regression(
-    shards: Shards[Observed], origin: Floats, unit: Floats, softness: Floats, outcomes: int
-) -> Slopes:
-    """`Regression` over shards, whose masses add up to 1. `softness` has a ridge per feature."""
-    zeros = np.zeros(len(unit) + 1)
-    slopes = Slopes(origin, unit, np.zeros((len(zeros), outcomes)))
-    ridge = np.append(softness / unit / unit, 0)
-    setting = Setting(zeros, ridge, np.append(8 * EPSILON * abs(origin / unit), 0))
-    with serial_blas, np.errstate(all="ignore"):
-        whole = Spread(shards.map(partial(_linear, slopes)), 1e9, 0)
-        curvature = curvature_at(whole, whole.start(zeros), setting)
-        size = None
-        for _ in range(50):
-            pull, squares = shards.fold(partial(_pull, slopes), added)
-            size = np.sqrt(squares) if size is None else size
-            gradients = curvature.softness[:, None] * slopes.coefficients - pull
-            if (abs(gradients) <= 4 * curvature.slack[:, None] * size).all():
-                return slopes
-            for at in np.flatnonzero(size):
-                step = curvature.solve(slice(None), gradients[:, at] / size[at]).step
-                slopes.coefficients[:, at] += step * size[at]
-    raise NotConverged("the regression on the constraints did not settle in double precision")
-
-
-def _linear(slopes: Slopes, rows: Observed) -> RatioSum:
-    return RatioSum(rows.features.moved(slopes.origin, slopes.unit), rows.mass, Linear())
-
-
-def _pull(slopes: Slopes, rows: Observed) -> tuple[Floats, Floats]:
-    residuals = rows.values - slopes.fitted(rows.features)
-    weighted = residuals * rows.mass[:, None]
-    moved = rows.features.moved(slopes.origin, slopes.unit)
-    pull = np.vstack([moved.all_totals(weighted), weighted.sum(axis=0)])
-    return pull, np.einsum("ij,ij->j", weighted, residuals)

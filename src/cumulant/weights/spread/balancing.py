@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, override
 import numpy as np
 
 from cumulant.engine.distances import Entropy, Limits, RatioSum
+from cumulant.engine.regression import Observed, Slopes, regression
 from cumulant.engine.solution import Solution, entropy_of
-from cumulant.engine.spread.weights import Observed, Slopes, Weighing, nearest, regression
+from cumulant.engine.spread.weights import Weighing, nearest
 from cumulant.features.base import Features
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.shards.base import Shards, added
@@ -18,13 +19,13 @@ from cumulant.shards.rowsets import Rowset
 from cumulant.shards.streamed import Streamed, delivered
 from cumulant.weights import covariates, large
 from cumulant.weights.balance_result import BalanceFit, fit_fields
+from cumulant.weights.design import Sampling, Units
 from cumulant.weights.estimates import Estimate
 from cumulant.weights.rows import Rows, relabelled, sorted_labels
 from cumulant.weights.screening import Balancing, Screened, Tally
-from cumulant.weights.spread import profiles
+from cumulant.weights.spread import profiles, variances
 from cumulant.weights.spread.calibration import Unsaved
-from cumulant.weights.spread.variances import Units, variances
-from cumulant.weights.study import Covariates, Population, read_outcome
+from cumulant.weights.study import Covariates, Population, Trend, effects, read_outcome
 from cumulant.weights.treatment import Estimand, Groups
 
 
@@ -106,14 +107,14 @@ def balance(
                     rows, features, counts[at], population.terms, implied, groups.setting, False
                 )
     sums = held.fold(partial(_figures, answers), added)
-    study = _Study(source, setup, population, answers, solutions, counts)
-    effects = [item for outcome in asking.outcomes for item in study.effects(outcome)]
+    study = _Study(source, held, setup, population, answers, solutions, counts)
+    estimates = [item for outcome in asking.outcomes for item in study.effects(outcome)]
     found = [
         (solutions.get(at), sums[at][0], count, 1 / sums[at][1]) for at, count in enumerate(counts)
     ]
     pairs = held.map(partial(_pair, answers))
     fit = SpreadBalanceFit(
-        **fit_fields(groups, population, size, found, notes, effects),
+        **fit_fields(groups, population, size, found, notes, estimates),
         weights=delivered(pairs.map(itemgetter(0))),
         group_codes=delivered(pairs.map(itemgetter(1))),
         _study=study,
@@ -241,9 +242,10 @@ class _Measured(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _Study:
-    """As `Study`, which has the formulas."""
+    """`Study`, over shards."""
 
     source: large.Source[Balancing]
+    held: Shards[_Held]
     setup: _Setup
     population: Population
     answers: _Answers
@@ -251,46 +253,39 @@ class _Study:
     counts: Sequence[int]
 
     def effects(self, outcome: object) -> list[Estimate]:
-        large.require_names([outcome])
+        large.require_names([outcome], len(Streamed(self.held)))
         answers, groups, population = self.answers, self.setup.groups, self.population
         shards = self.source.shards(outcome).map(partial(_measured, self.setup, outcome)).kept()
-        (name, *_), means = shards.fold(partial(_means, answers), added)
-        fits = {}
+        (name, *_), means, whole = shards.fold(partial(_means, answers), added)
+        fits, exact = {}, [means[at] / whole[at] for at in range(len(means))]
         for at, solution in self.solutions.items():
             columns, weighing = solution.binding(population.implied), answers.weighings[at]
             rows = shards.map(partial(_observed, answers, at, columns, means[at])).kept()
             frame = weighing.origin[columns], weighing.unit[columns]
-            fits[at] = columns, regression(rows, *frame, np.zeros(len(columns)), 1)
-        totals = shards.map(partial(_influence, groups, answers, population.means, means, fits))
-        clustered = self.setup.asking.clusters is not None
-        spreads, degrees = variances(totals, None, clustered, clustered, None)
-        labels, counts = groups.labels, self.counts
-        return [
-            Estimate.of(
-                (name, None, f"{labels[a]} - {labels[b]}"),
-                means[a] - means[b],
-                spread,
-                degrees,
-                counts[a] + counts[b],
-            )
-            for (a, b), spread in zip(groups.contrasts, spreads, strict=True)
-        ]
+            fitted = regression(rows, *frame, np.zeros(len(columns)), 1)
+            trend = Trend(solution, columns, fitted.coefficients[:-1, 0] / fitted.unit)
+            fits[at], exact[at] = (trend, fitted), exact[at] - trend.excess
+        totals = shards.map(partial(_influence, groups, answers, population, means, fits))
+        sampling = Sampling(clusters=self.setup.asking.clusters)
+        spreads = variances.variances(totals, sampling, {}, sampling.clusters is not None)
+        return effects(name, groups, self.counts, exact, *spreads)
 
 
 def _measured(setup: _Setup, outcome: object, rowset: Rowset) -> _Measured | None:
     asking, rows = large.filled(setup.asking, rowset)
     if not len((shard := asking.screen(rows)).rows):
         return None
-    own, units = _covariates(setup, shard), Units.of(shard.rows, None, asking.clusters, None)
+    own, units = _covariates(setup, shard), Sampling(clusters=asking.clusters).units(shard.rows)
     held = _hold(setup, shard._replace(rows=shard.rows.bare()), own)
     return _Measured(held, own, *read_outcome(outcome, shard.rows), units)
 
 
-def _means(answers: _Answers, shard: _Measured) -> tuple[list[str], dict[int, float]]:
-    held, values = shard.held, shard.values
-    return [shard.name], {
-        at: float(answers.mass(at, held) @ values[index]) for at, (index, _) in held.arms.items()
-    }
+def _means(answers: _Answers, shard: _Measured) -> tuple[list[str], Any, Any]:
+    """The outcome's name, and for each group its weighted sum and that of the shares."""
+    arms = shard.held.arms
+    masses = {at: answers.mass(at, shard.held) for at in arms}
+    sums = {at: mass @ shard.values[arms[at][0]] for at, mass in masses.items()}
+    return [shard.name], sums, {at: mass.sum() for at, mass in masses.items()}
 
 
 def _observed(
@@ -307,25 +302,20 @@ def _observed(
 def _influence(
     groups: Groups,
     answers: _Answers,
-    targets: Floats,
+    population: Population,
     means: dict[int, float],
-    fits: dict[int, tuple[Integers, Slopes]],
+    fits: dict[int, tuple[Trend, Slopes]],
     shard: _Measured,
 ) -> Rowset:
     held = shard.held
-    influences, target = (
-        np.zeros((len(means), len(held.codes))),
-        groups.target(held.codes, held.base),
-    )
-    for at, (columns, fitted) in fits.items():
-        slopes = np.zeros(len(targets))
-        slopes[columns] = fitted.coefficients[:-1, 0] / fitted.unit
-        influences[at] = target / answers.size * shard.covariates.scores(slopes, targets)
+    influences = np.zeros((len(means), len(held.codes)))
+    target = groups.target(held.codes, held.base) / answers.size
+    for at, (trend, _) in fits.items():
+        influences[at] = target * trend.scores(shard.covariates, population)
     for at, (index, features) in held.arms.items():
         residuals = shard.values[index] - means[at]
         if at in fits:
-            residuals -= fits[at][1].fitted(features.select(fits[at][0]))[:, 0]
+            residuals -= fits[at][1].fitted(features.select(fits[at][0].columns))[:, 0]
         influences[at, index] += answers.mass(at, held) * residuals
-    return shard.units.totals(
-        np.column_stack([influences[a] - influences[b] for a, b in groups.contrasts])
-    )
+    contrasts = [influences[a] - influences[b] for a, b in groups.contrasts]
+    return variances.totals(shard.units, np.column_stack(contrasts))

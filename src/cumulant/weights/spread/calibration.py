@@ -12,6 +12,7 @@ from cumulant.engine.solution import Solution
 from cumulant.engine.spread.weights import nearest
 from cumulant.engine.widening import NeedsWidening
 from cumulant.errors import InputError
+from cumulant.inputs.numbers import weights_of
 from cumulant.shards.base import Shards, added
 from cumulant.shards.budget import too_large
 from cumulant.shards.exchange import Regrouped, regrouped
@@ -19,13 +20,14 @@ from cumulant.shards.rowsets import Rowset
 from cumulant.shards.streamed import Streamed, delivered
 from cumulant.weights import large, part
 from cumulant.weights.bounds import Rule
+from cumulant.weights.design import Sampling
 from cumulant.weights.estimates import Estimates
 from cumulant.weights.margins import NoTarget, require_targets
 from cumulant.weights.outcomes import Blanks
 from cumulant.weights.part import Part, Plan
 from cumulant.weights.requests import Asking, Request, naming, placed
 from cumulant.weights.result import WeightsFit, used
-from cumulant.weights.rows import sorted_labels
+from cumulant.weights.rows import sorted_labels, subject
 from cumulant.weights.spread import groups
 from cumulant.weights.spread.groups import Answers, Held, Scale
 from cumulant.weights.summary import Group, joined_solutions, remarks
@@ -51,17 +53,9 @@ class SpreadWeightsFit(Unsaved, WeightsFit):
         return Streamed(self._pairs.map(partial(used, ratios)))
 
     @override
-    def _estimates(
-        self,
-        what: object,
-        by: object,
-        strata: object,
-        clusters: object,
-        fpc: object,
-        missing: Blanks,
-    ) -> Estimates:
-        large.require_names([what, by, strata, clusters, fpc])
-        return self._estimation().estimates(what, by, strata, clusters, fpc, missing)
+    def _estimates(self, what: Any, by: Any, sampling: Sampling, missing: Blanks) -> Estimates:
+        large.require_names([what, by, *sampling], self._evenness.rows)
+        return self._estimation().estimates(what, by, sampling, missing)
 
     @override
     def _sample(self, *arguments: Any) -> NoReturn:
@@ -70,6 +64,7 @@ class SpreadWeightsFit(Unsaved, WeightsFit):
 
 def reweight(source: large.Source[Asking], shards: Shards[Rowset], rule: Rule) -> SpreadWeightsFit:
     asking, labels = source.asking, None
+    large.require_names([asking.constraints])
     shards, moved = _in_households(asking, shards)
     if asking.by is not None:
         labels = sorted_labels(shards.fold(partial(groups.group_labels, asking), added))
@@ -131,6 +126,8 @@ def _prepared(
             with naming(place):
                 require_targets(margin, own)
         raise
+    if not any(tally.positive for tally in tallies.values()):
+        weights_of(np.zeros(1), subject(asking.base_weights, "base_weights"))
     asked, plans = [outlines[at] for at in range(len(outlines))], []
     for at, request in enumerate(asked):
         if unanswered := tallies[at].unanswered:

@@ -8,23 +8,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cumulant.constraints import E
+from cumulant.engine.regression import Observed, Slopes, regression
 from cumulant.engine.solution import Solution
-from cumulant.engine.spread.weights import Observed, Slopes, regression
 from cumulant.engine.spread.witnesses import on_face
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.shards.base import Shards, added
 from cumulant.shards.rowsets import Rowset
 from cumulant.weights import large
+from cumulant.weights.design import Sampling, Units
 from cumulant.weights.estimates import Estimate, Estimates
-from cumulant.weights.measures import listed
+from cumulant.weights.measures import each_outcome
 from cumulant.weights.outcomes import Blanks, Outcome
 from cumulant.weights.part import Plan
 from cumulant.weights.requests import Asking
 from cumulant.weights.rows import sorted_labels
 from cumulant.weights.spread import groups
 from cumulant.weights.spread.groups import Answers, Held
-from cumulant.weights.spread.variances import Units, variances
+from cumulant.weights.spread.variances import totals, variances
 
 _CELLS_AT_ONCE = 8
 
@@ -59,23 +59,20 @@ class Estimation:
     solutions: Sequence[Solution]
     binding: Sequence[Integers]
 
-    def estimates(
-        self, what: Any, by: Any, strata: Any, clusters: Any, fpc: Any, missing: Blanks
-    ) -> Estimates:
-        several = isinstance(what, list | tuple) and all(isinstance(one, str | E) for one in what)
+    def estimates(self, what: Any, by: Any, sampling: Sampling, missing: Blanks) -> Estimates:
         found: list[Estimate] = []
         setup = self.asking, self.labels, self.plans, self.answers
-        for one in listed(what) if several else [what]:
-            read = partial(_read, *setup, (one, by, missing), (strata, clusters, fpc))
-            shards = self.rows(one, by, strata, clusters, fpc).map(read).kept()
+        for one in each_outcome(what):
+            read = partial(_read, *setup, (one, by, missing), sampling)
+            shards = self.rows(one, by, *sampling).map(read).kept()
             levels, names = map(sorted_labels, shards.fold(_labels, added))
             shards = shards.map(partial(_among, levels, names))
-            likes, totals, sizes, counts = shards.fold(_sums, added)
-            figures, spreads = likes[0].ratios(totals, sizes), []
-            clustered = clusters is not None or self.asking.same_weight_within is not None
+            likes, sums, sizes, counts, fpc = shards.fold(_sums, added)
+            figures, spreads = likes[0].ratios(sums, sizes), []
+            clustered = sampling.clusters is not None or self.asking.same_weight_within is not None
             for cells in batched(range(len(figures)), _CELLS_AT_ONCE, strict=False):
                 own = self._totals(shards, _Cells(cells, sizes, figures))
-                spread, degrees = variances(own, strata, clustered, clusters is not None, fpc)
+                spread, degrees = variances(own, sampling, fpc, clustered)
                 spreads.append(spread)
             found += likes[0].estimates(figures, np.concat(spreads), degrees, counts)
         return Estimates(tuple(found))
@@ -96,14 +93,14 @@ def _read(
     plans: Any,
     answers: Answers,
     wanted: Any,
-    design: Any,
+    sampling: Sampling,
     rowset: Rowset,
 ) -> _Shard:
     read = groups.read(asking, labels, None, rowset)
     held, rows = groups.hold(plans, read), large.filled(asking, rowset)[1]
     weights, (what, by, missing) = groups.weigh(answers, held).weights, wanted
     outcome = Outcome.of(what, by, rows, weights != 0, missing)
-    return _Shard(held._replace(found={}), weights, outcome, Units.of(rows, *design, read.homes))  # type: ignore[call-arg]
+    return _Shard(held._replace(found={}), weights, outcome, sampling.units(rows, read.homes))
 
 
 def _labels(shard: _Shard) -> tuple[list[Hashable], list[Hashable]]:
@@ -114,10 +111,16 @@ def _among(levels: list[Hashable], names: list[Hashable], shard: _Shard) -> _Sha
     return shard._replace(outcome=shard.outcome.among(levels, names))
 
 
-def _sums(shard: _Shard) -> tuple[list[Outcome], Floats, Floats, Floats]:
+def _sums(shard: _Shard) -> tuple[list[Outcome], Floats, Floats, Floats, Any]:
     outcome, weights = shard.outcome, shard.weights
     like = replace(outcome, cells=outcome.cells[:0], values=None)
-    return [like], outcome.totals(weights), outcome.sizes(weights), outcome.sums(None)
+    return (
+        [like],
+        outcome.totals(weights),
+        outcome.sizes(weights),
+        outcome.sums(None),
+        shard.units.fpc,
+    )
 
 
 def _on_units(members: groups.Members, values: Floats) -> Floats:
@@ -147,4 +150,4 @@ def _influence(fits: Sequence[tuple[Integers, Slopes]], cells: _Cells, shard: _S
             fitted = fits[at][1].fitted(members.features.select(fits[at][0]))
             fitted = fitted if members.homes is None else fitted[members.homes.codes]
             residuals[members.rows.places] = members.rows.pick(derivatives) - fitted
-    return shard.units.totals(residuals * shard.weights[:, None])
+    return totals(shard.units, residuals * shard.weights[:, None])

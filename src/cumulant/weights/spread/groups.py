@@ -151,7 +151,6 @@ def hold(plans: Sequence[Plan], shard: Read) -> Held:
             features, homes, rows = built.features, None, built.rows
             if shard.homes is not None and len(rows):
                 homes = Households.of(rows, shard.homes)
-                homes.base(np.broadcast_to(built.base, len(rows)))
                 features = homes.features(features)
         groups[at] = Members(request.rows, rows, built.base, features if len(rows) else None, homes)
         like = features.joined([features.take(np.arange(min(len(rows), 8)))])

@@ -4,123 +4,68 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cumulant.constraints import E
-from cumulant.errors import InputError
-from cumulant.inputs.numbers import require
 from cumulant.inputs.table import Factor
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.members import members_of
-from cumulant.shards.base import Shards, added
+from cumulant.shards.base import Shards
 from cumulant.shards.exchange import totals_by_key
 from cumulant.shards.rowsets import Rowset
-from cumulant.weights.design import require_pairs
-from cumulant.weights.measures import vector
-from cumulant.weights.rows import Rows, compact, joined, subject
+from cumulant.weights.design import Sampling, Units, variance_factors
+from cumulant.weights.rows import joined
 
 
-class Units(NamedTuple):
-    """A shard's row i is in the unit `codes[i]`, or is one.
+class _Strata(NamedTuple):
+    """The `counts` of units in some strata, and the `means` and squared deviations of totals."""
 
-    Each unit has a stratum and an `fpc`, and a cluster if it may go on in other shards.
-    """
+    labels: list[str]
+    counts: Integers
+    means: Floats
+    squares: Floats
 
-    codes: Integers | None
-    strata: Factor
-    clusters: Factor | None
-    fpc: Floats | None
-
-    @classmethod
-    def of(
-        cls, rows: Rows, strata: Any, clusters: Any, fpc: Any, homes: Integers | None = None
-    ) -> Units:
-        """Without `clusters`, they are the `homes`, none of which is in two shards."""
-        layers = Factor(np.zeros(len(rows), np.int8), [None])
-        layers = layers if strata is None else rows.complete(strata, "strata")
-        values = None
-        if fpc is not None:
-            values = vector(
-                E(np.full(rows.length, fpc) if isinstance(fpc, int | float) else fpc, "fpc"), rows
-            )
-            require(values, values > 0, subject(fpc, "fpc"), "above 0")
-            each = np.empty(len(layers.labels))
-            each[layers.codes] = values
-            require(values, values == each[layers.codes], subject(fpc, "fpc"), _SAME)
-        if clusters is None and homes is None:
-            return cls(None, layers, None, values)
-        own = None if clusters is None else rows.complete(clusters, "clusters")
-        inner: Any = homes if own is None else own.codes
-        count = int(inner.max()) + 1
-        present, codes = compact(
-            layers.codes.astype(np.int64) * count + inner, len(layers.labels) * count
-        )
-        outer = Factor(present // count, layers.labels)
-        named = None if own is None else Factor(present % count, own.labels)
-        return cls(codes, outer, named, None if values is None else each[outer.codes])
-
-    def totals(self, influence: Floats) -> Rowset:
-        """The keys of the units, and for each its totals, and 1 beside its fpc."""
-        if self.codes is not None:
-            influence = members_of(self.codes) @ influence
-        extra = np.ones((len(influence), 2))
-        extra[:, 1] = 1 if self.fpc is None else self.fpc
-        if self.clusters is None:
-            return Rowset(self.strata, (influence, extra))
-        keys = [
-            np.array([*map(joined, own.labels)], np.str_)[own.codes]
-            for own in (self.strata, self.clusters)
-        ]
-        return Rowset(np.column_stack(keys), (influence, extra))
+    def merged(self, other: _Strata) -> _Strata:
+        labels, codes = np.unique([*self.labels, *other.labels], return_inverse=True)
+        parts: Any = map(np.concat, zip(self[1:], other[1:], strict=True))
+        return _pooled(labels.tolist(), codes, *parts)
 
 
-_SAME = "the same throughout a stratum"
+def totals(units: Units, influence: Floats) -> Rowset:
+    """The keys of a shard's units, and their totals of each column of `influence`."""
+    if units.codes is not None:
+        influence = members_of(units.codes) @ influence
+    if units.clusters is None:
+        return Rowset(units.strata, (influence,))
+    keys = [
+        np.array([*map(joined, own.labels)], np.str_)[own.codes]
+        for own in (units.strata, units.clusters)
+    ]
+    return Rowset(np.column_stack(keys), (influence,))
 
 
 def variances(
-    totals: Shards[Rowset], strata: Any, clustered: bool, spanning: bool, fpc: Any
+    shards: Shards[Rowset], sampling: Sampling, fpc: dict[Any, list[float]], clustered: bool
 ) -> tuple[Floats, int]:
-    """One for each column of the `totals`, and the degrees of freedom.
-
-    Clusters are `spanning` if one may be in several shards.
-    """
-    found = (totals_by_key(totals.kept()) if spanning else totals).fold(_by_stratum, added)
-    labels = sorted(found)
-    counts, sums, squares, sizes = zip(*(found[label] for label in labels), strict=True)
-    number, unsampled = np.array(counts), np.ones(len(labels))
-    if fpc is not None:
-        each, name = np.array([own[0] for own in sizes]), subject(fpc, "fpc")
-        for label in (
-            at for at, own in zip(labels, sizes, strict=True) if np.ptp(own) > 1e-9 * own[0]
-        ):
-            raise InputError(f"{name} must be {_SAME}, but is not in {label!r}")
-        if each.max() > 1 and (few := each * (1 + 1e-12) < number).any():
-            raise InputError(
-                f"{name} must be at least the number of clusters sampled, but is not in "
-                f"{labels[few.argmax()]!r}"
-            )
-        unsampled = 1 - (each if each.max() <= 1 else number / each)
-    require_pairs(number, unsampled, labels, strata, clustered)
-    spread = np.maximum(np.array(squares) - np.square(sums) / number[:, None], 0)
-    return (unsampled * number / np.maximum(number - 1, 1)) @ spread, int(number.sum()) - len(
-        labels
-    )
+    """One for each column of the `totals` of some shards, and the degrees of freedom."""
+    whole = shards if sampling.clusters is None else totals_by_key(shards)
+    labels, counts, _, squares = whole.fold(_by_stratum, _Strata.merged)
+    ends = {joined(label): own for label, own in fpc.items()}
+    unsampled = sampling.unsampled(labels, counts, ends, clustered)
+    return variance_factors(counts, unsampled) @ squares, int(counts.sum()) - len(labels)
 
 
-def _by_stratum(rowset: Rowset) -> dict[str, Any]:
-    """The number of units, the sums and squares of their totals, and the ends of their fpc."""
-    totals, extra = rowset.arrays
-    if isinstance(rowset.table, Factor):
-        codes, names = rowset.table.codes, [*map(joined, rowset.table.labels)]
+def _by_stratum(rowset: Rowset) -> _Strata:
+    if isinstance(keys := rowset.table, Factor):
+        labels, codes = [*map(joined, keys.labels)], keys.codes
     else:
-        distinct, codes = np.unique(rowset.table[:, 0], return_inverse=True)
-        names = distinct.tolist()
-    members, fpc = members_of(codes), extra[:, 1] / extra[:, 0]
-    ends = np.array([[np.inf], [-np.inf]]).repeat(len(names), axis=1)
-    np.minimum.at(ends[0], codes, fpc)
-    np.maximum.at(ends[1], codes, fpc)
-    figures = (
-        np.bincount(codes).tolist(),
-        members @ totals,
-        members @ np.square(totals),
-        ends.T.tolist(),
-    )
-    return dict(zip(names, zip(*figures, strict=True), strict=True))
+        distinct, codes = np.unique(keys[:, 0], return_inverse=True)
+        labels = distinct.tolist()
+    return _pooled(labels, codes, np.ones(len(codes), np.intp), rowset.arrays[0], 0.0)
+
+
+def _pooled(
+    labels: list[str], codes: Integers, counts: Integers, means: Floats, squares: Floats | float
+) -> _Strata:
+    """From parts of the strata. Deviations from each mean keep their digits."""
+    members, weights = members_of(codes), counts[:, None]
+    number = np.bincount(codes, counts).astype(np.intp)
+    mean = members @ (weights * means) / number[:, None]
+    return _Strata(labels, number, mean, members @ (squares + weights * (means - mean[codes]) ** 2))
