@@ -42,6 +42,7 @@ def test_groups_are_read_only_when_asked_for(read):
         ("sex;f;-1", "must be 0 or more, but is '-1' on line 2"),
         ("sex;f;", "'target' must be a number, but is empty on line 2"),
         ("sex;f;half", "'target' must be a number, but is 'half' on line 2"),
+        ("sex;f;101%;;;;2%", "line 2 .* a share above 100%"),
         ("pay;;5%", "must be a total"),
         ("pay;;5;;4", "line 2 .* or else limits"),
         ("pay;;;;4;3", "lower limit on line 2 .* 4, is above the upper one, 3"),

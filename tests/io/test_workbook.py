@@ -123,3 +123,12 @@ def test_too_many_rows_for_a_sheet_are_refused(tmp_path):
     pl.DataFrame({"x": np.zeros(2**20)}).write_parquet(path := tmp_path / "a.parquet")
     with pytest.raises(InputError, match="1,048,577 rows, and a sheet holds 1,048,576"):
         read_table(path, [Wanted("x")]).write(tmp_path / "a.xlsx", {"w": np.ones(2**20)})
+
+
+def test_a_stray_cell_far_from_the_table_is_named_as_the_cause(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["x", 1])
+        sheet.write(10_000, 9_999, 1)
+    with pytest.raises(InputError, match=r"more than 100,000,000 cells\. Delete any stray cell"):
+        read_table(path, [Wanted("x")])

@@ -123,5 +123,7 @@ def _check(target: Target) -> None:
             f"{place} has no level, so its target must be a total or another statistic of a "
             "numeric column, not a percentage"
         )
+    if target.percent and target.level and max(target.value or 0, lower) > 100:
+        raise InputError(f"{place} asks for a share above 100%")
     if target.sd and isinstance(target.statistic, float):
         raise InputError(f"{place} is a quantile, which can have limits but no sd")

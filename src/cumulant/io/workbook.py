@@ -21,7 +21,8 @@ from cumulant.io.header import SEARCHED_ROWS, Row, find_header
 from cumulant.io.numerals import Mark
 from cumulant.io.table import Request, Table
 
-MOST_CELLS = 200_000_000
+# calamine holds every cell up to the last that is filled, and refuses more than this too.
+MOST_CELLS = 100_000_000
 
 _LONGEST_TEXT = 32_767
 _DATE_FORMATS = frozendict(
@@ -175,7 +176,7 @@ def _find_sheet(request: Request, data: bytes) -> tuple[Any, Row[None]]:
     for name in names:
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         if sheet.end and math.prod(side + 1 for side in sheet.end) > MOST_CELLS:
-            raise InputError(f"sheet {name!r} of {path} spans more than {MOST_CELLS:,} cells")
+            raise _too_wide(path)
         first = enumerate(_cells(sheet, SEARCHED_ROWS))
         rows = [Row([*map(_text, cells)], index, None) for index, cells in first]
         every_row += rows
@@ -246,4 +247,13 @@ def _reading(path: Path) -> Iterator[None]:
     except calamine.PasswordError:
         raise InputError(f"{path} is protected by a password. Save a copy without one.") from None
     except calamine.CalamineError as error:
+        if "Cell limit exceeded" in str(error):
+            raise _too_wide(path) from None
         raise InputError(f"cannot read {path} as a workbook: {error}") from None
+
+
+def _too_wide(path: Path) -> InputError:
+    return InputError(
+        f"a sheet of {path} spans more than {MOST_CELLS:,} cells. Delete any stray cell far from "
+        "the table, or save it as CSV."
+    )
