@@ -163,7 +163,7 @@ def test_a_plain_grid_is_cut_as_any_other_text_is(table, lines, end, last):
         return (
             read.labels("x").to_list(),
             read.labels("z").to_list(),
-            added(read, "w", [0.5] * len(read)),
+            added(read, "w", [3.0 ** (40 * (n % 3 - 1)) for n in range(len(read))]),
         )
 
     with mock.patch("cumulant.io.records.grid", return_value=None):
@@ -178,3 +178,8 @@ def test_a_start_like_that_of_compressed_data_is_text(table):
 def test_a_level_that_first_appears_late_is_read(table):
     read = table("x\n" + "a\n" * 20_000 + " a \nb\n", "x")
     assert read.labels("x").tail(3).to_list() == ["a", "a", "b"]
+
+
+def test_a_row_with_256_fields_too_many_is_refused(table):
+    with pytest.raises(InputError, match=r"line 3 .* has 258 fields"):
+        table("x,y\n1,2\n" + "3," * 257 + "4\n", "x")

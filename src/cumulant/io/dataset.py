@@ -43,6 +43,10 @@ class Column:
             cells = values.cast(pl.String)
         return cells if self.words is None else cells.fill_null(self.words)
 
+    def slice(self, start: int, count: int) -> Self:
+        words = None if self.words is None else self.words.slice(start, count)
+        return replace(self, values=self.values.slice(start, count), words=words)
+
     def as_text(self) -> Self:
         """The column for a format that cannot hold its type."""
         return replace(self, values=self.text(), words=None)

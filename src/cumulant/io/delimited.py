@@ -1,7 +1,7 @@
 """CSV and its relatives."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -129,32 +129,58 @@ class Delimited(Table):
         if path.suffix.lower() != self.path.suffix.lower():
             named = _SEPARATORS.get(path.suffix.lower(), separator)
             separator = named if "\t" in (named, separator) else separator
-        frame, lines = self._lines_with(new, separator)
-        if not header:
-            frame = frame.slice(self._header.index + 1)
+        if separator == self._separator and self._only_appends(new):
+            data = self._appended(new, header)
+        else:
+            frame, lines = self._lines_with(new, separator)
+            data = _encoded(frame.slice(0 if header else self._header.index + 1), [lines])
         encoding = self._encoding if header else self._encoding.removesuffix("-sig")
-
-        def encoded(part: pl.DataFrame) -> bytes:
-            file = io.BytesIO()
-            part.lazy().select(lines).sink_csv(
-                file, include_header=False, quote_style="never", line_terminator=""
-            )
-            return file.getvalue()
-
-        if encoding == "utf-8":  # in pieces, whose memory is used again
-            return Written(map(encoded, frame.iter_slices(_WRITTEN_ROWS)))
+        if encoding == "utf-8":
+            return Written(data)
         try:
-            return Written(encoded(frame).decode().encode(encoding))
+            return Written(b"".join(data).decode().encode(encoding))
         except UnicodeEncodeError as error:
             raise InputError(
                 f"{self.path} is in {self._encoding}, which cannot spell "
                 f"{error.object[error.start : error.end][:20]!r}. Save it as UTF-8."
             ) from None
 
+    def _only_appends(self, new: Sequence[Column]) -> bool:
+        """Whether each line below the header gets the `new` cells, and changes in no other way."""
+        return (
+            self._widths is None
+            and len(self) == self._records.height - self._header.index - 1
+            and self._content.endswith(b"\n")
+            and not any(self.has_column(column.name) for column in new)
+        )
+
+    def _appended(self, new: Sequence[Column], header: bool) -> Iterator[bytes]:
+        """What `_lines_with` makes, without putting each line together first."""
+        separator, end, index = self._separator, self._records["end"][0], self._header.index
+        if header:
+            names = records.quoted(pl.lit(pl.Series([one.name for one in new])), separator)
+            *above, titles = self._records["record"].head(index + 1)
+            titles = separator.join([titles, *pl.select(names).to_series()])
+            yield end.join([*above, titles, ""]).encode()
+        cells = {f"new{number}": one.values for number, one in enumerate(new)}
+        frame = self._records.slice(index + 1).with_columns(**cells)
+        fields = (
+            self._field(pl.col(key), one, separator) for key, one in zip(cells, new, strict=True)
+        )
+        yield from _encoded(frame, [pl.col("record"), *fields], separator, end)
+
+    def _field(self, cell: pl.Expr, column: Column, separator: str) -> pl.Expr:
+        """A `cell` of a new `column` as this file would have it."""
+        if column.values.dtype.is_float():
+            if (self._shown_mark or self._trusted_mark()) == ".":
+                return cell
+            cell = cell.cast(pl.String).str.replace(".", ",", literal=True)
+            return records.quoted(cell, separator) if separator == "," else cell
+        return records.quoted(cell.cast(pl.String), separator)
+
     def _lines_with(self, new: Sequence[Column], separator: str) -> tuple[pl.DataFrame, pl.Expr]:
         """The records beside the new cells, and how to make the output's lines from them."""
         header, old = self._header, self._separator
-        mark = self._shown_mark or self._trusted_mark() or ","
         # Each record's place in a new column that ends with the column's name.
         places = pl.repeat(None, self._records.height, dtype=pl.UInt32, eager=True)
         places.scatter(self._rows, pl.int_range(len(self), eager=True))
@@ -173,11 +199,7 @@ class Delimited(Table):
             record, changed = (records.separated(one, old, separator) for one in (record, changed))
         added = []
         for number, column in enumerate(new):
-            cell = pl.col(f"new{number}").cast(pl.String)
-            if column.values.dtype.is_float() and mark == ",":
-                cell = cell.str.replace(".", ",", literal=True)
-            if not column.values.dtype.is_float() or mark == separator:
-                cell = records.quoted(cell, separator)
+            cell = self._field(pl.col(f"new{number}"), column, separator).cast(pl.String)
             name = records.quoted(pl.lit(column.name), separator)
             field = pl.when(pl.col("place") == len(self)).then(name).otherwise(cell.fill_null(""))
             if self.has_column(column.name):
@@ -219,16 +241,35 @@ read = Delimited
 
 def write(dataset: Dataset, path: Path, header: bool = True) -> Written:
     """A new text file in UTF-8, with decimal points."""
-    cells = {
-        str(place): pl.concat([pl.Series([column.name]), column.text()]).replace("", None)
-        for place, column in enumerate(dataset.columns)
-    }
-    file = io.BytesIO()
-    separator = _SEPARATORS.get(path.suffix.lower(), ",")
-    pl.DataFrame(cells)[int(not header) :].write_csv(
-        file, include_header=False, separator=separator
-    )
-    return Written([file.getvalue()])
+    columns, separator = dataset.columns, _SEPARATORS.get(path.suffix.lower(), ",")
+
+    def encoded(cells: Iterable[pl.Series]) -> bytes:
+        frame = pl.DataFrame({str(at): one.replace("", None) for at, one in enumerate(cells)})
+        return frame.write_csv(include_header=False, separator=separator).encode()
+
+    def parts() -> Iterator[bytes]:
+        if header:
+            yield encoded(pl.Series([column.name]) for column in columns)
+        for start in range(0, len(columns[0].values), _WRITTEN_ROWS):
+            yield encoded(column.slice(start, _WRITTEN_ROWS).text() for column in columns)
+
+    return Written(parts())
+
+
+def _encoded(
+    frame: pl.DataFrame, fields: Sequence[pl.Expr], separator: str = ",", end: str = ""
+) -> Iterator[bytes]:
+    """The `fields` of each row as they are, in pieces whose memory is used again."""
+    for part in frame.iter_slices(_WRITTEN_ROWS):
+        file = io.BytesIO()
+        part.lazy().select(fields).sink_csv(
+            file,
+            include_header=False,
+            quote_style="never",
+            separator=separator,
+            line_terminator=end,
+        )
+        yield file.getvalue()
 
 
 def part_of(request: Request, start: bytes) -> tuple[Part, int]:

@@ -2,12 +2,13 @@
 
 `polars.read_csv` drops the quotes and line ends that the output must repeat, and cannot take a
 quote inside a bare field (`5" tall`) or a space before an opening quote. Patterns can, and polars
-matches them in linear time. Where one pattern proves that a file is a plain grid, the far quicker
-`read_csv` cuts it.
+matches them in linear time. Where a file is proved to be a plain grid, the far quicker `read_csv`
+cuts it.
 """
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 SEPARATORS = (",", ";", "\t", "|")
@@ -15,6 +16,7 @@ LINE_END = r"\r\n|\n|\r"
 
 # The pattern for a grid repeats for each column, and polars limits its size.
 _WIDEST_GRID = 1000
+_BLOCK_BYTES = 2**18
 _QUOTED = r' *"(?:[^"]|"")*" *'
 
 
@@ -68,13 +70,33 @@ def grid(content: bytes, separator: str, top: pl.DataFrame, width: int) -> pl.Da
         return None
     if not top["record"].equals(lines["record"].head(top.height)):
         return None
-    field = f'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
-    plain = pl.col("record").str.contains(f"^{field}(?:[{separator}]{field}){{{width - 1}}}$")
-    others = lines.lazy().slice(top.height - 1).filter(~plain).collect(engine="streaming")
-    if not others.select(is_empty(separator).all()).item():
-        return None
+    if not _are_even(content, separator, width, top.height - 1):
+        field = f'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
+        plain = pl.col("record").str.contains(f"^{field}(?:[{separator}]{field}){{{width - 1}}}$")
+        others = lines.lazy().slice(top.height - 1).filter(~plain).collect(engine="streaming")
+        if not others.select(is_empty(separator).all()).item():
+            return None
     has_end = pl.int_range(pl.len()) < ended
     return lines.with_columns(end=pl.when(has_end).then(pl.lit(end)).otherwise(pl.lit("")))
+
+
+def _are_even(content: bytes, separator: str, width: int, skip: int) -> bool:
+    """Whether no field has quotes, and each line after `skip` has `width` of them."""
+    if b'"' in content or width > 256:
+        return False
+    start = 0
+    for _ in range(skip):
+        start = content.index(b"\n", start) + 1
+    while start < len(content):
+        stop = content.find(b"\n", start + _BLOCK_BYTES) + 1 or len(content)
+        block = np.frombuffer(content, np.uint8, stop - start, start)
+        marks, ends = block == ord(separator), np.flatnonzero(block[:-1] == ord("\n"))
+        # Counts in one byte are quick. They wrap at 256, which the total would show.
+        counts = np.add.reduceat(marks.view(np.uint8), np.append(0, ends + 1), dtype=np.uint8)
+        if (counts != width - 1).any() or np.count_nonzero(marks) != len(counts) * (width - 1):
+            return False
+        start = stop
+    return True
 
 
 def grid_cells(

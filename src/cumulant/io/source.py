@@ -115,8 +115,10 @@ class Source(ABC):
 
 def write_columns(path: Path, columns: Mapping[str, Any] | pl.DataFrame) -> Sequence[str]:
     """Save a new table, in the format of `path`'s suffix. Returns what `Source.write` does."""
-    frame = pl.DataFrame(columns).cast({pl.Enum: pl.String})
+    frame, target = pl.DataFrame(columns), formats.of_name(path)
+    if target not in (Format.TEXT, Format.PARQUET):
+        frame = frame.cast({pl.Enum: pl.String})
     dataset = Dataset([Column(values.name, values) for values in frame])
-    written: Written = formats.of_name(path).module.write(dataset, path)
+    written: Written = target.module.write(dataset, path)
     write_atomically(path, written.data)
     return written.notes

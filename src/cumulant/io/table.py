@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -99,20 +98,21 @@ class Table(Source):
         # The first rows usually show every level, which saves a pass.
         for seen in (cells.head(_FIRST_ROWS), cells):
             found = seen.drop_nulls().unique(maintain_order=True)
-            if (codes := coded(cells, found)).null_count() == cells.null_count():
+            if (known := _among(cells, found)).null_count() == cells.null_count():
                 break
 
         def counts() -> Iterable[int]:
             return cells.drop_nulls().unique_counts()
 
-        return self.meanings(name, found, counts, like, exact=exact).gather(codes)
+        levels = self.meanings(name, found, counts, like, exact=exact)
+        if len(found) and levels.cast(pl.String).equals(found):
+            return known
+        return levels.gather(known.to_physical())
 
     def text(self, name: str, most: int | None = None) -> pl.Series:
         """A column's cells, or its first ones, as they would be written in a CSV file."""
         column = self._columns[self.column(name)]
-        if most is not None and column.words is None:
-            column = replace(column, values=column.values.head(most))
-        return column.text()
+        return (column if most is None else column.slice(0, most)).text()
 
     def meanings(
         self,
@@ -299,8 +299,12 @@ def by_count(rows: pl.DataFrame) -> dict[str, int]:
 
 def coded(cells: pl.Series, found: pl.Series) -> pl.Series:
     """The place of each cell among those `found`, or null."""
-    places = pl.first().cast(pl.Enum(found), strict=False).to_physical()
-    return cells.to_frame().lazy().select(places).collect(engine="streaming").to_series()
+    return _among(cells, found).to_physical()
+
+
+def _among(cells: pl.Series, found: pl.Series) -> pl.Series:
+    known = pl.first().cast(pl.Enum(found), strict=False)
+    return cells.to_frame().lazy().select(known).collect(engine="streaming").to_series()
 
 
 def _tidy(cells: pl.Series) -> pl.Series:
