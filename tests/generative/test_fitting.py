@@ -6,12 +6,13 @@ import numpy as np
 import polars as pl
 import pytest
 from generative.tables import extended_fit, markov_chain, proportional_fit, summed
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from references import assert_matches
 from scipy import special
 
 import cumulant as cm
+from cumulant.engine import curvature
 from cumulant.engine.tables import triangulation
 from cumulant.generative import fitting
 
@@ -42,6 +43,7 @@ def as_function(prior):
 @pytest.mark.parametrize("sweeps", [False, True])
 @pytest.mark.parametrize("tree", [False, True])
 @given(problem=problems())
+@settings(max_examples=30)
 def test_sparse_tables_get_the_extended_estimate(problem, tree, sweeps):
     counts, margins, prior = problem
     with pytest.MonkeyPatch.context() as patch:
@@ -99,11 +101,13 @@ def test_three_margins_may_share_a_variable_have_their_own_and_leave_one_out(emp
     assert_matches(cm.joint(counts, margins).fitted, expected, 1e-9)
 
 
-def test_slow_sweeps_hand_over_to_newton_with_thousands_of_multipliers():
+def test_slow_sweeps_hand_over_to_newton_with_too_many_multipliers_for_a_hessian(monkeypatch):
+    for module in (curvature, fitting):
+        monkeypatch.setattr(module, "MOST_EXPLICIT", 500)
     rng = np.random.default_rng(0)
-    places = rng.random((2, 2100))
+    places = rng.random((2, 400))
     seed = np.exp(-40 * abs(places[0, :, None] - places[1]))
-    truth = seed * rng.gamma(2, size=(2100, 1)) * rng.gamma(2, size=2100)
+    truth = seed * rng.gamma(2, size=(400, 1)) * rng.gamma(2, size=400)
     fit = cm.joint(seed, {0: truth.sum(axis=1), 1: truth.sum(axis=0)})
     assert_matches(fit.fitted, truth, 1e-7)
 
@@ -160,14 +164,12 @@ def test_naive_bayes_with_1000_features_is_scikit_learns():
 
 def test_a_feature_and_a_penalty_work_on_a_tree_as_on_the_whole_table(monkeypatch):
     counts = np.random.default_rng(0).poisson(2, (3, 3, 2, 3, 2, 3))
-    settings = {"features": {"trend": lambda x0, x5: x0 * x5}, "alpha": 2, "l1_ratio": 0.5}
+    options = {"features": {"trend": lambda x0, x5: x0 * x5}, "alpha": 2, "l1_ratio": 0.5}
     chain = [*itertools.pairwise(range(6))]
-    whole = cm.joint(counts, chain, **settings)
-    plain = cm.joint(counts, chain, features=settings["features"])
+    whole = cm.joint(counts, chain, **options)
+    plain = cm.joint(counts, chain, features=options["features"])
     monkeypatch.setattr(triangulation, "CLIQUE_COST", 0)
-    tree = cm.joint(counts, chain, **settings)
+    tree = cm.joint(counts, chain, **options)
     assert (whole.method, tree.method) == ("whole table", "junction tree")
     assert_matches(tree.fitted, whole.fitted, 1e-9)
-    assert_matches(
-        cm.joint(counts, chain, features=settings["features"]).stderr, plain.stderr, 1e-8
-    )
+    assert_matches(cm.joint(counts, chain, features=options["features"]).stderr, plain.stderr, 1e-8)

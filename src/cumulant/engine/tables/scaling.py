@@ -103,8 +103,15 @@ class _Sweep:
 class _Products(_Sweep):
     """With three factors, a margin is its own times a matrix product of the other two.
 
-    So no table is made until the end.
+    So no table is made until the end. Until then a factor is 0 where its margin is.
     """
+
+    def __init__(self, tree: Tree, margins: Sequence[Subtable]) -> None:
+        super().__init__(tree, margins)
+        self.parts = [Subtable(m.scope, own) for m, own in zip(margins, self.factors, strict=True)]
+        unused = {*tree.cliques[0]}.difference(*(margin.scope for margin in margins))
+        self.repeats = math.prod(tree.shape(tuple(unused)))
+        self._fill_empty(0.0)
 
     def run(self) -> float:
         """One sweep, and the worst miss that it met."""
@@ -116,20 +123,23 @@ class _Products(_Sweep):
     def finish(self) -> tuple[Tables, list[Floats]]:
         """The cliques' marginals, and the margins that they have."""
         scope = self.tree.cliques[0]
-        first, second, third = (self._factor(number).on(scope) for number in range(3))
+        first, second, third = (part.on(scope) for part in self.parts)
         table = np.multiply(first, second, out=np.empty(self.tree.shape(scope)))
         table *= third
-        return [table], [*map(self._sums, range(3))]
+        fitted = [*map(self._sums, range(3))]
+        self._fill_empty(1.0)
+        return [table], fitted
 
-    def _factor(self, number: int) -> Subtable:
-        factor, empty = self.factors[number], self.empty[number]
-        return Subtable(self.margins[number].scope, factor if empty is None else factor * ~empty)
+    def _fill_empty(self, value: float) -> None:
+        for factor, empty in zip(self.factors, self.empty, strict=True):
+            if empty is not None:
+                factor[empty] = value
 
     def _sums(self, number: int) -> Floats:
-        own, first, second = (self._factor((number + turn) % 3) for turn in range(3))
-        free = tuple({*self.tree.cliques[0]}.difference(own.scope, first.scope, second.scope))
-        others = contracted(first, second, own.scope).on(own.scope)
-        return np.asarray(own.values * others * math.prod(self.tree.shape(free)))
+        scope, own = self.parts[number]
+        sums = own * contracted(self.parts[number - 1], self.parts[number - 2], scope).on(scope)
+        sums *= self.repeats
+        return np.asarray(sums)
 
 
 class _Passes(_Sweep):
