@@ -177,6 +177,15 @@ def test_spellings_are_merged_across_pieces_however_many_levels_there_are(spread
 
 
 @pytest.mark.parametrize("spread", ["csv"], indirect=True)
+def test_a_late_leading_zero_tells_households_apart(spread, monkeypatch):
+    monkeypatch.setattr("cumulant.shards.census.MOST_IN_PIECE", 20)
+    table = PEOPLE.assign(home=[*map(str, PEOPLE["home"][:-1]), f"0{PEOPLE['home'][0]}"])
+    apart = PEOPLE.assign(home=[*PEOPLE["home"][:-1], -1])
+    ours, theirs = (cm.reweight(one, **REQUESTS["homes"]).weights for one in (spread(table), apart))
+    assert_allclose(np.asarray(ours), theirs, rtol=1e-9)
+
+
+@pytest.mark.parametrize("spread", ["csv"], indirect=True)
 def test_one_decimal_mark_holds_in_all_pieces(spread, tmp_path):
     path, early = tmp_path / "pay.csv", PEOPLE.index < 1000
     PEOPLE.assign(x=np.where(early, "1.500", "2.500,0")).to_csv(path, sep=";", index=False)

@@ -13,19 +13,24 @@ from cumulant.shards.base import Shards
 
 # A column with more distinct cells than this in one piece, or in all, is not counted in full.
 MOST_IN_PIECE, MOST_COUNTED = 10_000, 1_000_000
+# Digits that would not survive as a number. One such cell makes text of its whole column.
+IDENTIFIER = r"^\s*(?:0[0-9]+|[0-9]{19,})\s*$"
 
 type Hashes = NDArray[np.uint64]
 
 
 class Census(NamedTuple):
-    """The `count` of each `cell` of a column or, unless it is `complete`, of some."""
+    """The `count` of each `cell` of a column or, unless it is `complete`, of some.
+
+    Those include an `IDENTIFIER`, if a column of whole numbers has one.
+    """
 
     cells: pl.DataFrame
     complete: bool
 
     def merged(self, other: Census) -> Census:
         if not self.complete and len(self.cells) > MOST_IN_PIECE:
-            return self
+            other = Census(_counted(_an_identifier(other.cells["cell"])), False)
         cells = _summed([self.cells, other.cells])
         return Census(cells, self.complete and other.complete and len(cells) <= MOST_COUNTED)
 
@@ -37,6 +42,8 @@ def of_columns(names: Sequence[str], table: Table) -> tuple[int, dict[str, Censu
         cells = table.text(name, 2 * MOST_IN_PIECE)
         if complete := cells.n_unique() <= MOST_IN_PIECE:
             cells = table.text(name)
+        elif cells.cast(pl.Int64, strict=False).count() > len(cells) / 2:
+            cells = pl.concat([cells, _an_identifier(table.text(name))])
         found[name] = Census(_counted(cells), complete)
     return len(table), found
 
@@ -51,6 +58,10 @@ def lookalikes(tables: Shards[Table], name: str) -> pl.DataFrame:
     if not len(shared := np.concat(hands.gather(_shared))):
         return _counted(pl.Series(dtype=pl.String))
     return _summed(tables.gather(partial(_counted_among, name, shared)))
+
+
+def _an_identifier(cells: pl.Series) -> pl.Series:
+    return cells.filter(cells.str.contains(IDENTIFIER)).head(1)
 
 
 def _counted(cells: pl.Series) -> pl.DataFrame:

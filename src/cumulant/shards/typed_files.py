@@ -13,6 +13,7 @@ from cumulant.io.header import Wanted
 from cumulant.io.numerals import Mark
 from cumulant.io.table import Table
 from cumulant.shards.base import Shards
+from cumulant.shards.census import IDENTIFIER
 from cumulant.shards.files import open_table
 from cumulant.shards.local import Local
 from cumulant.shards.rowsets import Rowset, rows_in
@@ -20,7 +21,6 @@ lazy from cumulant.shards.sources import Columns
 
 # Up to this many distinct values, a word among numbers is a level like them, and not a slip.
 _FEW = 20
-_IDENTIFIER = r"^(?:0[0-9]+|[0-9]{19,})$"
 
 
 def shards_of(path: Path, first: Path, found: Format | None, columns: Columns) -> Shards[Rowset]:
@@ -47,7 +47,7 @@ def _typed(table: Table, name: str) -> Any:
         return table.later(partial(_truth, name))
     cells = cells.filter(~numerals.says_missing(cells))
     share = numerals.share_in(cells) if len(cells) else 1
-    if cells.str.contains(_IDENTIFIER).any() or share < (1 if len(cells) <= _FEW else 0.5):
+    if cells.str.contains(IDENTIFIER).any() or share < (1 if len(cells) <= _FEW else 0.5):
         return table.later(_in_order, table.later_factor(name))
     return table.later(partial(_numbers, name, _mark_of(cells)))
 
