@@ -11,6 +11,8 @@ from scipy.optimize import linprog
 
 import cumulant as cm
 
+# The ratios that the manual allows the linear distance when it has no bounds.
+WIDEST = -1e6, 1e6
 EXACT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 
 
@@ -80,7 +82,10 @@ class Puzzle:
             limits[finite],
             [np.append(np.ones(rows), 0)],
             [1],
-            [*np.outer(self.base, self.bounds), (0, None)],
+            [
+                *np.outer(self.base, self.bounds if np.isfinite(self.bounds).any() else WIDEST),
+                (0, None),
+            ],
             options=EXACT,
         )
         return np.inf if result.status == 2 else result.fun
