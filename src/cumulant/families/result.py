@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from cumulant import text
 from cumulant.engine.fit import Fit, Named
+from cumulant.engine.ratio import LikelihoodRatio
 from cumulant.errors import InputError
 from cumulant.families import saving  # noqa: F401 (it registers the parts of a saved fit)
 from cumulant.families.domains import Range, numbered
@@ -25,7 +26,7 @@ from cumulant.numerics.symmetric import diagonal
 from cumulant.storage.kinds import saved
 from cumulant.tabular import Columns
 lazy from cumulant.families import plots
-lazy from cumulant.families.curvature import LikelihoodRatio, likelihood_ratio
+lazy from cumulant.families.curvature import likelihood_ratio
 
 
 class NamedBatch(Named):

@@ -88,7 +88,7 @@ class _ScaledChi(Family):
     def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
         if cls.support is POSITIVE:
             y, spread = log_moments(x, large, cls._power)
-            log_x = np.where(y > 1e-290, (np.log(y) - spread) / cls._power, math.nan)[()]
+            log_x: Reals = np.where(y > 1e-290, (np.log(y) - spread) / cls._power, math.nan)[()]
         else:
             y, log_x = unsigned_mean(x, cls._power, large), 0.0
         return (y, 0 * y, 0.0, cls._base(log_x)) if every(abs(y + log_x) < math.inf) else None
