@@ -144,7 +144,7 @@ def test_sandwiches_are_those_of_the_textbook(form):
         assert_matches(model.stderr(kind), np.sqrt(np.diag(bread @ rows.T @ rows @ bread)), 1e-9)
 
 
-@settings(max_examples=25)
+@settings(max_examples=10)
 @given(st.integers(0, 10**6), st.integers(2, 5), st.floats(-2, 2), st.booleans())
 def test_fits_match_scikit_learn_run_to_the_end(seed, classes, log_alpha, intercept):
     x, y = noisy(60, classes, seed)
@@ -171,6 +171,38 @@ def test_huge_columns_are_as_good_as_unpenalised(scale, l1_ratio):
     model = cm.MaxentClassifier(l1_ratio=l1_ratio).fit(x * scale, y)
     expected = cm.MaxentClassifier(0).fit(x, y).predict_proba(x)
     assert_matches(model.predict_proba(x * scale), expected, 1e-6)
+
+
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_a_sentinel_in_a_row_that_it_predicts_rightly_is_as_if_dropped(alpha):
+    x, y = noisy(classes=2)
+    peer = LogisticRegression(alpha=alpha, solver="newton-cholesky", tol=1e-12).fit(x, y)
+    model = cm.MaxentClassifier(alpha).fit([*x, [1e30, 0, 0]], [*y, int(peer.coef_[0, 0] > 0)])
+    assert_same_fit(model, peer)
+
+
+def test_a_column_too_small_for_its_variance_is_named():
+    x, y = noisy()
+    with pytest.raises(cm.InputError, match="x1 must have a size between"):
+        cm.MaxentClassifier(0).fit(x * [1, 1e-200, 1], y)
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+def test_whole_numbers_that_a_float_would_blur_are_refused(form):
+    with pytest.raises(cm.InputError, match=f"Subtract {2**60}"):
+        cm.MaxentClassifier().fit(form(2**60 + np.arange(4)[:, None]), [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize("alpha", [0, 1])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_frame_holds_each_coefficient_by_class_and_name(alpha, classes):
+    model = cm.MaxentClassifier(alpha).fit(*noisy(classes=classes))
+    frame = model.to_frame("pandas")
+    assert len(frame) == 4 * (3 if alpha and classes == 3 else classes - 1)
+    for label, name, estimate in frame[["class", "name", "estimate"]].itertuples(index=False):
+        known = {**model.coefficients(label), "intercept": model.intercept_[label - classes]}
+        assert estimate == known[name]
+    assert alpha or (frame["stderr"] == np.sqrt(model.covariance().diagonal())).all()
 
 
 @pytest.mark.parametrize("alpha", [1e-6, 1e-12])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 lazy from scipy import sparse
 
-from cumulant.engine.cases import ManyCases
+from cumulant.engine.cases import ManyCases, differences
 from cumulant.engine.outliers import ordinary_rows
 from cumulant.errors import InputError
 from cumulant.features.base import Features
@@ -42,7 +42,7 @@ class Candidates(NamedTuple):
     ) -> Candidates:
         matrix = given()
         sizes = np.asarray(abs(matrix).sum(axis=0)) / matrix.shape[0]
-        features = Sparse(matrix - matrix[np.repeat(anchors, np.diff(edges))])
+        features = Sparse(differences(matrix, edges, anchors))
         return cls(names, features, sizes, edges, given)
 
     def without_outliers(self) -> tuple[ManyCases, Floats]:

@@ -7,8 +7,9 @@ from typing import Any, Literal
 import numpy as np
 
 from cumulant.discriminative.candidates import best_rows, log_probabilities
-from cumulant.discriminative.conditional_fit import ConditionalFit, Estimate, estimate
+from cumulant.discriminative.conditional_fit import ConditionalFit
 from cumulant.discriminative.design import Design
+from cumulant.discriminative.estimation import Estimate, estimate
 from cumulant.discriminative.long_table import LongTable
 from cumulant.discriminative.outcomes import Response
 from cumulant.discriminative.request import Request, explained

@@ -15,7 +15,8 @@ lazy from scipy import sparse
 
 from cumulant import text
 from cumulant.discriminative.candidates import Candidates, best_rows, log_probabilities
-from cumulant.discriminative.conditional_fit import ConditionalFit, Outcome, estimate
+from cumulant.discriminative.conditional_fit import ConditionalFit
+from cumulant.discriminative.estimation import Outcome, estimate
 from cumulant.engine.likelihood import Penalty
 from cumulant.errors import BadValue, InputError
 from cumulant.inputs import numbers

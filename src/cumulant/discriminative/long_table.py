@@ -19,11 +19,21 @@ _YES, _NO = ("yes", "y", "true", "t", 1), ("no", "n", "false", "f", 0)
 
 
 class _Columns(Table):
-    """Codes each column of labels once, however many terms use it."""
+    """Fetches and codes each column once, however many terms use it."""
 
     def __init__(self, table: object) -> None:
         super().__init__(table)
         self._factors: dict[Hashable, Factor] = {}
+        self._fetched: dict[Hashable, Any] = {}
+
+    def _column(self, name: Hashable) -> Any:
+        if name not in self._fetched:
+            self._fetched[name] = super()._column(name)
+        return self._fetched[name]
+
+    def is_numeric(self, name: Hashable) -> bool:
+        dtype = getattr(self._column(name), "dtype", None)
+        return (isinstance(dtype, np.dtype) and dtype.kind in "biuf") or super().is_numeric(name)
 
     def codes(self, name: Hashable) -> Factor:
         if name not in self._factors:

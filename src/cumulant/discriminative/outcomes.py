@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cumulant import text
-from cumulant.discriminative.conditional_fit import Likelihood, Outcome
+from cumulant.discriminative.estimation import Likelihood, Outcome
 from cumulant.discriminative.long_table import LongTable, flags
 from cumulant.errors import InputError
 from cumulant.numerics.arrays import Floats, Integers, Mask

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cumulant import text
-from cumulant.discriminative.conditional_fit import Outcome
+from cumulant.discriminative.estimation import Outcome
 from cumulant.discriminative.long_table import LongTable, identifiers
 from cumulant.discriminative.outcomes import Response
 from cumulant.discriminative.specification import Specification, Term, Vocabulary

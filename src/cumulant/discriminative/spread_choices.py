@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 lazy import narwhals as nw
 
-from cumulant.discriminative.conditional_fit import Estimate, as_choices, estimated, strengths
 from cumulant.discriminative.design import Design
+from cumulant.discriminative.estimation import Estimate, as_choices, estimated, strengths
 from cumulant.discriminative.long_table import LongTable, level_named
 from cumulant.discriminative.outcomes import NoCases
 from cumulant.discriminative.request import Request, explained
@@ -66,10 +66,7 @@ def fit(shards: Shards[Rowset], request: Request) -> tuple[Estimate, Specificati
     penalty, rounding = request.penalty, rounding_of(names, sizes / survey.positions)
     l1, l2 = strengths(penalty, np.arange(len(names)) >= free, len(names), bool(request.clusters))
 
-    def extremes() -> Floats:
-        return choices.cases.over(_reach, np.maximum)
-
-    with explained(free, extremes, lambda: request.unchosen(seen, survey.chosen)):
+    with explained(free, choices.reach, lambda: request.unchosen(seen, survey.chosen)):
         solve = engine.most_likely_subsets if exact else engine.most_likely
         point = solve(choices, l1, l2, rounding)
     clusters = coded.map(_clusters) if request.clusters else None
@@ -180,7 +177,3 @@ def _choices(coded: _Coded) -> Choices:
 
 def _clusters(coded: _Coded) -> Any:
     return coded.clusters
-
-
-def _reach(cases: Any) -> Floats:
-    return np.asarray(abs(cases.features.all_extremes()))

@@ -108,6 +108,11 @@ class ManyCases(RowSum):
         return type(self)(self.features.take(rows), edges, shares, log_base)
 
 
+def differences(matrix: Any, edges: Integers, anchors: Integers) -> Any:
+    """Each row of a dense or sparse matrix, less the row that is its case's anchor."""
+    return matrix - matrix[np.repeat(anchors, np.diff(edges))]
+
+
 def weighted_gram(matrix: Any, weights: Floats) -> Floats:
     """Mᵀ diag(weights) M, for a dense or a sparse M."""
     if not isinstance(matrix, np.ndarray) and 10 * matrix.nnz > matrix.shape[0] * matrix.shape[1]:

@@ -1,8 +1,8 @@
 """The most likely coefficients of a conditional model: the front ends' door to the engine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,10 +16,10 @@ from cumulant.engine.estimability import (
     require_identified,
     separated,
 )
-from cumulant.engine.minimum import NotFinite, minimise
+from cumulant.engine.minimum import TOLERANCE, NotFinite, minimise
 from cumulant.engine.newton import descend
 from cumulant.engine.outliers import dwarfed, require_no_outlier
-from cumulant.engine.partition import Point, Tilt
+from cumulant.engine.partition import Partition, Point, Tilt
 from cumulant.engine.separation import separating_face
 from cumulant.engine.targets import Targets
 from cumulant.errors import InputError, NotConverged
@@ -28,11 +28,16 @@ from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.pool import serial_blas
 from cumulant.numerics.segments import rows_of
 from cumulant.storage.kinds import saved
+lazy from cumulant.engine.spread.sums import over
 
 _TRACE = 1e-300
 # Up to this many coefficients, the active set finds an L1 solution unaided.
 _FEW = 200
 OVERFLOW = "the offsets or weights differ by more than a float can hold"
+FAINT = (
+    "the fit could not be proved in double precision, because the penalty is too faint for "
+    "features of this size. Raise alpha, or set it to 0"
+)
 STUCK = (
     "the likelihood could be neither maximised nor proved to have no maximum in double precision. "
     "The usual causes are features that are nearly combinations of each other, and values that "
@@ -167,8 +172,8 @@ def maximum_or_limit(choices: Choices, targets: Targets, start: Tilt | None) -> 
     try:
         try:
             point, rows, directions = minimise(cases, targets, np.zeros(len(free)), start)
-        except NotConverged, Impossible:
-            raise NotConverged(STUCK) from None
+        except NotConverged, Impossible, np.linalg.LinAlgError:
+            raise NotConverged(STUCK if free.any() else FAINT) from None
         if rows is not None:
             # Beside an outlier, the differences between the other rows pass for ties.
             if np.array(directions)[
@@ -186,6 +191,41 @@ def maximum_or_limit(choices: Choices, targets: Targets, start: Tilt | None) -> 
         require_no_outlier(cases.features, choices.names)
         raise
     return point
+
+
+def settled[P: Point](
+    cases: Partition[P],
+    targets: Targets,
+    point: P,
+    diagnose: Callable[[Floats], None] | None = None,
+) -> P:
+    """Newton's steps to the end, for an A whose rows `minimise` cannot look at.
+
+    `diagnose` is given any step that looks like one towards a separation, and raises if it is.
+    """
+    sought_at, last = 1.0, np.inf
+    for iterate in descend(cases, targets, np.zeros(len(point.theta)), point):
+        decrement, step = iterate.decrement, iterate.move.step
+        ended = decrement <= TOLERANCE + iterate.noise or last / 2 <= decrement < 1e-8
+        creeping = last / 30 < decrement < min(1e-3, sought_at / 10)
+        last = decrement
+        if not (ended or (creeping and diagnose)):
+            continue
+        # Towards a separation, each step moves some row's score by about 1.
+        moved = over(cases, partial(_largest_move, iterate.point.theta, step), max)
+        if ended and moved < (0.01 if decrement <= iterate.noise else 1e-7):
+            return iterate.point
+        if diagnose and moved > 0.01 and decrement < sought_at / 10:
+            sought_at = decrement
+            diagnose(step)
+    raise NotConverged(STUCK)
+
+
+def _largest_move(theta: Floats, step: Floats, cases: ManyCases) -> float:
+    """Of any row's score. That of a row far below the others counts in proportion."""
+    if (moves := cases.summit(step)[1]).max() >= 1e-7:
+        moves /= 1 + cases.summit(theta)[1] / 100
+    return float(moves.max())
 
 
 def _eased(cases: ManyCases, targets: Targets, point: Tilt) -> Tilt:

@@ -47,9 +47,15 @@ def dwarfed(features: Features, extremes: Floats) -> Mask:
     return np.asarray((usual > 0) & (abs(extremes).max(axis=0) > DWARFING * usual))
 
 
-def require_no_outlier(features: Features, names: Sequence[str]) -> None:
-    """After a fit has failed, raise if an outlier is there to take the blame."""
-    if (faulty := dwarfed(features, extremes := features.all_extremes())).any():
+def require_no_outlier(
+    features: Features, names: Sequence[str], extremes: Floats | None = None
+) -> None:
+    """After a fit has failed, raise if an outlier is there to take the blame.
+
+    If the `features` are only a sample, `extremes` are those of all rows.
+    """
+    extremes = features.all_extremes() if extremes is None else extremes
+    if (faulty := dwarfed(features, extremes)).any():
         column = int(np.argmax(faulty))
         largest, usual = abs(extremes[:, column]).max(), usual_sizes(some_rows(features))[column]
         raise InputError(

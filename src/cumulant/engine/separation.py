@@ -1,10 +1,12 @@
 """Separation by a linear program, for when rounding keeps Newton's steps from showing it."""
 
+from typing import Any
+
 import numpy as np
 lazy from scipy import optimize, sparse
 
 from cumulant.engine.boundary import Face
-from cumulant.engine.cases import ManyCases
+from cumulant.engine.cases import ManyCases, differences
 from cumulant.engine.outliers import usual_sizes
 from cumulant.numerics.arrays import Floats, Mask
 
@@ -21,13 +23,14 @@ def separating_face(cases: ManyCases, outcome: Floats, free: Mask) -> Face | Non
     matrix = sparse.csr_array(cases.features.matrix())[:, np.flatnonzero(free)]
     chosen = np.flatnonzero(outcome)
     anchors = chosen[np.searchsorted(chosen, cases.edges[:-1])]
-    rows = matrix - matrix[np.repeat(anchors, np.diff(cases.edges))]
+    rows = differences(matrix, cases.edges, anchors)
     units = usual_sizes(rows)
     units[units == 0] = 1
     rows = rows.multiply(1 / units)
     rows = rows.multiply(1 / np.maximum(abs(rows).max(axis=1).toarray(), 1)[:, None]).tocsr()
     count, size = len(outcome) - len(chosen), len(units)
-    found = optimize.linprog(
+    linprog: Any = optimize.linprog  # whose stubs lack sparse matrices
+    found = linprog(
         np.append(np.zeros(size), -np.ones(count)),
         sparse.hstack([rows[outcome == 0], sparse.eye_array(count)]),
         np.zeros(count),

@@ -17,11 +17,9 @@ from cumulant import text
 from cumulant.engine.cases import ManyCases, weighted_gram
 from cumulant.engine.curvature import MOST_EXPLICIT
 from cumulant.engine.estimability import Separated, advice
-from cumulant.engine.likelihood import STUCK, Choices, most_likely
-from cumulant.engine.minimum import TOLERANCE
-from cumulant.engine.newton import descend
+from cumulant.engine.likelihood import Choices, most_likely, settled
 from cumulant.engine.partition import Tilt
-from cumulant.errors import InputError, NotConverged
+from cumulant.errors import InputError
 from cumulant.features.base import Features
 from cumulant.features.dense import Dense
 from cumulant.features.sparse import Sparse
@@ -166,12 +164,8 @@ def from_rivals(choices: Any, l1: Floats, l2: Floats, rivals: Callable[[], Float
             f"the likelihood has no maximum: by {text.listing(error.features)}, no chosen row "
             f"ranks below an unchosen row of its case. {advice(l1 + l2 == 0)}"
         ) from None
-    cases, targets = choices.cases, choices.targets(l1, l2)
     with serial_blas, np.errstate(all="ignore"):
-        for iterate in descend(cases, targets, np.zeros(len(start)), cases.at(start)):
-            if iterate.decrement <= TOLERANCE + iterate.noise:
-                return iterate.point
-    raise NotConverged(STUCK)
+        return settled(choices.cases, choices.targets(l1, l2), choices.cases.at(start))
 
 
 def one_against_the_rest(choices: Choices, count: float | None = None) -> Choices:

@@ -7,6 +7,7 @@ from scipy import optimize, sparse, special
 from threadpoolctl import threadpool_limits
 
 import cumulant as cm
+from cumulant.engine.classes import duality
 from cumulant.engine.classes import solve as solving
 from cumulant.engine.classes.duality import Penalty
 from cumulant.engine.classes.loss import LogLoss
@@ -149,6 +150,18 @@ def test_cliques_of_classes_do_not_slow_l_bfgs():
     rounds = solving.solve(loss, penalty_of(loss, 1)).rounds
     assert [*rounds] == [QUASI_NEWTON.name]
     assert rounds[QUASI_NEWTON.name] <= 60
+
+
+@pytest.mark.parametrize(("classes", "l1_ratio"), [(2, 0), (4, 0), (3, 1)])
+def test_a_few_rows_can_balance_the_proof_for_all(classes, l1_ratio):
+    loss = make("dense", classes, columns=8)
+    some = loss.take(np.arange(60), loss.shares[:60])
+    penalty = penalty_of(loss, 1, l1_ratio)
+    point = loss.at(solving.solve(loss, penalty).proof.theta + 1e-3 * np.sin(range(loss.size)))
+    entropy, gradient = duality._balanced_by(some, point)
+    np.testing.assert_allclose(gradient[-loss.shape[1] :], 0, atol=1e-15)
+    least = by_scipy(loss, penalty)
+    assert 0.9 * least < penalty.bound(loss, entropy, abs(gradient)) <= least
 
 
 def test_a_stalled_method_gives_way_to_newton(only):

@@ -17,6 +17,7 @@ from cumulant.engine.classes.loss import LogLoss, Prediction, Reals
 from cumulant.engine.classes.quasi_newton import quasi_newton
 from cumulant.engine.classes.samples import is_tall, miniature, rough_minimum
 from cumulant.engine.curvature import AGREEMENT
+from cumulant.engine.likelihood import FAINT
 from cumulant.engine.newton import MOST_STEPS, Iterate, descend
 from cumulant.engine.outliers import OUTLIER, some_rows, usual_sizes
 from cumulant.errors import NotConverged
@@ -90,7 +91,7 @@ def run(methods: Iterable[Method], loss: LogLoss, penalty: Penalty, theta: Float
     rounds, watcher, first = {}, _watcher.get(), theta
     for method in methods:
         mark, waited, trigger, offer = math.inf, 0, TOLERANCE, None
-        for number, offer in enumerate(method.solver(loss, penalty, theta), 1):
+        for number, offer in enumerate(_until_overflow(method.solver(loss, penalty, theta)), 1):
             rounds[method.name] = number
             guess = offer.gap / max(offer.objective, 1e-300)
             if watcher:
@@ -110,10 +111,13 @@ def run(methods: Iterable[Method], loss: LogLoss, penalty: Penalty, theta: Float
                 return Solved(proof, rounds)
             if proof.loss + proof.penalty < loss.value(first) + penalty.value(loss, first):
                 theta = first = proof.theta
-    raise NotConverged(
-        "the fit could not be proved in double precision, because the penalty is too faint for "
-        "features of this size. Raise alpha, or set it to 0"
-    )
+    raise NotConverged(FAINT)
+
+
+def _until_overflow(offers: Iterator[Candidate]) -> Iterator[Candidate]:
+    """A curvature that is no longer finite is a stall like any other."""
+    with suppress(np.linalg.LinAlgError):
+        yield from offers
 
 
 def newton(loss: LogLoss, penalty: Penalty, theta: Floats) -> Iterator[Candidate]:
@@ -122,21 +126,19 @@ def newton(loss: LogLoss, penalty: Penalty, theta: Floats) -> Iterator[Candidate
     if not small and is_tall(loss) and loss.is_cold(theta):
         theta = rough_minimum(miniature(loss), penalty, theta)
     last = math.inf
-    with suppress(np.linalg.LinAlgError):  # curvature that has overflowed is a stall like any other
-        for iterate in descend(loss, targets, np.zeros(loss.size), loss.at(theta)):
-            offer = partial(_offer, iterate, penalty)
-            distance = iterate.decrement / math.sqrt(iterate.point.value + 1e-300)
-            settled = not small or distance <= 1e-10 or last / 2 <= distance <= 1e-6
-            yield offer() if settled else Candidate(math.inf, 1.0, partial(_proof, offer))
-            last = distance
+    for iterate in descend(loss, targets, np.zeros(loss.size), loss.at(theta)):
+        offer = partial(_offer, iterate, penalty)
+        distance = iterate.decrement / math.sqrt(iterate.point.value + 1e-300)
+        settled = not small or distance <= 1e-10 or last / 2 <= distance <= 1e-6
+        yield offer() if settled else Candidate(math.inf, 1.0, partial(_proof, offer))
+        last = distance
 
 
 def _offer(iterate: Iterate[Prediction], penalty: Penalty) -> Candidate:
     """An outlier of tiny probability inflates the solver's slack, but not the gradient's terms."""
     point, slack = iterate.point, iterate.curvature.slack
-    if (offer := candidate(point, penalty, slack)).gap > TOLERANCE * offer.objective:
-        return offer
-    if candidate(point, penalty).gap <= TOLERANCE * offer.objective / 10:
+    offer = candidate(point, penalty, slack)
+    if candidate(point, penalty).gap <= 1.1 * offer.gap + TOLERANCE * offer.objective / 10:
         return offer
     loss = point.loss
     usual = np.append(usual_sizes(some_rows(loss.features)), 1)[: loss.shape[0], None]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 lazy from scipy import sparse
 
 from cumulant import text
-from cumulant.engine.cases import ManyCases
+from cumulant.engine.cases import ManyCases, differences
 from cumulant.engine.classes.loss import LogLoss
 from cumulant.engine.classes.problem import Answer, Linear, centred
 from cumulant.engine.estimability import Separated, Unidentified, look_past_outliers, rounding_of
@@ -81,7 +81,7 @@ def _anchored(choices: Choices) -> Choices:
     cases, count = choices.cases, len(choices.cases.shares)
     anchors = cases.edges[:-1] + choices.outcome.reshape(count, -1).argmax(axis=1)
     matrix = sparse.csr_array(cases.features.matrix())
-    features = Sparse(matrix - matrix[np.repeat(anchors, np.diff(cases.edges))])
+    features = Sparse(differences(matrix, cases.edges, anchors))
     return replace(choices, cases=_RowsAsCases(features, cases.edges, cases.shares))
 
 

@@ -6,7 +6,6 @@ tried again.
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -14,14 +13,21 @@ from typing import Any
 import numpy as np
 
 from cumulant.engine.cases import ManyCases
-from cumulant.engine.estimability import Exclusions, require_identified, separated
-from cumulant.engine.likelihood import STUCK, Choices, penalised, rough_start
-from cumulant.engine.minimum import TOLERANCE, minimise
-from cumulant.engine.newton import descend
+from cumulant.engine.estimability import Exclusions, Unidentified, require_identified, separated
+from cumulant.engine.likelihood import (
+    OVERFLOW,
+    Choices,
+    Limit,
+    maximum_or_limit,
+    penalised,
+    rough_start,
+    settled,
+)
+from cumulant.engine.outliers import OUTLIER, require_no_outlier, some_rows, usual_sizes
 from cumulant.engine.spread.sums import Spread, Sum, picked, pilot_share
 from cumulant.engine.targets import Targets
 from cumulant.errors import InputError, NotConverged
-from cumulant.numerics.arrays import EPSILON, Floats, Integers, Mask
+from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.numerics.pool import serial_blas
 from cumulant.numerics.segments import rows_of
 from cumulant.shards.base import Shards, added
@@ -60,6 +66,10 @@ class SpreadChoices:
         own, growth = self.pilot.cases, self.count / len(self.pilot.cases.shares)
         return Spread(self.shards.map(_cases), own.entries * growth, own.hessian_work * growth)
 
+    def reach(self) -> Floats:
+        """How far each feature goes below and above 0, with shape (2, features)."""
+        return self.cases.over(_reach, np.maximum)
+
     def targets(self, l1: Floats | float, l2: Floats | float) -> Targets:
         return penalised(self.observed, l1 / self.total, l2 / self.total)
 
@@ -86,32 +96,31 @@ def most_likely(
     """As `likelihood.most_likely`."""
     zeros, pilot = np.zeros(len(choices.names)), choices.pilot
     free, targets = zeros + l1 + l2 == 0, choices.targets(l1, l2)
+    pool = pilot
+
+    def diagnose(step: Floats) -> None:
+        nonlocal pool
+        pool = _require_overlap(choices, pool, step, l1, l2, free)
+
     with serial_blas, np.errstate(all="ignore"):
-        require_identified(choices.cases, pilot.cases, free, zeros + rounding, choices.names)
-        rough = rough_start(pilot.cases, pilot.targets(l1, l2))
-        point = choices.cases.start(zeros if rough is None else rough[0])
-        if rough is not None and not point.value + targets.value(point.theta) < rough[1] + 0.1:
-            point = choices.cases.start(zeros)
-        if not np.isfinite(point.value + point.mean.sum()):
-            raise InputError("the offsets or weights differ by more than a float can hold")
-        sought_at, last, pool = 1.0, np.inf, pilot
-        for iterate in descend(choices.cases, targets, zeros, point):
-            decrement, step = iterate.decrement, iterate.move.step
-            settled = decrement <= TOLERANCE + iterate.noise or last / 2 <= decrement < 1e-8
-            creeping = last / 30 < decrement < min(1e-3, sought_at / 10)
-            last = decrement
-            if not (settled or (creeping and free.any())):
-                continue
-            # Towards a separation, each step moves some row's score by about 1.
-            if (moved := choices.cases.over(partial(_largest_move, step), max)) < 1e-7:
-                if settled:
-                    return iterate.point
-            elif moved > 0.01 and free.any() and decrement < sought_at / 10:
-                sought_at = decrement
-                pool = _require_overlap(choices, pool, step, l1, l2, free)
-            elif settled and moved <= 0.01 and decrement <= iterate.noise:
-                return iterate.point
-    raise NotConverged(STUCK)
+        try:
+            require_identified(choices.cases, pilot.cases, free, zeros + rounding, choices.names)
+            rough = rough_start(pilot.cases, pilot.targets(l1, l2))
+            point = choices.cases.start(zeros if rough is None else rough[0])
+            if rough is not None and not point.value + targets.value(point.theta) < rough[1] + 0.1:
+                point = choices.cases.start(zeros)
+            if not np.isfinite(point.value + point.mean.sum()):
+                raise InputError(OVERFLOW)
+            point = settled(choices.cases, targets, point, diagnose if free.any() else None)
+        except Unidentified, NotConverged:
+            require_no_outlier(pilot.cases.features, choices.names, choices.reach())
+            raise
+        # Beside an outlier, a slope that is far from 0 can pass for rounding.
+        slopes = abs(targets.gradient(point.theta, point.mean, point.theta))
+        usual = usual_sizes(some_rows(pilot.cases.features))
+        if ((usual > 0) & (slopes > 1e-6 * usual)).any():
+            require_no_outlier(pilot.cases.features, choices.names, choices.reach())
+    return point
 
 
 def most_likely_subsets(choices: SpreadChoices, l1: Floats, l2: Floats, rounding: Floats) -> Any:
@@ -137,21 +146,27 @@ def _require_overlap(
     found = choices.shards.gather(partial(_most_moved, step))
     for _ in range(MOST_ROUNDS):
         pool = _joined([pool, *found])
-        minimum = None
-        with suppress(NotConverged):
-            minimum = minimise(pool.cases, pool.targets(l1, l2), np.zeros(len(step)))
-        if minimum is None or minimum.rows is None:
+        try:
+            limit = maximum_or_limit(pool, pool.targets(l1, l2), None)
+        except NotConverged, InputError:
             return pool
-        sizes = abs(extremes := pool.cases.features.all_extremes()).max(axis=0)
-        edges = [(own, (1e-9 + EPSILON) * float(abs(own) @ sizes)) for own in minimum.directions]
+        if not isinstance(limit, Limit):
+            return pool
+        extremes = (features := pool.cases.features).all_extremes()
+        sizes = np.minimum(abs(extremes).max(axis=0), OUTLIER * usual_sizes(features.matrix()))
+        edges = [(own, 1e-9 * float(abs(own) @ sizes)) for own in limit.directions]
         if not (found := choices.shards.gather(partial(_objecting, edges))):
             left = choices.shards.fold(partial(_exclusions, edges), Exclusions.merged)
-            raise separated(left, extremes, minimum.directions, free, choices.names)
+            raise separated(left, extremes, limit.directions, free, choices.names)
     return pool
 
 
 def _cases(choices: Choices) -> ManyCases:
     return choices.cases
+
+
+def _reach(cases: ManyCases) -> Floats:
+    return abs(cases.features.all_extremes())
 
 
 def _some(choices: Choices, cases: Integers) -> Choices:
@@ -187,10 +202,6 @@ def _joined(parts: Sequence[Choices]) -> Choices:
 def _offsets(theta: Floats, choices: Choices) -> tuple[float, float]:
     log_base: Any = choices.cases.log_base
     return choices.outcome @ log_base, choices.cases.at(theta).mass @ log_base
-
-
-def _largest_move(step: Floats, cases: ManyCases) -> float:
-    return float(cases.summit(step)[1].max())
 
 
 def _worst(choices: Choices, faults: Floats) -> Choices | None:
