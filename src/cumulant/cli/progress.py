@@ -14,27 +14,28 @@ lazy from cumulant.shards import base
 
 
 @cache
-def _console() -> Console:
-    return Console(stderr=True)
+def _display() -> Progress:
+    """One for all bars, since a second would vanish as soon as the first did."""
+    columns = "{task.description}", BarColumn(), "{task.fields[remark]}", TimeElapsedColumn()
+    return Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
 
 
 @contextmanager
 def _bar(title: str) -> Iterator[Callable[[float | None, str], None]]:
-    """A function of the share done, if known, and a remark. Its first call shows the bar."""
-    columns = title, BarColumn(), "{task.description}", TimeElapsedColumn()
-    progress = Progress(*columns, console=_console(), transient=True, redirect_stdout=False)
-    task = progress.add_task("", total=None)
+    """Show a bar, and give a function of the share done, if known, and a remark."""
+    display = _display()
+    task = display.add_task(title, total=None, remark="")
 
     def show(done: float | None, remark: str) -> None:
-        total = None if done is None else 1.01
-        progress.update(task, total=total, completed=done, description=remark)
-        progress.start()
+        display.update(task, total=None if done is None else 1.01, completed=done, remark=remark)
 
     try:
+        display.start()
         yield show
     finally:
-        if progress.live.is_started:
-            progress.stop()
+        display.remove_task(task)
+        if not display.tasks:
+            display.stop()
 
 
 @contextmanager
