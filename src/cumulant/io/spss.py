@@ -15,7 +15,7 @@ from cumulant.io.dataset import Code, Column, Dataset, Written
 from cumulant.io.formats import Format
 from cumulant.io.table import Request
 
-_LONGEST_TEXT = 32_767
+MOST_TEXT_BYTES = 32_767
 _NAME = re.compile(r"(?!(?i:all|and|by|eq|ge|gt|le|lt|ne|not|or|to|with)$)[^\W\d_][\w.@#$]*")
 
 
@@ -65,9 +65,9 @@ def write(dataset: Dataset, path: Path) -> Written:
     formats = dict(details.pop("variable_format", {}))
     for column in columns:
         is_text = column.values.dtype == pl.String
-        if is_text and (column.values.str.len_bytes() > _LONGEST_TEXT).any():
+        if is_text and (column.values.str.len_bytes() > MOST_TEXT_BYTES).any():
             raise InputError(
-                f"column {column.name!r} has text longer than SPSS's {_LONGEST_TEXT:,} bytes"
+                f"column {column.name!r} has text longer than SPSS's {MOST_TEXT_BYTES:,} bytes"
             )
         if is_text or (formats.get(column.name) or "A").rstrip("0123456789") in ("A", "AHEX"):
             formats[column.name] = _number_format(column.values)

@@ -23,8 +23,9 @@ from cumulant.io.table import Request, Table
 
 # calamine holds every cell up to the last that is filled, and refuses more than this too.
 MOST_CELLS = 100_000_000
+# Excel's own limits.
+MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
 
-_LONGEST_TEXT = 32_767
 _DATE_FORMATS = frozendict(
     {pl.Date: "yyyy-mm-dd", pl.Datetime: "yyyy-mm-dd hh:mm:ss", pl.Time: "hh:mm:ss"}
 )
@@ -136,9 +137,9 @@ def _storable(column: Column) -> Column:
             column = column.as_text()
     elif dtype not in (pl.Boolean, pl.Time):
         column = column.as_text()
-    if column.values.dtype == pl.String and (column.values.str.len_chars() > _LONGEST_TEXT).any():
+    if column.values.dtype == pl.String and (column.values.str.len_chars() > MOST_CHARACTERS).any():
         raise InputError(
-            f"column {column.name!r} has text longer than Excel's {_LONGEST_TEXT:,} characters"
+            f"column {column.name!r} has text longer than Excel's {MOST_CHARACTERS:,} characters"
         )
     return column
 
@@ -155,7 +156,7 @@ def _python_cells(column: Column) -> pl.Series | list[Any]:
 
 
 def _check_size(path: Path, rows: int, columns: int) -> None:
-    for count, most, unit in ((rows, 1_048_576, "rows"), (columns, 16_384, "columns")):
+    for count, most, unit in ((rows, MOST_ROWS, "rows"), (columns, MOST_COLUMNS, "columns")):
         if count > most:
             raise InputError(
                 f"cannot write {path}: it would have {count:,} {unit}, and a sheet holds {most:,}"
