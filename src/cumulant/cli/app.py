@@ -1,5 +1,6 @@
 """Choose a command, run it, and turn its outcome into an exit code."""
 
+import gc
 import io
 import os
 import sys
@@ -25,6 +26,8 @@ INTERRUPTED, PIPE_CLOSED = 130, 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit code."""
+    if arguments is None:  # In a process of its own, the collector need not search every import.
+        gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,13 +1,14 @@
 """The columns of a sample, as the table for `reweight`."""
 
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from cumulant.errors import InputError
 from cumulant.io.table import Table
 from cumulant.weights.part import Unanswered
 
@@ -25,10 +26,18 @@ class Gathered:
         self._present: dict[str, list[str]] = {}
         self._checked: set[str] = set()
 
-    def naming_lines(self) -> AbstractContextManager[None]:
-        names = self.sample.columns
-        origins = {f"{name}{end}": name for name in names for end in ("", " as a number")}
-        return self.sample.naming_lines(origins | {f"column {k!r}": n for k, n in origins.items()})
+    @contextmanager
+    def naming_lines(self) -> Iterator[None]:
+        """Restate errors by the file's lines, and by its columns in place of their keys here."""
+        roles = "", " as a number", " as weights"
+        names = {name + role: name for name in self.sample.columns for role in roles}
+        try:
+            with self.sample.naming_lines(names | {f"column {k!r}": n for k, n in names.items()}):
+                yield
+        except InputError as error:
+            for key, name in names.items():
+                error.args = (str(error).replace(repr(key), repr(name)),)
+            raise
 
     def spell(self, column: str, like: Collection[str] = ()) -> None:
         """Add a column of labels, spelled `like` these."""

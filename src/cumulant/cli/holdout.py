@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cumulant.cli.classification import LABEL, WEIGHT, Scores, Tally, apart
-from cumulant.discriminative.training import turns
+from cumulant.cli.classification import LABEL, WEIGHT, apart
 from cumulant.errors import InputError, NoMaximum
-from cumulant.numerics.arrays import Floats, Integers
+from cumulant.report.scores import Scores, Tally, split
 from cumulant.shards.base import Shards, added
 from cumulant.shards.rowsets import Rowset
 
@@ -25,18 +24,8 @@ def tested(model: Any, rows: Any, labels: Any, weights: Any, share: float) -> Sc
     return "there are too few rows" if tally is None else tally.scores()
 
 
-def _split(labels: Any, weights: Floats | None, share: float) -> tuple[Integers, Integers]:
-    used = np.arange(len(labels)) if weights is None else np.flatnonzero(weights)
-    strata = np.unique(labels[used], return_inverse=True)[1]
-    places = turns(strata)
-    held = np.floor((places + 1) * share) > np.floor(places * share)
-    # The first row of each class stays, so that the fit knows them all.
-    held[np.isin(places, np.cumsum(np.bincount(strata)) - np.bincount(strata))] = False
-    return used[~held], used[held]
-
-
 def _in_memory(model: Any, rows: Any, labels: Any, weights: Any, share: float) -> Tally | None:
-    train, test = _split(labels, weights, share)
+    train, test = split(labels, weights, share)
     if not len(test):
         return None
     weights = np.ones(len(labels)) if weights is None else weights
@@ -53,7 +42,7 @@ def _over_shards(model: Any, shards: Shards[Rowset], weights: Any, share: float)
 
 
 def _side(share: float, side: int, rowset: Rowset) -> Rowset | None:
-    rows = _split(*apart(rowset.table)[1:], share)[side]
+    rows = split(*apart(rowset.table)[1:], share)[side]
     return rowset.take(rows) if len(rows) else None
 
 

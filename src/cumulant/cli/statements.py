@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from itertools import accumulate
 
-from cumulant.cli import expressions
 from cumulant.errors import InputError
+from cumulant.io import expressions
 
 _OPENING = re.compile(r"(?<!\w)(E|Pr?|Var|Variance|SD|Median|Quantile)\s*([\[(])", re.IGNORECASE)
 _RELATION = r"(==|<=|>=|=<|=>|=|<|>)"

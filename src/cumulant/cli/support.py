@@ -13,8 +13,8 @@ lazy import ast
 import numpy as np
 
 from cumulant import text
-from cumulant.cli import expressions
 from cumulant.errors import InputError
+from cumulant.io import expressions
 from cumulant.numerics.arrays import Floats
 from cumulant.supports.spaces import MOST_AXES, Circle, Integers, Interval, Line, Product, axes_of
 lazy from cumulant.io.table import Table

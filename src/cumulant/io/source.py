@@ -62,7 +62,7 @@ class Source(ABC):
             if self.has_column(name) and not overwrite:
                 raise InputError(
                     f"{self.path} already has a column {name!r}. "
-                    "Choose another --name, or add --overwrite to replace the column in the output."
+                    "Add --overwrite to replace it in the output, or give one of them another name."
                 )
 
     def write(self, path: Path, columns: Mapping[str, Any]) -> Sequence[str]:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-lazy import secrets
 lazy import shutil
 
 from cumulant.errors import InputError
@@ -26,7 +25,7 @@ def write_atomically(path: Path, data: bytes | Iterable[bytes]) -> None:
 
 
 def _replace(path: Path, data: Iterable[bytes]) -> None:
-    draft = path.with_name(f".cumulant-{secrets.token_hex(8)}")
+    draft = path.with_name(f".cumulant-{os.urandom(8).hex()}")
     try:
         with draft.open("xb") as file:
             if path.exists():

@@ -254,10 +254,12 @@ def test_the_finite_population_correction_is_a_column_or_a_number(cumulant, fpc)
     assert report["estimates"][0]["stderr"] == pytest.approx((0.75 * 38 / 3 / 4) ** 0.5, rel=1e-12)
 
 
-@pytest.mark.parametrize("cell", ["17", ""])
-def test_a_bad_population_size_is_named_by_its_line(cumulant, cell):
+@pytest.mark.parametrize(
+    ("cell", "cause"), [("17", "the same throughout a stratum"), ("", "on line 2 of s.csv")]
+)
+def test_a_bad_population_size_is_named_by_its_column(cumulant, cell, cause):
     Path("s.csv").write_text(f"all,y,size\na,1,{cell}\na,2,16\na,4,16\n")
     Path("t.csv").write_text("variable,level,target\nall,a,16\n")
     message = cumulant("weight s.csv --targets t.csv --estimate y --fpc size").refusal()
     assert "column 'size' must be" in message
-    assert "line 2 of s.csv" in message
+    assert cause in message

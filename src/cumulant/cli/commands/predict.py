@@ -15,9 +15,7 @@ from cumulant.cli.options import Decimal, Json, Memory, Scheduler
 from cumulant.errors import InputError
 lazy from cumulant.cli.classification import (
     LABEL,
-    Tally,
     apart,
-    counted,
     label_column,
 )
 lazy from cumulant.cli.predictors import columns_for
@@ -27,6 +25,7 @@ lazy from cumulant.io.header import Wanted
 lazy from cumulant.io.saved import load
 lazy from cumulant.io.source import write_columns
 lazy from cumulant.io.svmlight import read_svmlight
+lazy from cumulant.report.scores import Tally, counted
 lazy from cumulant.shards.base import Shards, added
 lazy from cumulant.shards.budget import too_large
 lazy from cumulant.shards.files import open_table

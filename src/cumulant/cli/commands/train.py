@@ -15,9 +15,7 @@ from cumulant.errors import InputError
 lazy from cumulant.cli.classification import (
     LABEL,
     WEIGHT,
-    Scores,
     apart,
-    counted,
     feature_columns,
     label_column,
 )
@@ -31,6 +29,7 @@ lazy from cumulant.io import files, numerals
 lazy from cumulant.io.header import Wanted
 lazy from cumulant.io.svmlight import read_svmlight
 lazy from cumulant.io.table import Table
+lazy from cumulant.report.scores import Scores, counted
 lazy from cumulant.shards.base import Shards
 lazy from cumulant.shards.files import open_table
 

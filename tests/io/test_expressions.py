@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cumulant.cli import expressions
-from cumulant.cli.expressions import constant
 from cumulant.cli.support import parse_support
 from cumulant.errors import InputError
+from cumulant.io import expressions
+from cumulant.io.expressions import constant
 
 
 @pytest.mark.parametrize(
