@@ -89,6 +89,14 @@ def test_conditional_models_equal_those_in_memory(spread, name):
         assert_allclose(np.asarray(fit.probabilities(table)), whole.probabilities(TRIPS), atol=1e-9)
 
 
+@pytest.mark.parametrize("spread", ["dask"], indirect=True)
+def test_a_sentinel_that_hides_a_slope_is_refused(spread):
+    table = PEOPLE[["age", "pay", "vote"]].astype({"pay": float})
+    table.loc[7, ["pay", "vote"]] = 1e30, "none"
+    with pytest.raises(cm.InputError, match=r"pay has values near 1e\+30"):
+        cm.MaxentClassifier(0).fit(spread(table), "vote")
+
+
 @in_every_form
 def test_separation_is_named_as_in_memory(spread):
     table = TRIPS.assign(coupon=TRIPS["chosen"] * (TRIPS["case"] % 250 == 7))

@@ -6,6 +6,7 @@ and Massias, 2021). The model has the exact Hessian, the terms between classes i
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 lazy from scipy import sparse
@@ -16,12 +17,11 @@ from cumulant.features.sparse import Sparse
 from cumulant.numerics.arrays import Floats, Integers
 lazy from cumulant.engine.classes import coordinate_kernels as kernels
 
-# The first step moves this many weights, or four times as many if their columns are sparse.
-FIRST_WEIGHTS = 2000
+FIRST_WEIGHTS, FIRST_SPARSE_WEIGHTS = 2000, 8000
 SWEEPS_PER_LEAP = 5
 MOST_LEAPS = 40
 # A step ends when the worst slope has fallen to this share.
-FORCING = 0.1
+FORCING, SPARSE_FORCING = 0.05, 0.1
 # The model holds only nearby, so no weight moves a score by more than this in one step.
 STRIDE = 2
 
@@ -53,6 +53,12 @@ def descend_coordinates(loss: LogLoss, penalty: Penalty, theta: Floats) -> Itera
         point = after
 
 
+class _Place(NamedTuple):
+    value: float
+    position: Floats
+    scores: Floats
+
+
 class _Model:
     """The quadratic model over some `places` in θ: each class's weights, then the intercepts."""
 
@@ -68,7 +74,8 @@ class _Model:
         slopes = gradient[used] + penalty.l2 * weights[used] + np.sign(weights[used]) * penalty.l1
         wishes[used] = 0
         new = np.flatnonzero(wishes > 0)
-        first = FIRST_WEIGHTS * (4 if isinstance(loss.features, Sparse) else 1)
+        self.sparse = isinstance(loss.features, Sparse)
+        first = FIRST_SPARSE_WEIGHTS if self.sparse else FIRST_WEIGHTS
         if len(new) > (most := max(first, len(used))):
             new = new[np.argpartition(wishes[new], -most)[-most:]]
         places = np.sort(np.concat([used, new]))
@@ -103,8 +110,9 @@ class _Model:
     def minimum(self) -> Floats:
         """A point at which the worst slope is a small part of what it was."""
         position: Floats = self.start.copy()
-        scores, enough = np.zeros(self.masses.shape), FORCING * self.steepest
-        for _ in range(MOST_LEAPS):
+        scores = np.zeros(self.masses.shape)
+        enough = (SPARSE_FORCING if self.sparse else FORCING) * self.steepest
+        for number in range(MOST_LEAPS):
             trail = [position.copy()]
             orders = [self.generator.permutation(run.stop - run.start) for run in self.runs]
             expected = np.einsum("ki,ki->i", self.probabilities, scores)
@@ -113,11 +121,25 @@ class _Model:
                 if worst <= enough:
                     return position
                 trail.append(position.copy())
-            leap = self._extrapolated(np.array(trail))
-            leap_scores = self._scores(leap)
-            if self._value(leap, leap_scores) < self._value(position, scores):
-                position, scores = leap, leap_scores
+            best = _Place(self._value(position, scores), position, scores)
+            best = self._lower(best, self._extrapolated(np.array(trail))) or best
+            _, position, scores = self._slid(best, trail) if number and self.sparse else best
         return position
+
+    def _lower(self, best: _Place, leap: Floats) -> _Place | None:
+        value = self._value(leap, scores := self._scores(leap))
+        return _Place(value, leap, scores) if value < best.value else None
+
+    def _slid(self, best: _Place, trail: list[Floats]) -> _Place:
+        """Redundant words creep along a flat valley at a steady pace, so take them further."""
+        before, pace = np.diff(trail[-3:], axis=0)
+        pace[abs(pace - before) >= 0.1 * abs(pace)] = 0
+        start = best.position
+        for sweeps in 2.0 ** np.arange(3, 20, 2) if pace.any() else ():
+            if not (lower := self._lower(best, self._allowed(start + sweeps * pace, trail[-1]))):
+                break
+            best = lower
+        return best
 
     def _sweep(
         self,
@@ -163,15 +185,18 @@ class _Model:
         return worst
 
     def _extrapolated(self, trail: Floats) -> Floats:
-        """The mix of the sweeps' results whose moves cancel best, with no weight's sign changed."""
+        """The mix of the sweeps' results whose moves cancel best."""
         moves = np.diff(trail, axis=0)
         moves *= np.sqrt(np.concat([self.bends, self.sums])[: trail.shape[1]])
         gram = moves @ moves.T
         gram += (1e-12 * gram.trace() + 1e-300) * np.eye(len(gram))
         mix = np.linalg.solve(gram / gram.trace(), np.ones(len(gram)))
-        leap: Floats = trail[-1] + mix / mix.sum() @ (trail[1:] - trail[-1])
+        return self._allowed(trail[-1] + mix / mix.sum() @ (trail[1:] - trail[-1]), trail[-1])
+
+    def _allowed(self, leap: Floats, last: Floats) -> Floats:
+        """The `leap` within the model's reach, and with no weight's sign changed."""
         weights = leap[: len(self.chosen)]
-        weights[weights * trail[-1, : len(weights)] <= 0] = 0
+        weights[weights * last[: len(weights)] <= 0] = 0
         np.clip(weights, self.lowest, self.highest, out=weights)
         return leap
 
