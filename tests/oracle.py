@@ -119,3 +119,37 @@ def condition(features, p):
     size = np.maximum(abs(mean), np.linalg.norm(deviations, axis=0)) + 1e-300
     singular = np.linalg.svd(deviations / size, compute_uv=False)
     return 1 / singular[singular > 1e-14].min(initial=1)
+
+
+def constraint_held_by(rng, measure, theta, mean, spread):
+    """A constraint of any kind whose multiplier is `theta` where the feature has this `mean`."""
+    sd = spread * 10.0 ** rng.uniform(-9, 1)
+    other = mean + np.sign(theta) * rng.choice([np.inf, spread, 1e-9 * spread])
+    kinds = [
+        measure == mean,
+        measure.near(mean + sd * sd * theta, sd),
+        measure.between(min(mean, other), max(mean, other)),
+    ]
+    return kinds[rng.integers(3)]
+
+
+def conflicting_problem(rng):
+    """Soft targets far outside a face of whole-number features, and the answer on that face."""
+    rows, columns = rng.integers(4, 40), rng.integers(1, 6)
+    features = rng.integers(0, rng.choice([2, 4]), size=(rows, columns)).astype(float)
+    features = np.hstack([features, features @ rng.integers(-1, 2, size=(columns, 1)) + 1])
+    prior = np.exp(rng.normal(scale=rng.choice([0, 2]), size=rows))
+    theta = rng.normal(size=columns + 1) / 2
+    normal = rng.integers(-1, 2, size=columns + 1) * (rng.random(columns + 1) < 0.7)
+    scores = features @ normal
+    p = prior * np.exp(features @ theta) * (scores == scores.max())
+    p /= p.sum()
+    least = 10.0 ** rng.choice([-4, -6, -8, -12, -30])
+    sd = np.where(normal, least * rng.uniform(1, 3, columns + 1), rng.choice([0.1, 1e-5, least]))
+    pull = theta + normal / least**2 * rng.choice([1, 1e-3])
+    constraints = []
+    for values, mean, own, multiplier in zip(features.T, p @ features, sd, pull, strict=True):
+        soft = cm.E(values).near(mean + own * own * multiplier, own)
+        limit = cm.E(values) >= mean if multiplier > 0 else cm.E(values) <= mean
+        constraints.append([soft, soft, soft, limit, cm.E(values) == mean][rng.integers(5)])
+    return constraints, prior, p

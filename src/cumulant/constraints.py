@@ -98,9 +98,10 @@ class Constraint:
         raise InputError("Python cannot chain constraints: write `E(f).between(lower, upper)`")
 
     def __repr__(self) -> str:
-        if self.lower is not self.upper:
-            return f"{self.lower!s} <= {self.measure} <= {self.upper!s}"
-        return f"{self.measure} == {self.lower!s}" + (f" ± {self.sd!s}" if np.any(self.sd) else "")
+        give = f" ± {self.sd!s}" if np.any(self.sd) else ""
+        if self.lower is self.upper:
+            return f"{self.measure} == {self.lower!s}{give}"
+        return f"{self.lower!s} <= {self.measure} <= {self.upper!s}{give}"
 
 
 def assemble(

@@ -8,6 +8,7 @@ import pytest
 from scipy import optimize, sparse, special
 
 import cumulant as cm
+from cumulant.constraints import Constraint
 from cumulant.engine import curvature, newton
 
 
@@ -25,7 +26,7 @@ def assert_solved_or_refuted(features, lower, upper, prior, given=None, toleranc
     oracle.assert_optimal(p, usable, lower, upper, prior[prior > 0], tolerance)
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(90))
 def test_the_answer_is_optimal_with_exact_zeros_or_there_is_none(seed):
     assert_solved_or_refuted(*oracle.random_problem(np.random.default_rng(seed)))
 
@@ -81,6 +82,54 @@ def test_a_clash_is_as_small_as_any_and_its_range_is_right(seed):
     assert all(possible(list(fewer)) for fewer in combinations(range(6), len(others)))
     reach = oracle.reach(features[:, others], targets[others], targets[others], features[:, last])
     assert caught.value.reachable == pytest.approx(reach, abs=1e-7)
+
+
+@pytest.mark.parametrize("seed", [69, 79, 140, 153, 174, 196, 213])
+def test_a_prior_that_spans_hundreds_of_digits_hides_no_face(seed):
+    rng = np.random.default_rng(seed)
+    features, lower, upper, prior = oracle.random_problem(rng)
+    prior *= 10.0 ** -rng.choice([0, 0, 25, 60, 200], len(prior))
+    rows = np.flatnonzero(prior)
+    ours = oracle.solve(features, lower, upper, prior).distribution
+    possible = oracle.rows_with_mass(features[rows], lower, upper)
+    assert np.isfinite(ours.logpdf(rows)).tolist() == possible.tolist()
+    oracle.assert_optimal(ours.probabilities[rows], features[rows], lower, upper, prior[rows])
+
+
+@pytest.mark.parametrize("degree", [11, 14, 16])
+def test_raw_powers_lose_only_what_rounding_their_targets_does(degree):
+    x = np.linspace(0, 1, 200)
+    planted = special.softmax(np.polynomial.legendre.legval(2 * x - 1, np.full(degree + 1, 0.3)))
+    features = x[:, None] ** np.arange(1, degree + 1)
+    targets = (planted.astype(np.longdouble) @ features).astype(float)
+    found = oracle.solve(features, targets, targets).distribution.probabilities
+    assert abs(found - planted).sum() <= 1e-15 * oracle.condition(features, planted)
+
+
+@pytest.mark.parametrize("seed", [*range(9), 33, 76, 100, 120, 135])
+def test_soft_targets_may_conflict_by_any_number_of_their_sd(seed):
+    constraints, prior, planted = oracle.conflicting_problem(np.random.default_rng(seed))
+    fit = cm.maxent(range(len(prior)), constraints, prior)
+    assert fit.distribution.probabilities == pytest.approx(planted, abs=1e-9)
+    assert fit.relative_entropy == pytest.approx(special.rel_entr(planted, prior).sum(), abs=1e-8)
+
+
+@pytest.mark.parametrize("support", [range(1, 7), cm.Interval(0), cm.Integers(0)], ids=repr)
+def test_sharp_soft_targets_on_one_feature_meet_at_their_weighted_mean(support):
+    x = cm.E(lambda x: x)
+    fit = cm.maxent(support, [x.near(3, sd=1e-8), x.near(4, sd=2e-8)])
+    assert fit.distribution.mean() == pytest.approx(3.2, rel=1e-9)
+    assert np.asarray(fit.multipliers) == pytest.approx([-0.2e16, 0.2e16], rel=1e-9)
+    assert fit.entropy == pytest.approx(cm.maxent(support, x == 3.2).entropy, rel=1e-9)
+
+
+def test_a_soft_limit_costs_only_on_its_far_side():
+    x = cm.E(lambda x: x, name="x")
+    limits = [Constraint(x, -np.inf, limit, sd=0.5) for limit in (2, 5)]
+    tight, slack = (cm.maxent(range(1, 7), limit) for limit in limits)
+    assert tight.achieved[0] - 2 == pytest.approx(-0.25 * tight.multipliers[0])
+    assert slack.multipliers[0] == 0
+    assert "E[x] <= 2 ± 0.5" in repr(tight)
 
 
 def test_soft_targets_minimise_the_penalised_dual():

@@ -12,11 +12,8 @@ from cumulant.engine.targets import Targets
 from cumulant.numerics.arrays import Floats, Mask
 
 
-def newton_move(theta: Floats, mean: Floats, targets: Targets, curvature: Curvature) -> Move:
+def kinked_move(theta: Floats, mean: Floats, targets: Targets, curvature: Curvature) -> Move:
     """The step from `theta`, where ∇A is `mean`."""
-    gradient = targets.gradient(theta, mean, theta)
-    if targets.smooth:
-        return curvature.solve(slice(None), gradient)
 
     def sides(position: Floats, pull: Floats) -> Floats:
         broken = targets.nearest(pull) - pull

@@ -122,12 +122,17 @@ class Explicit(Curvature):
         return Move(step / scale, forgiven * scale)
 
     def _inverse(self, free: Free) -> Floats | None:
-        try:
-            inverse: Floats = np.linalg.inv(self._matrix[free][:, free])
-        except np.linalg.LinAlgError:
-            return None
-        size = abs(inverse).max(initial=0) * len(inverse)
-        return inverse if size * max(100 * WEAK, self._blur.max(initial=0) ** 2) < 1 else None
+        matrix = self._matrix[free][:, free]
+        if (count := len(matrix)) == 1 and (entry := matrix.item()):
+            inverse, size = 1 / matrix, abs(1 / entry)
+        else:
+            try:
+                inverse = np.linalg.inv(matrix)
+            except np.linalg.LinAlgError:
+                return None
+            size = np.maximum.reduce(abs(inverse), None, initial=0) * count
+        blur = np.maximum.reduce(self._blur, initial=0)
+        return inverse if size * 100 * WEAK < 1 and size * blur * blur < 1 else None
 
     def _solve_singular(self, free: Free, gradient: Floats, travelled: float) -> Move:
         values, vectors = np.linalg.eigh(self._matrix[free][:, free])
@@ -135,24 +140,35 @@ class Explicit(Curvature):
         flat = values <= np.maximum(WEAK, (blur @ abs(vectors)) ** 2)
         loose = blur + 100 * EPSILON * travelled
         move = _step(values, vectors, flat, gradient, loose)
-        if flat.any() and (self.strained or isinstance(move.forgiven, float)):
-            noise = self._resolve(free, values, vectors, flat)
-            weak, flat = flat, values <= np.maximum(noise, (blur @ abs(vectors)) ** 2)
+        doubt = isinstance(move.forgiven, float)
+        if not doubt and -gradient @ move.step < 1e-12:
+            # At the end, no more than the rounding of sums is forgiven unseen.
+            doubt = np.abs(move.forgiven).max(initial=0) > 2e-14
+        if flat.any() and (self.strained or doubt):
+            self._resolve(free, values, vectors)
+            weak, flat = flat, values <= (blur @ abs(vectors)) ** 2
             self.strained |= bool((weak & ~flat).any())
             move = _step(values, vectors, flat, gradient, loose)
         self.definite = not flat.any()
         return move
 
-    def _resolve(self, free: Free, values: Floats, vectors: Floats, weak: Mask) -> float:
-        """Measure the `weak` eigenvalues again from the features, and return their new error."""
-        directions = np.zeros((len(self.scale), int(weak.sum())))
-        directions[free] = vectors[:, weak] / self.scale[free, None]
+    def _resolve(self, free: Free, values: Floats, vectors: Floats) -> None:
+        """Measure the small eigenvalues again from the features, to the last digit of their roots.
+
+        The error of an eigenvector leaks curvature into it from the others, most from the nearest.
+        So those are measured with it, each at a length that gives it a curvature of about 1.
+        """
+        faint = values <= max(1e-4 * values[-1], 1e-4)
+        if faint.sum() > 200:
+            faint = values <= 1e4 * WEAK
+        roots = np.sqrt(np.maximum(values[faint], 1e-14))
+        directions = np.zeros((len(self.scale), len(roots)))
+        directions[free] = vectors[:, faint] / self.scale[free, None] / roots
         inner = self.point.curvature_along(directions)
         inner += directions.T @ (self.softness[:, None] * directions)
-        leak = (4 * EPSILON * max(values[-1], 1)) ** 2 / values[~weak].min(initial=1)
-        values[weak], rotation = np.linalg.eigh(inner)
-        vectors[:, weak] = vectors[:, weak] @ rotation
-        return float(leak + 8 * EPSILON * values[weak].max())
+        squares, axes = np.linalg.eigh(inner)
+        rotation, singular, _ = np.linalg.svd(roots[:, None] * axes * np.sqrt(abs(squares)))
+        values[faint], vectors[:, faint] = singular**2, vectors[:, faint] @ rotation
 
 
 def _step(values: Floats, vectors: Floats, flat: Mask, gradient: Floats, blur: Floats) -> Move:

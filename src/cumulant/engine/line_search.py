@@ -39,6 +39,15 @@ def search[P: Point](
             return Probe(length, point, math.inf)
         return Probe(length, point, slope(targets, point, move, -1))
 
+    far = probe(1.0)
+    if far.slope < start.slope / 4:
+        # Towards a boundary Newton's steps are all alike, so take several at once.
+        limit = min(LONGEST, _first_kink(targets, start.point.theta, move.step))
+        while 2 * far.length < limit + 1e-9 and (further := probe(2 * far.length)).slope < 0:
+            far = further
+    if far.slope <= 0:
+        return far
+
     def rise(end: Probe[P]) -> float:
         before, after = start.point, end.point
         penalty = targets.value(after.theta) - targets.value(before.theta)
@@ -51,12 +60,6 @@ def search[P: Point](
         allowed = noise if end.slope <= -start.slope / 2 else 0
         return rise(end) <= 0.01 * end.length * start.slope + allowed
 
-    far = probe(1.0)
-    if far.slope < start.slope / 4:
-        # Towards a boundary Newton's steps are all alike, so take several at once.
-        limit = min(LONGEST, _first_kink(targets, start.point.theta, move.step))
-        while 2 * far.length < limit + 1e-9 and (further := probe(2 * far.length)).slope < 0:
-            far = further
     if lower(far):
         return far
 

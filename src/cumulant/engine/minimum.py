@@ -1,6 +1,7 @@
 """Runs the solver on a sum over rows until an answer, a limit or a contradiction is proved."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -19,9 +20,23 @@ TOLERANCE = 1e-10
 # The share of a feature's size by which its mean may miss, where rounding stops the solver sooner.
 RESIDUAL = 1e-9
 
+UNDECIDED = (
+    "the targets could be neither met nor proved impossible in double precision. Features that "
+    "are nearly combinations of each other, such as many powers of x, are the usual cause: centre "
+    "them or use an orthogonal basis"
+)
+
 
 class NotFinite(Exception):
     """Some feature is NaN or infinite."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pulled(Tilt):
+    """θ leaves out a huge `pull`, whose scores, less a constant, are a `lift` in the base."""
+
+    pull: Floats
+    lift: Floats
 
 
 class Minimum(NamedTuple):
@@ -33,6 +48,21 @@ class Minimum(NamedTuple):
     point: Tilt
     rows: Integers | None = None
     directions: tuple[Floats, ...] = ()
+
+    def within(self, rows: Integers, directions: tuple[Floats, ...]) -> Minimum:
+        """This minimum on the `rows` of a face, as one of the whole sum."""
+        own = rows if self.rows is None else rows[self.rows]
+        return self._replace(rows=own, directions=directions + self.directions)
+
+    def figures(self) -> tuple[Floats, float, float]:
+        """θ and A with any pull included, and the divergence from the base."""
+        point = self.point
+        divergence = float(point.theta @ point.mean) - point.value
+        if not isinstance(point, Pulled):
+            return point.theta, point.value, divergence
+        lifted = float(point.mass @ point.lift)
+        value = point.value + float(point.pull @ point.mean) - lifted
+        return point.theta + point.pull, value, divergence + lifted
 
 
 def minimise(
@@ -54,8 +84,18 @@ def minimise(
         except Impossible, NotConverged:  # the targets are near this face, but not on it
             refuted.add(face.rows.tobytes())
             return None
-        rows = face.rows if inner.rows is None else face.rows[inner.rows]
-        return Minimum(inner.point, rows, (face.direction, *inner.directions))
+        return inner.within(face.rows, (face.direction,))
+
+    def hidden(point: Tilt) -> Minimum | None:
+        """The face under rows whose base is too small to show it. Faces do not depend on that."""
+        base = partition.log_base
+        if point.least > 1e-16 or base is None or np.ptp(base) < 15 or not cold:
+            return None
+        with suppress(Impossible, NotConverged):
+            even = minimise(partition.take(np.arange(len(base)), None), targets, rounding)
+            if even.rows is not None and (limit := on(Face(even.directions[0], even.rows))):
+                return limit._replace(directions=even.directions + limit.directions[1:])
+        return None
 
     best, idle = None, 0
     closest, heavy = 1e-3, None
@@ -69,7 +109,9 @@ def minimise(
             boundary.check_possible(iterate)
         settled = decrement <= TOLERANCE and _meets(iterate) and _moves_no_row(iterate)
         if settled and iterate.curvature.definite:
-            return Minimum(point)
+            return (hidden(point) if _grazes(iterate, targets) else None) or Minimum(point)
+        if count > 20 and iterate.noise > 1e-7 and (targets.softness * point.theta**2).max() > 1e6:
+            raise NotConverged(UNDECIDED)  # `stiffness` has the method for these
         slow = iterate.length > 1 or count >= 8 or decrement <= TOLERANCE
         if slow and not columns_checked:
             columns_checked = True
@@ -80,15 +122,16 @@ def minimise(
             if limit := on(boundary.face(iterate)):
                 return limit
         if settled:
-            return Minimum(point)
+            return hidden(point) or Minimum(point)
         if point.least < 1e-12 and decrement < closest:
             closest, heavy = decrement, point.mass > 1e-12
-        if (best is None or decrement < 0.8 * best.decrement) and _at_rounding_floor(iterate):
+        if decrement < (0.8 * best.decrement if best else 1e-5) and _at_rounding_floor(iterate):
             best, idle = iterate, 0
         elif best and (idle := idle + 1) >= 4:
             break
     if best:
-        return on(boundary.column_face()) or on(boundary.face(best)) or Minimum(best.point)
+        limit = on(boundary.column_face()) or on(boundary.face(best)) or hidden(best.point)
+        return limit or Minimum(best.point)
     if limit := on(boundary.column_face()):
         return limit
     # With all but 1e-13 of the mass on one row, a feature's size under that mass is no measure.
@@ -103,12 +146,7 @@ def minimise(
                 partition.restricted(np.flatnonzero(heavy)), targets, rounding
             ).point.theta
             return minimise(partition, targets, rounding, partition.at(theta))
-    raise NotConverged(
-        "the targets could be neither met nor proved impossible in double precision. Features "
-        "that are nearly combinations of each other, such as many powers of x, are the usual "
-        "cause: centre them or use an orthogonal basis. Soft targets that disagree by millions "
-        "of their sd are another"
-    )
+    raise NotConverged(UNDECIDED)
 
 
 def _meets(iterate: Iterate[Tilt], share: float = RESIDUAL) -> bool:
@@ -121,8 +159,18 @@ def _meets(iterate: Iterate[Tilt], share: float = RESIDUAL) -> bool:
     features = point.partition.features
     terms = features.summed(lambda block, rows: block.squares(np.square(point.mass[rows])))
     size = np.sqrt(terms * features.rows) + abs(point.theta) * curvature.softness
+    size += np.sqrt(curvature.softness)
     rounding = curvature.slack - AGREEMENT * curvature.scale
     return bool((miss <= share * size + 2 * np.maximum(rounding, 0)).all())
+
+
+def _grazes(iterate: Iterate[Tilt], targets: Targets) -> bool:
+    """Whether a mean is at a limit that does not press on it."""
+    mean = iterate.point.mean
+    room = np.minimum(mean - targets.lower, targets.upper - mean)
+    return bool(
+        (~targets.equal & (iterate.point.theta == 0) & (room <= iterate.curvature.slack)).any()
+    )
 
 
 def _moves_no_row(iterate: Iterate[Tilt]) -> bool:
@@ -137,7 +185,7 @@ def _moves_no_row(iterate: Iterate[Tilt]) -> bool:
 def _at_rounding_floor(iterate: Iterate[Tilt]) -> bool:
     # Nearly dependent features need huge multipliers, whose scores lose digits in any method.
     noise = min(iterate.noise, 1e-6) if iterate.curvature.strained else 0
-    return iterate.decrement < 1e-5 and _meets(iterate, RESIDUAL + noise)
+    return _meets(iterate, RESIDUAL + noise)
 
 
 def _start(partition: RowSum, targets: Targets, rounding: Floats) -> Tilt:

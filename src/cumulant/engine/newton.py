@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cumulant.engine.active_set import newton_move
+from cumulant.engine.active_set import kinked_move
 from cumulant.engine.curvature import Curvature, Move, Setting, curvature_at
 from cumulant.engine.line_search import Probe, search, slope
 from cumulant.engine.partition import Partition, Point
@@ -45,8 +45,13 @@ def descend[P: Point](
     """Lower and lower points from `point` on. The caller stops when it has its proof."""
 
     def iterate(curvature: Curvature) -> Iterate[P]:
-        move = newton_move(point.theta, point.mean, targets, curvature)
-        decrement = math.sqrt(max(-slope(targets, point, move), 0))
+        if targets.smooth:
+            move = curvature.solve(slice(None), gradient)
+            fall = float((move.forgiven - gradient) @ move.step)
+        else:
+            move = kinked_move(point.theta, point.mean, targets, curvature)
+            fall = -slope(targets, point, move)
+        decrement = 0.0 if fall <= 0 else math.sqrt(fall)
         return Iterate(point, gradient, curvature, move, decrement, length)
 
     def fresh(damping: float) -> Iterate[P]:
@@ -70,15 +75,16 @@ def descend[P: Point](
         elif current.decrement == 0 and (abs(gradient) > NEAR * current.curvature.scale).any():
             current = fresh(NEAR**2)  # rounding defeated the step where all mass is on a few rows
         yield (last := current)
-        blind = blind + 1 if current.noise > 1 else 0  # steps at which no score has a digit left
+        noise = current.noise
+        blind = blind + 1 if noise > 1 else 0  # steps at which no score has a digit left
         if current.decrement == 0 or blind > 20:
             return
         start = Probe(0.0, point, -(current.decrement**2))
-        noise = current.noise + 4 * EPSILON * abs(point.value)
+        noise += 4 * EPSILON * abs(point.value)
         length, point, _ = search(partition, targets, start, current.move, noise)
         if length == 0:
             return
-        damping = _damping(current, length)
+        damping = _damping(current, length) if current.curvature.damping or length < 0.1 else 0.0
 
 
 def _damping[P: Point](last: Iterate[P], length: float) -> float:

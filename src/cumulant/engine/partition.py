@@ -1,7 +1,6 @@
 """The log-partition function A, as the solver sees it and as a sum over rows."""
 
 import math
-import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -167,11 +166,11 @@ class RowSum(ABC):
         """A number below which `A(θ) − θ·t` cannot fall if any distribution has mean t."""
         return 0.0 if self.log_base is None else float(self.log_base.min())
 
-    @property
+    @cached_property
     def entries(self) -> float:
         return self.features.rows * (self.features.width + 1)
 
-    @property
+    @cached_property
     def hessian_work(self) -> float:
         return self.entries * self.features.width / 2
 
@@ -191,6 +190,14 @@ class OneCase(RowSum):
         return work(self._whole, slice(0, self.features.rows))
 
     def at(self, theta: Floats) -> Tilt:
+        if (whole := self._whole) is not None:
+            mass = self.log_mass(whole, slice(None), theta)
+            mass -= (peak := float(np.maximum.reduce(mass)))
+            total = float(np.add.reduce(np.exp(mass, out=mass)))
+            mean = whole.totals(mass) / total
+            mass *= 1 / total
+            least = float(np.minimum.reduce(mass))
+            return Tilt(self, theta, peak + math.log(total), mean, mass, least)
         mass = np.empty(self.features.rows)
         peaks: dict[int, float] = {}
 
@@ -212,9 +219,13 @@ class OneCase(RowSum):
         return Tilt(self, theta, peak + math.log(total), totals / total, mass, least)
 
     def hessian(self, tilt: Tilt) -> Floats:
-        size = self.features.block_rows(self.features.columns**2)
-        gram = self.fold(lambda block, rows: block.gram(tilt.mass[rows]), operator.iadd, size)
-        return np.asarray(gram - tilt.mean[:, None] * tilt.mean)
+        if self._whole is not None:
+            gram = self._whole.gram(tilt.mass)
+        else:
+            size = self.features.block_rows(self.features.columns**2)
+            gram = self.features.summed(lambda block, rows: block.gram(tilt.mass[rows]), size)
+        hessian: Floats = gram - tilt.mean[:, None] * tilt.mean
+        return hessian
 
     def deviations(self, tilt: Tilt, vector: Floats, block: Features, rows: slice) -> Floats:
         scores = block.scores(vector)

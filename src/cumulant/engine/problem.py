@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from copy import copy
 
 import numpy as np
 
@@ -12,11 +14,12 @@ from cumulant.engine.partition import OneCase, RowSum
 from cumulant.engine.solution import Solution
 from cumulant.engine.targets import Targets
 from cumulant.engine.terms import Terms
-from cumulant.errors import BadValue, Infeasible
+from cumulant.errors import BadValue, Infeasible, NotConverged
 from cumulant.features.base import Features
 from cumulant.numerics.arrays import EPSILON, Floats, Integers, Mask
 from cumulant.numerics.pool import serial_blas
 lazy from cumulant.engine.clash import find_clash
+lazy from cumulant.engine.stiffness import is_stiff, minimise_stiff
 
 type Reach = tuple[float, float] | None
 
@@ -45,11 +48,23 @@ def solve_from_logs(
     with serial_blas, np.errstate(all="ignore"):
         problem = Problem(features, terms, log_prior, implied)
         try:
-            return problem.solution(problem.minimum())
+            return problem.solution(_tempered(problem))
         except NotFinite:
             raise problem.bad_value() from None
         except Impossible as impossible:
             raise infeasible(terms, *problem.clash(impossible.direction), setting) from None
+
+
+def _tempered(problem: Problem) -> Minimum:
+    """The minimum. Where a steep prior defeats the solver, a milder one shows it where to start."""
+    try:
+        return problem.minimum()
+    except NotConverged:
+        if problem.log_base is None or np.ptp(problem.log_base) < 30:
+            raise
+    milder = copy(problem)
+    milder.log_base = problem.log_base / 4
+    return problem.minimum(4 * problem.in_user_units(_tempered(milder).point.theta))
 
 
 class Problem:
@@ -90,7 +105,12 @@ class Problem:
         partition, start = self.summing(features, self.log_base), None
         if multipliers is not None:
             start = partition.at((multipliers * self.unit)[... if solved is None else solved])
-        return minimise(partition, targets, rounding, start)
+        if not targets.softness.any():
+            return minimise(partition, targets, rounding, start)
+        with suppress(NotConverged):
+            if not is_stiff(minimum := minimise(partition, targets, rounding, start), targets):
+                return minimum
+        return minimise_stiff(partition, targets, rounding)
 
     def all_columns(self, values: Floats) -> Floats:
         return _scattered(values, self.solved, self.features.columns, 0)
@@ -106,13 +126,14 @@ class Problem:
             on_allowed = _scattered(values, minimum.rows, self.features.rows, fill)
             return _scattered(on_allowed, self.allowed, self.size, fill)
 
-        theta, mean = self.all_columns(point.theta), point.mean
+        theta, value, divergence = minimum.figures()
+        theta, mean = self.all_columns(theta), point.mean
         if self.solved is not None:
             mass = _scattered(point.mass, minimum.rows, self.features.rows, 0)
             mean = self.features.all_totals(mass)
         means = mean * self.unit + self.origin
         multipliers = theta / self.unit
-        log_partition = point.value + float(multipliers @ self.origin)
+        log_partition = value + float(multipliers @ self.origin)
         directions = [*map(self.in_user_units, minimum.directions)]
         multipliers, log_partition = at_limit(
             multipliers, log_partition, directions, self.terms.targets
@@ -129,7 +150,7 @@ class Problem:
             misses=(mean - targets.nearest(mean)) * self.unit,
             gap=targets.gap(theta, mean),
             log_partition=log_partition,
-            relative_entropy=float(point.theta @ point.mean) - point.value + uniform,
+            relative_entropy=divergence + uniform,
             probabilities=all_rows(point.mass, 0),
             log_probabilities=None if logs is None else all_rows(logs, -np.inf),
             emptied=self.features.rows - len(point.mass),

@@ -61,10 +61,12 @@ class Terms:
         subject, targets, factor = self.subject(column), self.targets, self.factors[column]
         lower = text.number(targets.lower[column] * factor, digits)
         upper = text.number(targets.upper[column] * factor, digits)
-        if softness := targets.softness[column]:
-            return f"{subject} = {lower} ± {text.number(np.sqrt(softness) * factor)}"
+        sd = np.sqrt(targets.softness[column]) * factor
+        give = f" ± {text.number(sd)}" if sd else ""
         if targets.equal[column]:
-            return f"{subject} = {lower}"
-        if lower == "-inf" or upper == "inf":
-            return f"{subject} >= {lower}" if upper == "inf" else f"{subject} <= {upper}"
-        return f"{lower} <= {subject} <= {upper}"
+            return f"{subject} = {lower}{give}"
+        if upper == "inf":
+            return f"{subject} >= {lower}{give}"
+        if lower == "-inf":
+            return f"{subject} <= {upper}{give}"
+        return f"{lower} <= {subject} <= {upper}{give}"

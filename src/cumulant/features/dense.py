@@ -79,10 +79,12 @@ class Dense(Features):
         return cls(np.concat([part.matrix() for part in parts]))
 
     def scores(self, theta: Floats) -> Floats:
-        return np.asarray(self.values @ theta)
+        scores: Floats = self.values @ theta
+        return scores
 
     def totals(self, mass: Floats) -> Floats:
-        return np.asarray(self.values.T @ mass)
+        totals: Floats = self.values.T @ mass
+        return totals
 
     def squares(self, mass: Floats) -> Floats:
         return np.square(self.values).T @ mass
