@@ -41,6 +41,7 @@ def _trained(model, x):
 EXAMPLES = {
     "maxent": lambda: cm.maxent(range(1, 7), [cm.E(lambda x: x, name="x") == 4.5]),
     "maxent_boundary": lambda: cm.maxent(["a", ("b", 1), 2.5], [cm.E([0, 1, 1]) >= 1]),
+    "draws": lambda: cm.maxent(cm.Draws(np.arange(60.0)), cm.E(np.sqrt) == 5, np.arange(60, 120)),
     "weights": lambda: cm.reweight(PEOPLE, {"sex": {"f": 60, "m": 40}}, cm.E("age") <= 38),
     "choices": lambda: _choices(offset="shift", available="open", clusters="age"),
     "choices_penalised": lambda: _choices(case_features="age", alpha=0.5, l1_ratio=0.1),

@@ -83,6 +83,14 @@ def test_variances_quantiles_and_samples_state_targets():
     assert fit.achieved["x0"] == pytest.approx(0.3)
 
 
+def test_a_saved_fit_keeps_its_errors(tmp_path):
+    fit = cm.maxent(cm.Draws(normals(500, 2)), first == 0.3)
+    fit.save(tmp_path / "draws.fit")
+    loaded = cm.load(tmp_path / "draws.fit")
+    assert loaded.to_dict() == fit.to_dict()
+    assert loaded.distribution.stderr(lambda x: x[1]) == fit.distribution.stderr(lambda x: x[1])
+
+
 def test_two_tilts_of_the_same_draws_have_a_divergence():
     draws = cm.Draws(normals(1000))
     fit, flat = cm.maxent(draws, x == 0.5), cm.maxent(draws)

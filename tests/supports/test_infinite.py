@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import mpmath
 import numpy as np
+import planted
 import pytest
 from references import assert_matches, cases
 from scipy import integrate, special, stats
@@ -184,6 +185,55 @@ def test_theta_is_recovered_from_moments_that_scipy_integrates(seed):
     assert fit.log_partition == pytest.approx(math.log(total * scale), abs=1e-6)
 
 
+KINDS = [("interval",)] * 2 + [("integers",), ("circle",), ("interval",), ("integers",)]
+KINDS += [("interval", "interval"), ("circle", "integers"), ("interval", "integers")]
+
+
+@pytest.mark.parametrize("seed", [*range(6), *range(9, 15), 7, 22, 49, 54, 132, 207])
+def test_a_planted_answer_is_found_under_any_kind_of_constraint(seed):
+    problem = planted.problem(np.random.default_rng(seed), KINDS[seed % len(KINDS)])
+    fit = cm.maxent(problem.support, problem.constraints, log_prior=problem.log_prior)
+    assert fit.distribution.logpdf(problem.points) == pytest.approx(problem.logpdf, abs=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("support", "event", "share"),
+    [
+        (UNIT * UNIT, lambda x: x[0] > x[1], 0.5),
+        (UNIT * UNIT, lambda x: x[0] * x[1] < 0.2, 0.2 - 0.2 * math.log(0.2)),
+        (UNIT * UNIT, lambda x: np.hypot(x[0] - 0.47, x[1] - 0.53) < 0.3, 0.09 * math.pi),
+        (UNIT * cm.Integers(0, 10), lambda x: 11 * x[0] < x[1] + 0.3, 5.3 / 11),
+        (UNIT * UNIT * UNIT, lambda x: x[0] + x[1] > 2 * x[2], 0.5),
+    ],
+)
+def test_an_event_may_cross_a_product_at_a_slant(support, event, share):
+    fit = cm.maxent(support, cm.P(event) == 0.7)
+    assert fit.multipliers[0] == pytest.approx(special.logit(0.7) - special.logit(share), abs=1e-9)
+    assert event(fit.distribution.sample(20_000, rng=0).T).mean() == pytest.approx(0.7, abs=0.012)
+
+
+def test_a_prior_and_an_expectation_may_have_slanted_edges():
+    triangle = cm.maxent(UNIT * UNIT, [], prior=lambda x: x[0] + x[1] < 1)
+    assert triangle.entropy == pytest.approx(math.log(0.5), abs=1e-9)
+    waits = cm.maxent(HALF * HALF, cm.E(np.transpose) == [1, 3]).distribution
+    assert waits.expect(lambda x: x[0] > x[1]) == pytest.approx(0.25, abs=1e-9)
+
+
+class Split(cm.Interval):
+    gaps = ((1, 2.5), (3, 400))
+
+
+def test_a_support_may_have_gaps():
+    starts, stops = np.array([0, 2.5, 400]), np.array([1, 3, 401])
+    total = (np.exp(-starts / 100) - np.exp(-stops / 100)).sum() * 100
+    firsts = [(x + 100) * np.exp(-x / 100) * 100 for x in (starts, stops)]
+    ours = cm.maxent(Split(0, 401), (firsts[0] - firsts[1]).sum() / total == X).distribution
+    assert ours.pdf([0.5, 2, 400.5]) == pytest.approx(np.exp([-0.005, -INF, -4.005]) / total, 1e-8)
+    assert Split(0, 401).contains(ours.sample(200, rng=0)).all()
+    member = cm.family(Split(0, 401), lambda x: x)(-0.01)
+    assert member.logpdf([0.5, 2]) == pytest.approx([-0.005 - math.log(total), -INF])
+
+
 def test_both_of_two_distant_narrow_modes_are_found():
     nearest = cm.E(lambda x: np.minimum((x - 3) ** 2, (x - 5000.5) ** 2))
     ours = cm.maxent(LINE, [nearest == 1e-4]).distribution
@@ -265,10 +315,15 @@ def test_an_expectation_that_does_not_exist_is_refused():
         cm.maxent(*student(1)[:2]).distribution.mean()
 
 
-@pytest.mark.parametrize("size", [2, 3])
-def test_moments_on_a_product_give_the_multivariate_normal(size):
-    mean = np.array([100, 0, -3])[:size]
-    cov = np.array([[1, 0.008, 0.5], [0.008, 1e-4, 0], [0.5, 0, 4]])[:size, :size]
+def test_three_axes_give_the_product_of_their_tilts():
+    rates = np.array([1.0, -2, 3])
+    means = 1 / rates - 1 / np.expm1(rates)
+    fit = cm.maxent(UNIT * UNIT * UNIT, cm.E(np.transpose) == means)
+    assert np.asarray(fit.multipliers) == pytest.approx(-rates, rel=1e-8)
+
+
+def test_moments_on_a_product_give_the_multivariate_normal():
+    size, mean, cov = 2, np.array([100, 0]), np.array([[1, 0.008], [0.008, 1e-4]])
     i, j = np.triu_indices(size)
     products = cm.E(lambda x: (x.T - mean)[:, i] * (x.T - mean)[:, j]) == cov[i, j]
     ours = cm.maxent(

@@ -10,6 +10,7 @@ from cumulant.storage.kinds import as_path, decoded, newer
 # Each kind of fit, and the module whose import registers it and all of its parts.
 _HOMES = frozendict(
     maxent="cumulant.supports.finite",
+    draws="cumulant.supports.importance",
     weights="cumulant.weights.calibration",
     balance="cumulant.weights.balancing",
     pool="cumulant.weights.pooling",

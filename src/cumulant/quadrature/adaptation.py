@@ -56,6 +56,9 @@ class Mesh:
         self.precision = precision
         self._scouts: Grid | None = None
 
+    def restart(self, axes: Sequence[Axis]) -> None:
+        self.axes, self._scouts = list(axes), None
+
     @property
     def active(self) -> list[Axis]:
         return [axis.active for axis in self.axes]
@@ -144,6 +147,10 @@ class Mesh:
         loose = max(tolerance, 1e-3) if any(tail.rising for tail in tails) else tolerance
         stuck, changed = None, bool(tails)
         for position, check in enumerate(checks):
+            # Sums over lines are rough until each line has found its edges.
+            inner = checks[integrand.grid.slanted or 0]
+            if check.across and inner.errors.sum() > max(check.errors.sum() / 10, 25 * loose):
+                continue
             cuts = check.cuts(loose)
             if len(checks) > 1 and any(tail.rising for tail in tails):
                 cuts = {p: at for p, at in cuts.items() if not check.axis.panels[SIGN, p]}

@@ -115,6 +115,15 @@ class Axis:
             done = index + 1
         return replace(self, panels=np.hstack([*columns, self.panels[:, done:]]))
 
+    def cut_at(self, points: Sequence[float]) -> Self:
+        """This axis with an edge at each of the `points`."""
+        axis = self
+        for x in points:
+            index = int(np.searchsorted(axis.position(axis.panels[:2].T)[:, 1], x))
+            anchor, sign = axis.panels[[ANCHOR, SIGN], index]
+            axis = axis.split({index: [np.log(abs(x - anchor)) if sign else x]})
+        return axis
+
     def evenly(self, index: int, pieces: int) -> Floats:
         """The cuts that divide a panel into equal pieces."""
         start, stop = self.panels[:2, index]

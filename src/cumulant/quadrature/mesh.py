@@ -8,6 +8,7 @@ import numpy as np
 from cumulant.numerics.arrays import Floats
 from cumulant.quadrature.axis import ANCHOR, ARM, REMOTE, SIGN, Axis, Nodes
 from cumulant.quadrature.rules import Rule
+from cumulant.quadrature.slants import Lines, events, follow_edges
 
 type Functions = Callable[[Floats], Floats]
 """From points, with a row for each axis, to values with a row for each function."""
@@ -22,11 +23,15 @@ class TooFine(Exception):
 
 
 class Grid(NamedTuple):
-    """`values[j]` is function j at every combination of nodes, flattened like `log_weight`."""
+    """`values[j]` is function j at every combination of nodes, flattened like `log_weight`.
+
+    Along the `slanted` axis, some lines have moved their nodes to follow the edge of an event.
+    """
 
     nodes: Sequence[Nodes]
     values: Floats
     log_weight: Floats
+    slanted: int | None = None
 
     @property
     def shape(self) -> list[int]:
@@ -58,10 +63,22 @@ def sample(functions: Functions, count: int, axes: Sequence[Axis], rules: Sequen
     nodes = [axis.nodes(rule) for axis, rule in zip(axes, rules, strict=True)]
     if count * np.prod([n.x.size for n in nodes], dtype=np.float64) > MOST_VALUES:
         raise TooFine
-    log_weight = summed([n.log_weight for n in nodes])
-    if not any(axis.panels[REMOTE].any() for axis in axes):
-        return Grid(nodes, functions(crossed([n.x for n in nodes])), log_weight)
+    grid = Grid(nodes, _values(functions, axes, nodes), summed([n.log_weight for n in nodes]))
+    position = max((p for p, axis in enumerate(axes) if not axis.discrete), default=-1)
+    if len(axes) == 1 or position < 0 or len(rules[position].nodes) < 16:
+        return grid
+    if not events(grid.values).any():
+        return grid
+    pairs = zip(axes, nodes, strict=True)
+    remote = summed([abs(axis.panels[REMOTE]).repeat(n.x.shape[1]) for axis, n in pairs]) > 0
+    lines = Lines(axes[position], position, crossed([n.x for n in nodes]), grid.shape)
+    moved = follow_edges(functions, lines, nodes[position], grid.values, grid.log_weight, remote)
+    return grid._replace(slanted=position if moved else None)
 
+
+def _values(functions: Functions, axes: Sequence[Axis], nodes: Sequence[Nodes]) -> Floats:
+    if not any(axis.panels[REMOTE].any() for axis in axes):
+        return functions(crossed([n.x for n in nodes]))
     arms = [_remote_arms(axis, n) for axis, n in zip(axes, nodes, strict=True)]
     coordinates = []
     for n, remote in zip(nodes, arms, strict=True):
@@ -75,7 +92,7 @@ def sample(functions: Functions, count: int, axes: Sequence[Axis], rules: Sequen
             first = n.x.size + 4 * index
             lines[..., arm.places] = _extrapolated(lines[..., first : first + 4], arm.steps)
         values = lines[..., : n.x.size].swapaxes(position, -1)
-    return Grid(nodes, values.reshape(len(values), -1), log_weight)
+    return values.reshape(len(values), -1)
 
 
 class _Remote(NamedTuple):

@@ -73,6 +73,10 @@ class Check:
             sums.append(by_panel(terms, grid, position).sum(axis=-1))
         self.line_errors: Floats = np.asarray(abs(sums[0] - sums[1]).max(axis=0))
         self.errors: Floats = self.line_errors.sum(axis=0)
+        self.across = coarse.slanted not in (None, position)
+        """Whether the lines cross a slanted edge, so that only their sum is smooth."""
+        if self.across:
+            self.errors = np.asarray(abs((sums[0] - sums[1]).sum(axis=1)).max(axis=0))
 
     @cached_property
     def _importance(self) -> Floats:
@@ -134,7 +138,8 @@ class Check:
         return np.asarray(start + (stop - start) * (1 - shares if top else shares))
 
     def _at_break(self, index: int) -> list[float]:
-        if self.precision is not FULL or self.axis.panels[SIGN, index]:
+        slanted = self.integrand.grid.slanted is not None
+        if self.precision is not FULL or self.axis.panels[SIGN, index] or slanted:
             return []
         integrand, position = self.integrand, self.position
         line = int(self.line_errors[:, index].argmax())

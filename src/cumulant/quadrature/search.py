@@ -39,6 +39,28 @@ def seek(mesh: Mesh, grid: Grid, score: Score, level: float) -> bool:
     return any(_scan(mesh, grid, score, level, p) for p in range(len(mesh.axes)))
 
 
+def zoomed(mesh: Mesh, grid: Grid, levels: Floats) -> Grid:
+    """The grid after cuts wherever a feature leaps from below its level to far above it.
+
+    The mass may lie between those two nodes, on a scale that the mesh does not yet have.
+    """
+    for _ in range(16):
+        cut = False
+        for position, axis in enumerate(mesh.active):
+            misses = by_panel(grid.values[1:] - levels[:, None], grid, position)
+            misses = misses.reshape(*misses.shape[:2], -1)
+            left, right = misses[..., :-1], misses[..., 1:]
+            near = np.minimum(abs(left), abs(right)) + abs(levels)[:, None, None]
+            leaps = (left * right < 0) & (abs(left - right) > 30 * near)
+            places = np.flatnonzero(leaps.any(axis=(0, 1)))
+            panels = np.union1d(places, places + 1)[:64] // grid.nodes[position].x.shape[1]
+            cut |= mesh.cut(position, {p: axis.evenly(p, 6) for p in panels.tolist()})
+        if not cut:
+            break
+        grid = mesh.grid()
+    return grid
+
+
 def _seek_beyond(mesh: Mesh, score: Score, level: float) -> bool:
     found = False
     for position, heights in enumerate(mesh.beyond(lambda grid: score(grid.values))):
@@ -52,10 +74,13 @@ def _seek_beyond(mesh: Mesh, score: Score, level: float) -> bool:
 
 @cache
 def _round_numbers() -> Floats:
-    """Those with four digits or fewer, which is where people put the ends of narrow events."""
+    """Those with four digits or fewer, which is where people put the ends of narrow events.
+
+    Beyond them come points a few per cent apart, on the slopes of any distant peak.
+    """
     digits = np.arange(1000.0, 10_000)
     sizes = [digits / 10.0**k for k in range(9, 0, -1)] + [digits * 10.0**k for k in range(7)]
-    positive = np.concat(sizes)
+    positive = np.concat([*sizes, np.geomspace(1e10, 1e100, 5000)])
     return np.concat([-positive[::-1], [0], positive])
 
 

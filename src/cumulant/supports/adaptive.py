@@ -1,13 +1,16 @@
 """Maximum entropy on a mesh that follows the solution: solve on its nodes, check, and adapt."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from cumulant.engine.boundary import Impossible
-from cumulant.engine.minimum import Minimum
+from cumulant.engine.minimum import Minimum, Pulled
 from cumulant.engine.problem import Problem
 from cumulant.engine.solution import Solution
+from cumulant.engine.targets import Targets
 from cumulant.errors import InputError, NoMaximum, NotConverged
 from cumulant.numerics.arrays import Floats, Mask
 from cumulant.quadrature.adaptation import Endless, Mesh, Tail, Unresolved
@@ -15,12 +18,13 @@ from cumulant.quadrature.axis import SIGN
 from cumulant.quadrature.integrand import Integrand
 from cumulant.quadrature.mesh import Grid, TooFine, summed
 from cumulant.quadrature.refinement import FULL, SKETCH, by_panel
-from cumulant.quadrature.search import seek
+from cumulant.quadrature.search import seek, zoomed
 from cumulant.supports import verdicts
 from cumulant.supports.question import Question, usable
 from cumulant.supports.tilted import Edge, Tilted
 
 MOST_ROUNDS = 150
+MOST_FAILURES = 2
 # Moments hold to this share of their mean absolute deviation.
 ACCURACY = 1e-9
 
@@ -43,7 +47,8 @@ def solve(question: Question, dropped: Mask | None = None) -> Answer:
         guesses = None
         if len(question.ends) > 1:  # a product has no nodes to spare, so first find its mass
             sketch = run.on(Mesh(question.layout(), question.functions, question.count, SKETCH))
-            guesses = [_bulk(sketch.integrand, axis) for axis in range(len(question.ends))]
+            mass, grid = sketch.integrand.mass, sketch.integrand.grid
+            guesses = [_bulk(mass, grid, axis) for axis in range(len(question.ends))]
         return run.on(Mesh(question.layout(guesses), question.functions, question.count, FULL))
     except Endless as end:
         raise verdicts.endless(question, end) from None
@@ -51,10 +56,10 @@ def solve(question: Question, dropped: Mask | None = None) -> Answer:
         raise verdicts.unresolved(question, cause, run.narrowing) from None
 
 
-def _bulk(integrand: Integrand, position: int) -> tuple[float, float]:
+def _bulk(mass: Floats, grid: Grid, position: int) -> tuple[float, float]:
     """The centre and spread of the mass along one axis."""
-    mass = by_panel(integrand.mass, integrand.grid, position).sum(axis=0).ravel()
-    x = integrand.grid.nodes[position].x.ravel()
+    mass = by_panel(mass / mass.sum(), grid, position).sum(axis=0).ravel()
+    x = grid.nodes[position].x.ravel()
     low, centre, high = np.interp([0.16, 0.5, 0.84], np.cumsum(mass) - mass / 2, x).tolist()
     return centre, (high - low) / 2
 
@@ -64,6 +69,9 @@ class _Run:
         self.question, self.dropped = question, dropped
         self.theta: Floats | None = None
         self.tried: set[bytes] = set()
+        self.conflicting = False
+        """Whether nodes that reach the soft targets were sought in vain."""
+        self.failures = 0
         self.escaping = self.narrowing = False
         """Whether, in the last round, mass ran off to an end or closed in on single points."""
 
@@ -120,27 +128,76 @@ class _Run:
                 return None
             raise InputError(f"the prior is 0 wherever it was tried on {question.space}")
         try:
+            if self._seek_soft_targets(mesh, grid):
+                return None
             minimum = self._minimum(problem)
         except Impossible as impossible:
-            self.theta = None
-            self._seek_means(mesh, grid, problem, impossible.direction)
+            found, best = self._seek(mesh, grid, problem, impossible.direction)
+            if found:
+                return None
+            verdicts.require_prior_in_range(question, grid, best)
+            direction = problem.in_user_units(impossible.direction)
+            raise verdicts.refuted(question, mesh, direction, self.dropped) from None
+        except NotConverged:
+            self.failures += 1
+            if self.failures > MOST_FAILURES:
+                raise verdicts.unresolved(question, None, self.narrowing) from None
+            self._start_again(mesh, grid)
             return None
         density = _tilted(question, problem, minimum)
         self.theta = density.theta
         return Answer(problem.solution(minimum), density, Integrand(density, grid), mesh)
 
     def _minimum(self, problem: Problem) -> Minimum:
-        try:
-            return problem.minimum(self.theta)
-        except NotConverged:
-            if self.theta is None:
-                raise verdicts.unresolved(self.question, None, self.narrowing) from None
-            self.theta = None
-            return self._minimum(problem)
+        if self.theta is not None:
+            with suppress(NotConverged):
+                return problem.minimum(self.theta)
+        return problem.minimum()
 
-    def _seek_means(self, mesh: Mesh, grid: Grid, problem: Problem, proof: Floats) -> None:
-        """Add nodes that score more along `proof` than the present ones, or raise."""
-        question, direction = self.question, problem.in_user_units(proof)
+    def _start_again(self, mesh: Mesh, grid: Grid) -> None:
+        """Lay out the mesh around the nodes whose features are nearest the targets.
+
+        On a mesh of far too large a scale, enormous values of tiny mass defeat the solver.
+        """
+        targets = self.question.terms.targets
+        aims = np.nan_to_num(
+            np.where(targets.upper < np.inf, targets.upper, targets.lower), neginf=0
+        )
+        grid = zoomed(mesh, grid, aims)
+        distances = np.where(usable(grid.values), abs(grid.values[1:] - aims[:, None]), np.inf)
+        usual = np.quantile(distances, 0.02, axis=1, method="lower") + abs(aims)
+        worst = (distances[usual > 0] / usual[usual > 0, None]).max(axis=0, initial=0)
+        near = worst <= 30 * max(worst.min(), 1)
+        guesses = [_bulk(near * np.exp(grid.log_weight), grid, p) for p in range(len(mesh.axes))]
+        mesh.restart(self.question.layout(guesses))
+        self.theta, self.conflicting = None, False
+
+    def _seek_soft_targets(self, mesh: Mesh, grid: Grid) -> bool:
+        """Add nodes if the present ones miss soft targets by far, which would crush the mass."""
+        terms = self.question.terms
+        if self.conflicting or (targets := terms.targets).hard.all():
+            return False
+        room = 3 * np.sqrt(targets.softness)
+        limits = Targets(targets.lower - room, targets.upper + room, 0 * room)
+        firm = replace(self.question, terms=replace(terms, targets=limits))
+        problem = firm.on(grid.values, grid.log_weight, self.dropped)
+        assert problem is not None
+        try:
+            self._minimum(problem)
+        except Impossible as impossible:
+            self.conflicting = True
+            with suppress(Unresolved):
+                self.conflicting = not self._seek(mesh, grid, problem, impossible.direction)[0]
+            return not self.conflicting
+        except NotConverged:
+            if self.failures < MOST_FAILURES:
+                raise
+        return False
+
+    def _seek(self, mesh: Mesh, grid: Grid, problem: Problem, proof: Floats) -> tuple[bool, Mask]:
+        """Whether nodes could be added that score more along `proof`, and the best until then."""
+        self.theta = None
+        direction = problem.in_user_units(proof)
         origin = problem.origin
 
         def score(values: Floats) -> Floats:
@@ -149,13 +206,9 @@ class _Run:
 
         scores = score(grid.values)
         top = float(scores.max())
-        wanted = question.terms.targets.in_frame(origin, np.ones(len(origin))).least_score(
-            direction
-        )
+        wanted = problem.targets.least_score(problem.all_columns(proof))
         self.narrowing = wanted - top < 1e-9 * float(abs(direction) @ abs(origin)) + 1e-250
-        if not seek(mesh, grid, score, (top + wanted) / 2):
-            verdicts.require_prior_in_range(question, grid, scores >= top)
-            raise verdicts.refuted(question, mesh, direction, self.dropped)
+        return seek(mesh, grid, score, (top + wanted) / 2), scores >= top
 
     def _without_escaping_constraints(self, answer: Answer, tails: list[Tail]) -> Answer | None:
         """The answer in which the fastest-growing features play no part, if that is the best.
@@ -200,5 +253,7 @@ def _tilted(question: Question, problem: Problem, minimum: Minimum) -> Tilted:
     for direction in minimum.directions:
         scores = point.partition.features.all_scores(direction)
         edges.append(Edge(problem.in_user_units(direction), scores.max(), 10 * np.ptp(scores)))
-    theta = problem.in_user_units(point.theta)
-    return Tilted(question.functions, theta, problem.origin, point.value, edges)
+    theta, value = point.theta, point.value
+    if isinstance(point, Pulled) and point.lift.any():  # otherwise the pull changes no density
+        theta, value, _ = minimum.figures()
+    return Tilted(question.functions, problem.in_user_units(theta), problem.origin, value, edges)

@@ -92,7 +92,7 @@ class Listed(Definition):
 
     def __init__(self, support: Iterable[Any], statistics: Sequence[E], base: Prior) -> None:
         self.points = points = Points(support)
-        columns = [np.zeros(points.size) if base.flat else log_prior_on(points, base)]
+        columns = [log_prior_on(points, base)]
 
         def evaluate(measure: E, subject: str) -> Floats:
             name, given = f"the statistic {measure.label('s')}", measure.feature
@@ -150,7 +150,9 @@ class Integrated(Definition):
         # A few more points keep one point from passing for a vector of coordinates.
         spare = self.question.inner_points(5)
         points = np.hstack([np.where(inside, points, spare[:, :1]), spare])
-        return self.question.functions(points)[:, :-5].T.reshape(*shape, self.question.count)
+        values = self.question.functions(points)[:, :-5]
+        values[0, ~inside] = -np.inf
+        return values.T.reshape(*shape, self.question.count)
 
     def examples(self) -> Iterator[Floats]:
         spare = self.question.inner_points(4 * self.question.count)

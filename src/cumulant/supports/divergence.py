@@ -8,10 +8,10 @@ from cumulant.families.domains import Range
 from cumulant.families.family import Family
 from cumulant.numerics.elementwise import Reals
 lazy from cumulant.families.bounded.von_mises import VonMises
-lazy from cumulant.supports.defined import Defined
 lazy from cumulant.supports.density import Density
 lazy from cumulant.supports.distribution import FiniteDistribution
 lazy from cumulant.supports.entry import maxent
+lazy from cumulant.supports.member import Defined
 lazy from cumulant.supports.spaces import Circle, Integers, Interval
 
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any, overload
 
 from cumulant.errors import InputError
-from cumulant.supports.draws import Draws, DrawsFit, fit_draws
+from cumulant.supports.draws import Draws
 from cumulant.supports.finite import MaxentFit, fit_finite
+from cumulant.supports.importance import DrawsFit, fit_draws
 from cumulant.supports.priors import Prior
 from cumulant.supports.restating import Stated
 from cumulant.supports.spaces import Line, Product

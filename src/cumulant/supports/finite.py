@@ -12,12 +12,11 @@ from cumulant.constraints import E, assemble, joined
 from cumulant.engine.problem import solve_from_logs
 from cumulant.engine.solution import ConstrainedFit
 from cumulant.errors import BadValue, InputError
-from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats
 from cumulant.storage.kinds import saved
 from cumulant.supports.distribution import FiniteDistribution
 from cumulant.supports.points import Points
-from cumulant.supports.priors import Prior, log_function
+from cumulant.supports.priors import Prior
 from cumulant.supports.restating import restated
 lazy from cumulant.figures import Destination
 lazy from cumulant.supports import plots
@@ -90,23 +89,15 @@ def fit_finite(
 
 
 def log_prior_on(points: Points, prior: Prior) -> Floats:
-    """The logarithm of a prior that is not flat, at each of the `points`."""
-    if prior.may_underflow:
-        weights = numbers.weights(_listed(prior.given, points), "the prior", points.size)
-        return np.log(weights, out=np.full(points.size, -np.inf), where=weights > 0)
-    given = log_function(prior.given, True) if prior.is_distribution else prior.logarithm
-    logs = numbers.vector(_listed(given, points), "the log prior", points.size)
-    numbers.require(logs, logs < np.inf, "the log prior", "finite or -inf")
-    if logs.max() == -np.inf:
-        raise InputError("the prior is 0 on all of the support")
-    return logs
+    """The logarithm of the prior at each of the `points`."""
 
+    def evaluate(given: object, name: str) -> object:
+        if isinstance(given, Mapping):
+            index = points.index(given, "each key of the prior")
+            if (left := np.setdiff1d(np.arange(points.size), index)).size:
+                names = [points.name(point) for point in left[:9]]
+                raise InputError(f"the prior has no weight for {text.listing(names, len(names))}")
+            return np.array(list(given.values()), dtype=object)[np.argsort(index)]
+        return points.evaluate(given, name) if callable(given) else given
 
-def _listed(prior: object, points: Points) -> object:
-    if isinstance(prior, Mapping):
-        index = points.index(prior, "each key of the prior")
-        if (left := np.setdiff1d(np.arange(points.size), index)).size:
-            names = [points.name(point) for point in left[:9]]
-            raise InputError(f"the prior has no weight for {text.listing(names, len(names))}")
-        return np.array(list(prior.values()), dtype=object)[np.argsort(index)]
-    return points.evaluate(prior, "the prior") if callable(prior) else prior
+    return prior.listed(points.size, evaluate)

@@ -9,6 +9,7 @@ import numpy as np
 
 from cumulant import text
 from cumulant.errors import InputError
+from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats
 from cumulant.supports.evaluation import Caller
 from cumulant.supports.spaces import Line
@@ -58,6 +59,20 @@ class Prior:
             raise InputError("on this support the prior must be a function or a distribution")
         caller = Caller(function, "the prior", discrete)
         return caller if self.given is None else _Logarithm(caller)
+
+    def listed(self, size: int, evaluate: Callable[[Any, str], object]) -> Floats:
+        """The log prior on `size` points, at which `evaluate(given, name)` gives any values."""
+        if self.flat:
+            return np.zeros(size)
+        if self.may_underflow:
+            weights = numbers.weights(evaluate(self.given, "the prior"), "the prior", size)
+            return np.log(weights, out=np.full(size, -np.inf), where=weights > 0)
+        given = log_function(self.given, True) if self.is_distribution else self.logarithm
+        logs = numbers.vector(evaluate(given, "the log prior"), "the log prior", size)
+        numbers.require(logs, logs < np.inf, "the log prior", "finite or -inf")
+        if logs.max() == -np.inf:
+            raise InputError("the prior is 0 on all of the support")
+        return logs
 
     def narrowed(self, lines: Sequence[Line]) -> list[tuple[float, float]]:
         """The ends of each line, moved in to those of the prior's own support."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,7 @@ class Question:
         for position, guess in enumerate(guesses or self.prior.guesses(len(lines))):
             lower, upper = self.ends[position]
             suspects = [x for x in (lower, upper) if math.isfinite(x)] + [0.0] * (lower < 0 < upper)
+            edges = [x for gap in lines[position].gaps for x in gap if lower < x < upper]
             singular: tuple[float, ...] = ()
             if not lines[position].discrete:
                 points = self.inner_points(len(suspects) + 4)
@@ -54,7 +56,8 @@ class Question:
                 values = self.functions(points)[:, 4:]
                 finite = np.isfinite(values).all(axis=0)
                 singular = tuple(x for x, good in zip(suspects, finite, strict=True) if not good)
-            axes.append(laid_out((lower, upper), lines[position].discrete, singular, guess))
+            axis = laid_out((lower, upper), lines[position].discrete, singular, guess)
+            axes.append(axis.cut_at(edges))
         return axes
 
     def on(self, values: Floats, log_weight: Floats, dropped: Mask | None) -> Problem | None:
@@ -95,6 +98,13 @@ def inner_points(ends: Sequence[tuple[float, float]], lines: Sequence[Line], cou
     return np.array(rows)
 
 
+def _outside_gaps(
+    log_prior: Callable[[Floats], Floats], lines: Sequence[Line], points: Floats
+) -> Floats:
+    inside = [line.contains(x) for line, x in zip(lines, points, strict=True) if line.gaps]
+    return np.where(np.all(inside, axis=0), log_prior(points), -np.inf)
+
+
 def ask(
     space: Line | Product, constraints: Any, prior: Prior, sample: Iterable[Any] | None
 ) -> Question:
@@ -117,6 +127,8 @@ def ask(
         points = np.hstack([seen, points])
         observed = (np.arange(points.shape[1]) < len(inside)) / len(inside)
     parts: list[Callable[[Floats], Floats]] = [prior.on(discrete)]
+    if any(line.gaps for line in lines):
+        parts[0] = partial(_outside_gaps, parts[0], lines)
     counts = [1]
 
     def evaluate(measure: E, subject: str) -> Floats:

@@ -1,6 +1,7 @@
 """Supports that are too large to list."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -17,7 +18,10 @@ LARGEST_END = 1e100
 
 @dataclass(frozen=True, repr=False)
 class Line:
-    """The numbers from `lower` to `upper`, either of which may be infinite."""
+    """The numbers from `lower` to `upper`, either of which may be infinite.
+
+    A subclass may leave out `gaps`, and may map other numbers to its own with `reduced`.
+    """
 
     lower: float = -math.inf
     upper: float = math.inf
@@ -39,6 +43,21 @@ class Line:
                     f"but one is {text.number(end, 17)}"
                 )
             object.__setattr__(self, field, end)
+
+    @property
+    def gaps(self) -> Sequence[tuple[float, float]]:
+        """The open intervals between the ends that are no part of the support."""
+        return ()
+
+    def reduced(self, x: Floats) -> Floats:
+        """The points that the numbers `x` stand for."""
+        return x
+
+    def contains(self, x: Floats) -> Mask:
+        inside = (self.lower <= x) & (x <= self.upper) & np.isfinite(x)
+        for start, stop in self.gaps:
+            inside &= (x <= start) | (stop <= x)
+        return np.asarray(inside & (x == np.floor(x)) if self.discrete else inside)
 
     def __repr__(self) -> str:
         ends = (text.number(end, 15) for end in (self.lower, self.upper))
@@ -68,6 +87,9 @@ class Circle(Interval):
 
     def __repr__(self) -> str:
         return "Circle()"
+
+    def reduced(self, x: Floats) -> Floats:
+        return np.clip(x - 2 * math.pi * np.round(x / (2 * math.pi)), -math.pi, math.pi)
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -111,13 +133,7 @@ def points_of(space: Line | Product, x: object, name: str) -> tuple[Floats, tupl
             f"{name} must have the {len(lines)} coordinates of a point along its last axis, "
             f"but has shape {array.shape}"
         )
-    points = array.reshape(-1, len(lines)).T.copy()
-    inside = np.isfinite(points).all(axis=0)
-    for row, line in zip(points, lines, strict=True):
-        if isinstance(line, Circle):
-            row -= 2 * math.pi * np.round(row / (2 * math.pi))
-        else:
-            inside &= (line.lower <= row) & (row <= line.upper)
-        if line.discrete:
-            inside &= row == np.floor(row)
+    pairs = zip(lines, array.reshape(-1, len(lines)).T, strict=True)
+    points = np.array([line.reduced(x) for line, x in pairs])
+    inside = np.all([line.contains(x) for line, x in zip(lines, points, strict=True)], axis=0)
     return points, array.shape[: array.ndim - (len(lines) > 1)], inside

@@ -114,8 +114,8 @@ def unresolved(
     if isinstance(cause, TooFine):
         return NotConverged(
             f"the integrals need more than the limit of {MOST_VALUES:,.0f} values of the features. "
-            "A jump or kink that does not run along an axis is the usual cause: change the "
-            "variables, or use draws from a prior as the support"
+            "A kink that does not run along an axis is the usual cause, as is such a jump in a "
+            "feature that is not an event: change the variables, or use draws from a prior"
         )
     if cause is None:
         return NotConverged(
