@@ -72,8 +72,11 @@ def descend[P: Point](
             current = fresh(damping)
         if damping and current.decrement < NEAR:
             current = fresh(0.0)
-        elif current.decrement == 0 and (abs(gradient) > NEAR * current.curvature.scale).any():
-            current = fresh(NEAR**2)  # rounding defeated the step where all mass is on a few rows
+        # Rounding can defeat the step where all mass is on a few rows, or limits nearly coincide.
+        for remedy in NEAR**2, NEAR, 1.0:
+            if current.decrement or (abs(gradient) <= 1e4 * current.curvature.slack).all():
+                break
+            current = fresh(remedy)
         yield (last := current)
         noise = current.noise
         blind = blind + 1 if noise > 1 else 0  # steps at which no score has a digit left

@@ -76,7 +76,7 @@ class _Run:
         """Whether, in the last round, mass ran off to an end or closed in on single points."""
 
     def on(self, mesh: Mesh) -> Answer:
-        question = self.question
+        question, polished = self.question, False
         for rounds in range(MOST_ROUNDS):
             grid = mesh.grid()
             if not rounds:
@@ -96,9 +96,13 @@ class _Run:
                 return relaxed
             if not mesh.adapt(integrand, checks, tails):
                 verdicts.require_prior_in_range(question, grid, integrand.mass > 1e-13)
-                if mesh.precision is FULL and _misses(answer, self._kept).any():
+                if mesh.precision is not FULL or not _misses(answer, self._kept).any():
+                    return answer
+                if polished:
                     break
-                return answer
+                # The solver's unit is the sd, which for a rare event is far above the mean
+                # deviation. From a start this near, its one step gains several more digits.
+                self.theta, polished = answer.density.theta * (1 + 1e-8), True
         raise verdicts.unresolved(question, None, self.narrowing)
 
     @property
