@@ -1,7 +1,7 @@
 """Checks of a maximum-entropy answer that share no code with the library."""
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, sparse, special
 
 import cumulant as cm
 
@@ -131,6 +131,25 @@ def constraint_held_by(rng, measure, theta, mean, spread):
         measure.between(min(mean, other), max(mean, other)),
     ]
     return kinds[rng.integers(3)]
+
+
+def relaxed_problem(rng):
+    """Features of any size, dense or sparse, with constraints that a known tilt holds."""
+    rows, columns, kind = rng.choice([5, 30, 500]), rng.integers(1, 9), rng.integers(4)
+    shape = rows, columns
+    normal, heavy = rng.normal(size=shape), np.exp(3 * rng.normal(size=shape))
+    thin = rng.random(shape) * (rng.random(shape) < 0.2)
+    features = [normal, heavy, thin, rng.integers(2, size=shape) * 1.0][kind]
+    features += (kind != 2) * rng.choice([0, 1e3]) * rng.normal(size=columns)
+    features *= 10.0 ** rng.integers(-30, 30, columns)
+    spreads = np.where(np.ptp(features, axis=0), features.std(axis=0), abs(features[0]) + 1)
+    theta = rng.normal(size=columns) / spreads * rng.choice([1e-5, 0.3, 2])
+    log_prior = rng.normal(size=rows) * rng.choice([0, 1, 10])
+    p = special.softmax((features - features.mean(axis=0)) @ theta + log_prior)
+    means = (p.astype(np.longdouble) @ features).astype(float)
+    given = [sparse.csr_array(each[:, None]) if kind == 2 else each for each in features.T]
+    stated = zip(map(cm.E, given), theta, means, spreads, strict=True)
+    return [constraint_held_by(rng, *each) for each in stated], log_prior, p
 
 
 def conflicting_problem(rng):

@@ -123,6 +123,13 @@ def test_sharp_soft_targets_on_one_feature_meet_at_their_weighted_mean(support):
     assert fit.entropy == pytest.approx(cm.maxent(support, x == 3.2).entropy, rel=1e-9)
 
 
+@pytest.mark.parametrize("seed", [*range(20), 873, 1507])
+def test_a_planted_answer_is_found_under_any_kind_of_constraint_and_scale(seed):
+    constraints, log_prior, planted = oracle.relaxed_problem(np.random.default_rng(seed))
+    fit = cm.maxent(range(len(planted)), constraints, log_prior=log_prior)
+    assert abs(fit.distribution.probabilities - planted).sum() < 1e-7
+
+
 def test_a_soft_limit_costs_only_on_its_far_side():
     x = cm.E(lambda x: x, name="x")
     limits = [Constraint(x, -np.inf, limit, sd=0.5) for limit in (2, 5)]

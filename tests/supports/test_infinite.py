@@ -212,6 +212,12 @@ def test_an_event_may_cross_a_product_at_a_slant(support, event, share):
     assert event(fit.distribution.sample(20_000, rng=0).T).mean() == pytest.approx(0.7, abs=0.012)
 
 
+def test_a_product_reaches_every_integer():
+    chance = cm.E(lambda x: x[1] == 11) == 0.5
+    fit = cm.maxent(UNIT * cm.Integers(0, 15), [chance, cm.E(lambda x: (x[1] - 11) ** 2) == 0.5])
+    assert fit.distribution.pdf([[0.5, k] for k in (9, 10, 11)]) == pytest.approx([0, 0.25, 0.5])
+
+
 def test_a_prior_and_an_expectation_may_have_slanted_edges():
     triangle = cm.maxent(UNIT * UNIT, [], prior=lambda x: x[0] + x[1] < 1)
     assert triangle.entropy == pytest.approx(math.log(0.5), abs=1e-9)

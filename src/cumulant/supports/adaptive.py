@@ -11,10 +11,10 @@ from cumulant.engine.minimum import Minimum, Pulled
 from cumulant.engine.problem import Problem
 from cumulant.engine.solution import Solution
 from cumulant.engine.targets import Targets
-from cumulant.errors import InputError, NoMaximum, NotConverged
+from cumulant.errors import Infeasible, InputError, NoMaximum, NotConverged
 from cumulant.numerics.arrays import Floats, Mask
 from cumulant.quadrature.adaptation import Endless, Mesh, Tail, Unresolved
-from cumulant.quadrature.axis import SIGN
+from cumulant.quadrature.axis import SIGN, Axis
 from cumulant.quadrature.integrand import Integrand
 from cumulant.quadrature.mesh import Grid, TooFine, summed
 from cumulant.quadrature.refinement import FULL, SKETCH, by_panel
@@ -44,12 +44,9 @@ def solve(question: Question, dropped: Mask | None = None) -> Answer:
     """The answer, verified on a finer rule. The `dropped` constraints are only measured."""
     run = _Run(question, dropped)
     try:
-        guesses = None
-        if len(question.ends) > 1:  # a product has no nodes to spare, so first find its mass
-            sketch = run.on(Mesh(question.layout(), question.functions, question.count, SKETCH))
-            mass, grid = sketch.integrand.mass, sketch.integrand.grid
-            guesses = [_bulk(mass, grid, axis) for axis in range(len(question.ends))]
-        return run.on(Mesh(question.layout(guesses), question.functions, question.count, FULL))
+        # A product has no nodes to spare, so first find its mass.
+        axes = run.sketched() if len(question.ends) > 1 else question.layout()
+        return run.on(Mesh(axes, question.functions, question.count, FULL))
     except Endless as end:
         raise verdicts.endless(question, end) from None
     except (Unresolved, TooFine) as cause:
@@ -74,6 +71,18 @@ class _Run:
         self.failures = 0
         self.escaping = self.narrowing = False
         """Whether, in the last round, mass ran off to an end or closed in on single points."""
+
+    def sketched(self) -> list[Axis]:
+        """Panels around the mass of a rough solution."""
+        question = self.question
+        mesh = Mesh(question.layout(), question.functions, question.count, SKETCH)
+        try:
+            rough = self.on(mesh).integrand
+        except Infeasible, NoMaximum:
+            if not any(axis.discrete for axis in mesh.axes):
+                raise
+            return mesh.axes  # the rough rule skips integers, so its verdict proves nothing
+        return question.layout([_bulk(rough.mass, rough.grid, p) for p in range(len(mesh.axes))])
 
     def on(self, mesh: Mesh) -> Answer:
         question, polished = self.question, False
