@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from samples import TABLES, dataset
+from scipy import stats
 
 import cumulant as cm
 
@@ -86,3 +87,29 @@ def test_long_and_short_columns_of_labels_give_the_same_classes(column, labels):
 def test_bad_values_are_named(x, message):
     with pytest.raises(cm.InputError, match=message):
         cm.GenerativeClassifier().fit(x, [0, 0, 1])
+
+
+def test_a_mapping_of_columns_may_hold_the_labels_and_weights():
+    table = {"x": [1.0, 3, 10, 14], "label": [*"aabb"], "weight": [1, 1, 3, 1]}
+    model = cm.GenerativeClassifier().fit(table, "label", "weight")
+    assert model.feature_names_in_.tolist() == ["x"]
+    logs = stats.norm.logpdf(table["x"], [2, 2, 11, 11], np.sqrt([1, 1, 3, 3]))
+    expected = (logs + np.log([1 / 3, 1 / 3, 2 / 3, 2 / 3])) @ table["weight"]
+    assert model.log_likelihood(table, "label", "weight") == pytest.approx(expected)
+    assert model.score(table, "label") == 1
+
+
+@pytest.mark.parametrize("form", [pl.DataFrame, pl.LazyFrame])
+def test_only_rows_with_weight_are_checked(form):
+    x, y, weights = np.tile([1.0, 2, 3, 6], 15), np.tile(["a", "b"], 30), np.ones(60)
+    x[[2, 3]], weights[[2, 3]], weights[10:45] = np.inf, 0, 0
+    table = {"x": x, "label": y, "weight": weights}
+    model = cm.GenerativeClassifier().fit({"x": [-1.0, 1, -1, 1]}, [*"aabb"])
+    expected = (stats.norm.logpdf(x[weights > 0]) + np.log(0.5)).sum()
+    with cm.memory("3kB"):
+        assert model.log_likelihood(form({"x": x}), y, weights) == pytest.approx(expected)
+        x[[52, 53]], weights[[51, 52]] = np.inf, 0
+        with pytest.raises(cm.InputError, match="inf at index 53"):
+            cm.GenerativeClassifier().fit(form(table), "label", "weight")
+        with pytest.raises(cm.InputError, match="inf at index 53"):
+            model.log_likelihood(form({"x": x}), y, weights)

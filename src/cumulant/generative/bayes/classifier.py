@@ -7,12 +7,13 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from cumulant import text
 from cumulant.discriminative import training
-from cumulant.errors import InputError, NoMaximum
+from cumulant.errors import InputError, NoMaximum, Placed
 from cumulant.families.family import Family, Seed
 from cumulant.generative.bayes import plan, source
 from cumulant.generative.bayes.classes import Classes
@@ -20,14 +21,16 @@ from cumulant.generative.bayes.model import Model
 from cumulant.generative.bayes.part import Query, Task
 from cumulant.inputs import numbers
 from cumulant.inputs.labels import match
+from cumulant.inputs.table import Table
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import serial_blas
 from cumulant.shards.kinds import is_large
 from cumulant.storage.kinds import Saveable, register
+lazy from cumulant.discriminative.spread_training import weights_in
 lazy from cumulant.generative.bayes import spread
 lazy from cumulant.shards.calls import examples, for_each_row
 lazy from cumulant.shards.rowsets import Rowset
-lazy from cumulant.shards.sources import Columns
+lazy from cumulant.shards.sources import Columns, shards_of
 
 type Stated = type[Family] | str
 type Priors = ArrayLike | Mapping[Any, float] | Literal["uniform"] | None
@@ -84,8 +87,8 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: i
         """Fit each family to each class by maximum likelihood.
 
         Args:
-            X: A dense or sparse matrix (rows, features), or a data frame. Or a file, a lazy frame,
-                or a Dask data frame or array.
+            X: A dense or sparse matrix (rows, features), a data frame or a mapping of columns. Or a
+                file, a lazy frame, or a Dask data frame or array.
             y: Each row's label, or the name of a column of X. The weights can then be one too.
             sample_weight: How many times each row counts.
         """
@@ -155,7 +158,12 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: i
     def log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Σ weight · ln p(label, row). A label that the fit never saw makes it −inf."""
         X, y, sample_weight = _apart(X, y, sample_weight)
-        logs = np.asarray(self.predict_joint_log_proba(X))
+        try:
+            logs = np.asarray(self.predict_joint_log_proba(X))
+        except InputError:
+            if sample_weight is None:
+                raise
+            logs = self._logs_where_weighted(X, sample_weight)
         given = Classes.read(y, sample_weight, len(logs))
         places = np.array(match(given.labels.tolist(), self.classes_.tolist(), "y"))
         if places.min() < 0:
@@ -163,6 +171,29 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: i
         own = logs[np.arange(len(logs)), places[given.codes]]
         weights = np.ones(len(own)) if given.weights is None else given.weights
         return float((own[weights > 0] * weights[weights > 0]).sum())
+
+    def _logs_where_weighted(self, x: Any, weights: Any) -> Floats:
+        """ln p(class, row) for the rows that have weight, and 0 for others, whatever they hold."""
+        if not is_large(x):
+            return self._weighted_logs(Rowset(x, (weights,)))
+        names = self._fitted().layout.names
+        needed = Columns(names or (), everything=names is None)
+        shards = shards_of(x, needed, {"sample_weight": weights})
+        return np.concat(shards.gather(self._weighted_logs))
+
+    def _weighted_logs(self, rowset: Rowset) -> Floats:
+        model = self._fitted()
+        data = source.read(rowset.table, model.layout)
+        logs = np.zeros((data.rows, len(model.priors)))
+        if len(rows := np.flatnonzero(weights_in(rowset.arrays[0], data.rows))):
+            try:
+                query = Query(data.take(rows), True, self._is_strict())
+                logs[rows] = model.scored(query, _as_they_are)
+            except InputError as error:
+                if not (placed := Placed.of(error)):
+                    raise
+                raise placed.retold(rows[[*placed.rows]].tolist(), placed.count) from None
+        return logs
 
     def sample(self, size: int = 1, rng: Seed = None, label: Hashable = None) -> tuple[Any, Any]:
         """New rows, in a table like the one that was fitted, and their labels.
@@ -198,9 +229,15 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: i
         return int(classes.index(label))
 
 
+def _examples(x: Any, y: Any, weights: Any) -> Any:
+    if isinstance(x, Mapping) and not sparse.issparse(x):
+        x = Table(x).native
+    return examples(x, {"y": y, "sample_weight": weights})
+
+
 def _task(x: Any, y: Any, weights: Any, settings: tuple[bool, float, float]) -> Task:
     if is_large(x) or isinstance(y, str):
-        if not isinstance(found := examples(x, {"y": y, "sample_weight": weights}), Rowset):
+        if not isinstance(found := _examples(x, y, weights), Rowset):
             return spread.task_of(found, settings)
         x, (y, weights) = found
     data = source.read(x)
@@ -211,7 +248,7 @@ def _apart(x: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
     """The rows, labels and weights, of which the last two may name columns of a table in memory."""
     if not isinstance(y, str):
         return x, y, weights
-    if not isinstance(found := examples(x, {"y": y, "sample_weight": weights}), Rowset):
+    if not isinstance(found := _examples(x, y, weights), Rowset):
         raise InputError("scoring needs the labels in memory: give y as an array, or fewer rows")
     return found.table, found.arrays[0], found.arrays[1]
 

@@ -1,5 +1,6 @@
 """From the `families` that the user states to the fitted parts of a model."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
@@ -71,20 +72,27 @@ def fitted_parts(families: Any, task: Task) -> list[Part]:
     """Rows without weight may hold anything. They are copied out only if they are in the way."""
     try:
         return _all_parts(families, task)
-    except InputError as error:
+    except InputError:
         if not task.over(_is_partly_weightless, max):
             raise
-        first = error
     shards = None if task.shards is None else task.shards.map(_weighty)
     try:
         return _all_parts(families, (_weighty(task) or task)._replace(shards=shards))
     except InputError as error:
         if not (placed := Placed.of(error)):
             raise
-        if shards is not None:
-            raise first from None
-        rows = np.flatnonzero(np.asarray(task.classes.weights))[[*placed.rows]]
-        raise placed.retold(rows.tolist(), placed.count) from None
+        rows = [_among_all(task, row) for row in placed.rows]
+        raise placed.retold(rows, placed.count) from None
+
+
+def _among_all(task: Task, row: int) -> int:
+    """The index of a row that was counted among those with weight, from the start of its shard."""
+    start, own = 0, task
+    if task.shards is not None:
+        starts = task.shards.numbering.starts
+        shard = bisect_right(starts, row) - 1
+        start, own = starts[shard], task.shards.only(shard)
+    return start + int(np.flatnonzero(np.asarray(own.classes.weights))[row - start])
 
 
 def _is_partly_weightless(task: Task) -> bool:
