@@ -5,7 +5,7 @@ import json
 
 import numpy as np
 import pytest
-from generative.tables import indicators, ising_law, possible_cells, seeded, summed
+from generative.tables import SEEDS, indicators, ising_law, possible_cells, seeded, summed
 from scipy import optimize, special
 
 import cumulant as cm
@@ -23,11 +23,11 @@ def rng(seed, monkeypatch):
     return np.random.default_rng(seed)
 
 
-def random_table(rng):
+def random_table(rng, spreads=(0.3, 2, 4)):
     shape = rng.choice([1, 2, 2, 2, 3, 3, 4], rng.integers(2, 5))
     pairs = [*itertools.combinations(range(len(shape)), 2 if len(shape) > 2 else 1)]
     margins = [pair for pair in pairs if rng.random() < 0.8] or pairs
-    counts = np.exp(rng.normal(0, rng.choice([0.3, 2, 4]), shape)) * rng.choice([1e-3, 1, 1e6])
+    counts = np.exp(rng.normal(0, rng.choice(spreads), shape)) * rng.choice([1e-3, 1, 1e6])
     counts *= rng.random(shape) < rng.choice([0.3, 0.6, 1])
     counts.flat[rng.integers(counts.size)] += counts.mean() or 1
     return counts, margins
@@ -50,7 +50,15 @@ def assert_presentable(fit):
 
 @seeded
 def test_counts_with_a_prior_and_a_feature(rng):
-    counts, margins = random_table(rng)
+    assert_fitted_with_random_options(*random_table(rng), rng)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
+def test_counts_that_span_many_orders_of_magnitude(rng):
+    assert_fitted_with_random_options(*random_table(rng, (8, 12, 20)), rng)
+
+
+def assert_fitted_with_random_options(counts, margins, rng):
     design, prior, options = indicators(counts.shape, margins), np.ones(counts.shape), {}
     if rng.random() < 0.5:
         prior = np.exp(rng.normal(0, rng.choice([1, 8]), counts.shape))

@@ -10,6 +10,7 @@ from cumulant.engine.tables.tree import Tables, Tree
 from cumulant.engine.targets import Targets
 from cumulant.engine.terms import Terms
 from cumulant.errors import InputError
+from cumulant.generative import wide
 from cumulant.generative.counts import Counts
 from cumulant.generative.distribution import JointDistribution
 from cumulant.generative.fitting import Aims, solved
@@ -41,32 +42,54 @@ def exact_fit(
         raise InputError(
             "a penalty or smoothing is weighed against the size of the sample, so give `total`"
         )
-    sampled = total is not None and all(isinstance(measure, E) for measure, _ in features)
-    total = total or 1.0
+    matched = all(isinstance(measure, E) for measure, _ in features)
+    sampled = total is not None and matched
+    if published:
+        notes = [*notes, *published.notes]
+
+    def fit_evenly(pattern: Counts) -> wide.Solved:
+        even, own = _aims(model, tree, pattern, None, features, pattern.total)
+        return solved(wide.levelled(even), tree, own, False)
+
     with serial_blas:
-        shares: Sequence[Floats | None]
-        if published:
-            shares = [*(margin.values for margin in published.margins), *[None] * len(features)]
-            notes = [*notes, *published.notes]
-        scopes = [*model.margins, *(values.scope for values in model.features)]
-        if counts:
-            tables = (counts.table(clique) for clique in tree.cliques)
-            shares = [own / total for own in tree.margins(tables, scopes)]
-        if model.smoothing:
-            imagined = tree.margins(_prior(model, tree), scopes)
-            weight = model.smoothing / (total + model.smoothing)
-            pairs = zip(shares, imagined, strict=True)
-            shares = [None if own is None else own + weight * (more - own) for own, more in pairs]
-        margins = [
-            Subtable(s, np.asarray(own)) for s, own in zip(model.margins, shares, strict=False)
-        ]
-        centred, terms = _terms(features, shares[len(margins) :], total)
-        aims = Aims(margins, terms, total)
-        model, marginals, answer = solved(
-            replace(model, features=centred), tree, aims, bool(closed)
-        )
+        centred, aims = _aims(model, tree, counts, published, features, total or 1.0)
+        observed = counts if matched and not (model.penalty.alpha or model.smoothing) else None
+        if closed or not wide.is_wide(model, aims, observed):
+            model, marginals, answer = solved(centred, tree, aims, bool(closed))
+        elif observed:
+            model, marginals, answer = wide.from_counts(centred, tree, aims, observed, fit_evenly)
+        elif counts and matched and not model.penalty.alpha:
+            model, marginals, answer = wide.from_smoothed(centred, tree, aims)
+        else:
+            model, marginals, answer = wide.from_figures(centred, tree, aims)
     distribution = JointDistribution(model.variables, tree, marginals)
     return JointFit(distribution, [*notes], model, aims, answer, counts, sampled)
+
+
+def _aims(
+    model: Model,
+    tree: Tree,
+    counts: Counts | None,
+    published: Published | None,
+    features: Sequence[Feature],
+    total: float,
+) -> tuple[Model, Aims]:
+    """The model with its features centred, and its targets."""
+    shares: Sequence[Floats | None]
+    if published:
+        shares = [*(margin.values for margin in published.margins), *[None] * len(features)]
+    scopes = [*model.margins, *(values.scope for values in model.features)]
+    if counts:
+        tables = (counts.table(clique) for clique in tree.cliques)
+        shares = [own / total for own in tree.margins(tables, scopes)]
+    if model.smoothing:
+        imagined = tree.margins(_prior(model, tree), scopes)
+        weight = model.smoothing / (total + model.smoothing)
+        pairs = zip(shares, imagined, strict=True)
+        shares = [None if own is None else own + weight * (more - own) for own, more in pairs]
+    margins = [Subtable(s, np.asarray(own)) for s, own in zip(model.margins, shares, strict=False)]
+    centred, terms = _terms(features, shares[len(margins) :], total)
+    return replace(model, features=centred), Aims(margins, terms, total)
 
 
 def _prior(model: Model, tree: Tree) -> Tables:

@@ -51,16 +51,19 @@ class Answer(NamedTuple):
     method: str
 
 
-def solved(model: Model, tree: Tree, aims: Aims, closed: bool) -> tuple[Model, Tables, Answer]:
+def solved(
+    model: Model, tree: Tree, aims: Aims, closed: bool, *, interior: bool = False
+) -> tuple[Model, Tables, Answer]:
     """The model with reference levels that occur, and the cliques' marginals.
 
-    In a `closed` form those are the margins themselves.
+    In a `closed` form those are the margins themselves. If the answer is known to be `interior`,
+    to empty a cell that the prior and the margins allow is a failure.
     """
     sparse = [margin for margin in aims.margins if not margin.values.all()]
     if sparse:
         model = replace(model, reference=_filled(model.reference, sparse))
     if not closed:
-        return model, *_iterated(model, tree, aims, sparse)
+        return model, *_iterated(model, tree, aims, sparse, interior)
     given = dict(aims.margins)
     marginals = [
         given[own] if own in given else np.full(shape := tree.shape(own), 1 / math.prod(shape))
@@ -69,20 +72,25 @@ def solved(model: Model, tree: Tree, aims: Aims, closed: bool) -> tuple[Model, T
     return model, marginals, Answer([], np.zeros(0), 0.0, "closed form")
 
 
+def with_filled_reference(model: Model, aims: Aims) -> Model:
+    """The model with reference levels that occur."""
+    return replace(model, reference=_filled(model.reference, aims.margins))
+
+
 def _filled(reference: Sequence[int], margins: Sequence[Subtable]) -> list[int]:
     """The reference levels, with the first level that occurs in place of one that never does."""
     reference = [*reference]
-    for (variable,), shares in _one_way(margins):
+    for (variable,), shares in one_way_margins(margins):
         if not shares[reference[variable]]:
             reference[variable] = int((shares > 0).argmax())
     return reference
 
 
 def _iterated(
-    model: Model, tree: Tree, aims: Aims, sparse: Sequence[Subtable]
+    model: Model, tree: Tree, aims: Aims, sparse: Sequence[Subtable], interior: bool
 ) -> tuple[Tables, Answer]:
     """Proportional fitting where that is the cheaper way, and Newton's method to finish."""
-    one_way = _one_way(aims.margins)
+    one_way = one_way_margins(aims.margins)
     if model.penalty.alpha:  # only the main effects must match
         sparse = [margin for margin in one_way if not margin.values.all()]
     base = [*model.prior, *(Subtable(s, np.where(own > 0, 0.0, -np.inf)) for s, own in sparse)]
@@ -96,18 +104,18 @@ def _iterated(
                 _diagnose(model, aims)
             marginals, start, proof = scale(tree, marginals, aims.margins)
         if proof is not None:
-            return marginals, Answer(start, np.zeros(0), proof, _method(tree))
+            return marginals, Answer(start, np.zeros(0), proof, method_of(tree))
         del marginals
     elif not model.prior:
         start = [Subtable(scope, np.log(np.where(own > 0, own, 1))) for scope, own in one_way]
-    return _newton(model, _columns(model, one_way), tree, aims, base, start)
+    return _newton(model, _columns(model, one_way), tree, aims, base, start, interior)
 
 
-def _method(tree: Tree) -> str:
+def method_of(tree: Tree) -> str:
     return "whole table" if len(tree.cliques) == 1 else "junction tree"
 
 
-def _one_way(margins: Sequence[Subtable]) -> list[Subtable]:
+def one_way_margins(margins: Sequence[Subtable]) -> list[Subtable]:
     holders = {variable: margin for margin in reversed(margins) for variable in margin.scope}
     return [Subtable((v,), sum_to(shares, scope, (v,))) for v, (scope, shares) in holders.items()]
 
@@ -158,6 +166,7 @@ def _newton(
     aims: Aims,
     base: Sequence[Subtable],
     start: Sequence[Subtable],
+    interior: bool,
 ) -> tuple[Tables, Answer]:
     index, logs = _allowed(tree, base)
     if index is not None and not len(index):
@@ -172,6 +181,8 @@ def _newton(
         _diagnose(model, aims)
     point, cells = minimum.point, minimum.point.mass
     if minimum.rows is not None:
+        if interior:
+            raise NotConverged("some shares are too small to be told from 0")
         index = minimum.rows if index is None else index[minimum.rows]
     if index is not None:
         cells = np.zeros(tree.edges[-1])
@@ -179,7 +190,7 @@ def _newton(
     theta, potentials = problem.in_user_units(point.theta), []
     if not isinstance(columns, Basis) or columns.reference != model.reference:
         theta, potentials = theta[len(columns) :], columns.potentials(theta)
-    answer = Answer(potentials, theta, gap(point, problem.targets), _method(tree))
+    answer = Answer(potentials, theta, gap(point, problem.targets), method_of(tree))
     return tree.split(cells), answer
 
 

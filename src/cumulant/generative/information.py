@@ -11,13 +11,15 @@ from cumulant.engine.tables.cliques import over_cells
 from cumulant.engine.tables.tree import Tables, Tree
 from cumulant.errors import InputError
 from cumulant.generative.model import Model
-from cumulant.numerics.arrays import Floats, Mask
+from cumulant.numerics.arrays import EPSILON, Floats, Mask
 from cumulant.numerics.pool import serial_blas
 
 # The information matrix has the square of this many entries, and takes the cube in time.
 MOST_PARAMETERS = 5000
 # A variance below this share of the features' size is what rounding leaves of 0.
 FLAT = 1e-19
+# Cells with less mass can give a direction as little variance as that.
+FAINT = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,25 +61,36 @@ class Information:
             return Spectrum.at(self._tilt[0])
 
     @cached_property
+    def _structure(self) -> Spectrum:
+        """A spectrum with the same flat directions, which depend only on where the mass is."""
+        if (least := self._tilt[0].least) < FAINT:
+            logs = [np.where(own > 0, 0.0, -np.inf) for own in self.marginals]
+            self.tree.normalise(logs)
+            if (even := Information(self.model, self.tree, logs))._tilt[0].least > least:
+                return even._spectrum
+        return self._spectrum
+
+    @cached_property
     def rank(self) -> int:
         """The dimension of the model on the cells with mass, the constant included."""
         if self.regular:
             return self.size + 1
-        return int(np.count_nonzero(self._spectrum.values > FLAT)) + 1
+        return int(np.count_nonzero(self._structure.values > FLAT)) + 1
 
     @cached_property
     def determined(self) -> Mask:
         """Which parameters are the same in every way of writing the distribution."""
         if self.regular:
             return np.ones(self.size, dtype=np.bool_)
-        values, vectors, _ = self._spectrum
+        values, vectors, _ = self._structure
         return np.asarray(np.square(vectors[:, values <= FLAT]).sum(axis=1) < 1e-12)
 
     @cached_property
     def root(self) -> Floats:
         """R such that R Rᵀ is a generalised inverse of the information in one observation."""
         values, vectors, scale = self._spectrum
-        root = vectors[:, values > FLAT] / np.sqrt(values[values > FLAT])
+        kept = np.argsort(values)[self.size + 1 - self.rank :]
+        root = vectors[:, kept] / np.sqrt(np.maximum(values[kept], EPSILON**2))
         return np.asarray(root / (scale * self._tilt[1])[:, None])
 
     def leverages(self) -> Floats:
