@@ -368,3 +368,17 @@ def test_totals_in_a_crosstab_and_counts_that_overflow_are_refused():
         cm.joint(table, order=1)
     with pytest.raises(cm.InputError, match="change their unit"):
         cm.joint(np.full((2, 2), 1e308), order=1)
+
+
+def test_too_many_features_are_refused_before_they_are_all_tabulated():
+    calls = []
+
+    def feature(a, b):
+        calls.append(1)
+        return a * b
+
+    levels = {"a": range(1024), "b": range(1024)}
+    features = {f"f{number}": feature for number in range(513)}
+    with pytest.raises(cm.InputError, match="513 features on 1,048,576 cells are too many"):
+        cm.joint(np.ones((1024, 1024)), levels=levels, order=1, features=features)
+    assert len(calls) < 10

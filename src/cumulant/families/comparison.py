@@ -58,6 +58,7 @@ class Comparison(Tabular, Mapping[str, FamilyFit]):
 
     @property
     def best(self) -> FamilyFit:
+        """The fit with the lowest score."""
         return next(iter(self.fits.values()))
 
     @property
@@ -148,6 +149,7 @@ def compare(
 
     Counts are compared under mass functions and other numbers under densities, unless `kind` says
     which. The two are never ranked together, since their likelihoods have different units.
+    The `criterion` is `"aic"` or `"bic"`. `weights`, `by` and `column` are as in `Family.fit`.
 
     >>> list(compare([0, 0, 1, 0, 7, 2, 0, 12, 1, 0], families=["poisson", "geometric"]))
     ['Geometric', 'Poisson']

@@ -130,7 +130,7 @@ class Family(Formulas):
     @property
     @guarded
     def natural(self) -> Reals:
-        """θ."""
+        """The natural parameters θ."""
         return self._batched(self._natural(), 1)
 
     @property
@@ -148,7 +148,7 @@ class Family(Formulas):
     @property
     @guarded
     def partition(self) -> Reals:
-        """Z."""
+        """The partition function Z, which normalises the density."""
         return np.exp(self.log_partition)
 
     @property
@@ -159,6 +159,7 @@ class Family(Formulas):
 
     @property
     def statistic_names(self) -> list[str]:
+        """A name for each entry of s(x)."""
         return self._statistic_names()
 
     def logpdf(self, x: object) -> Reals:

@@ -97,6 +97,7 @@ class FamilyFit(Fit):
 
     @cached_property
     def log_likelihood(self) -> Reals:
+        """Σ weight · ln p(x)."""
         return _plain(self._log_likelihood())
 
     @cached_property
@@ -107,10 +108,12 @@ class FamilyFit(Fit):
 
     @property
     def aic(self) -> Reals:
+        """Akaike's criterion; lower is better."""
         return 2 * self.degrees_of_freedom - 2 * self.log_likelihood
 
     @property
     def bic(self) -> Reals:
+        """Schwarz's criterion; lower is better."""
         return _plain(self.degrees_of_freedom * np.log(self.count) - 2 * self.log_likelihood)
 
     @property

@@ -54,7 +54,7 @@ def joint(
     `count`, or an array of counts whose axes `levels` names, or a file, lazy frame or Dask data
     frame. `margins` lists the sets of variables whose margins to match, and `order` adds all sets
     of that size. Or `margins` maps each set to its published figures, and then any `table` is the
-    seed to be scaled.
+    seed to be scaled, and `total` is what shares are scaled to.
 
     `features` maps names to functions of some variables, whose means are matched too, and
     `constraints` state targets for such means. The `prior` is a function of a cell, and `zeros` are

@@ -14,6 +14,7 @@ from cumulant.engine.tables.triangulation import MOST_AXES, MOST_CELLS
 from cumulant.errors import InputError
 from cumulant.features.coded import combine
 from cumulant.generative.counts import Counts
+from cumulant.generative.model import require_room
 from cumulant.generative.reading import as_table, is_array
 from cumulant.generative.variables import Variables
 from cumulant.inputs import numbers
@@ -170,6 +171,7 @@ class Functions:
             measure = one if isinstance(one, E) else one.measure
             name = f"the feature {measure.label(f'f{position}')}"
             part = self.tabulate(measure.feature, name)
+            require_room(len(measures), part.values.size)
             if not (valid := np.isfinite(part.values)).all():
                 usual, spared = np.median(part.values[valid]) if valid.any() else 0.0, valid.copy()
                 for scope, logs in prior:

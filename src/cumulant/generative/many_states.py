@@ -131,7 +131,8 @@ def potts(
     `samples` has a row of states for each sample, or is a list of aligned strings, which count
     `weights` times. Or give the pairs' `frequencies`, with shape (sites, sites, states, states),
     from `total` samples. `edges` lists the pairs that are coupled. `alpha` and `l1_ratio` penalise
-    the couplings relative to each site's commonest state.
+    the couplings relative to each site's commonest state. `smoothing` and `method` are as in
+    `joint`.
 
     >>> import cumulant as cm
     >>> fit = cm.potts(["AA", "AB", "BA", "BB"], weights=[4, 1, 1, 4])

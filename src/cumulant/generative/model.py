@@ -108,11 +108,7 @@ class Model:
         cells = cells if index is None else cells.take(index)
         if not self.features:
             return cells
-        if tree.edges[-1] * len(self.features) > MOST_ENTRIES:
-            raise InputError(
-                f"{len(self.features):,} features on {tree.edges[-1]:,} cells are too many: their "
-                f"product can be at most {MOST_ENTRIES:,}"
-            )
+        require_room(len(self.features), tree.edges[-1])
         rows: Any = slice(None) if index is None else index
         values: Floats = np.array([tree.added([one])[rows] for one in self.features]).T
         # A dense feature may be shifted, which on a tree would shift it in every clique.
@@ -155,3 +151,11 @@ def _among(parts: Sequence[Subtable], others: Sequence[Subtable]) -> bool:
         )
         for one in parts
     )
+
+
+def require_room(features: int, cells: int) -> None:
+    if features * cells > MOST_ENTRIES:
+        raise InputError(
+            f"{features:,} features on {cells:,} cells are too many: their product can be at most "
+            f"{MOST_ENTRIES:,}"
+        )

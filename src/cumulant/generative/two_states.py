@@ -160,6 +160,7 @@ def ising(
     for ⟨sᵢsⱼ⟩, `"connected"` for the covariance, or `"pearson"`.
 
     `edges` lists the pairs that are coupled. `alpha` and `l1_ratio` penalise the couplings.
+    `smoothing` and `method` are as in `joint`.
 
     >>> import cumulant as cm
     >>> fit = cm.ising(means=[0, 0], correlations=[[1, 0.5], [0.5, 1]], kind="raw", spins=(-1, 1))

@@ -201,6 +201,7 @@ class WeightsFit(ConstrainedFit):
 
     @property
     def efficiency(self) -> float:
+        """The effective size as a share of the rows that have weight."""
         return 1 / self.design_effect
 
     @cached_property

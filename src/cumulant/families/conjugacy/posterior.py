@@ -26,6 +26,8 @@ from cumulant.tabular import Shown
 def conjugate(family: type[Family], prior: Family) -> Posterior:
     """What is believed of a member of `family` before any data. `update` adds them.
 
+    The `prior` is a member of the conjugate family, such as a gamma for a Poisson rate.
+
     >>> import cumulant as cm
     >>> posterior = conjugate(cm.Poisson, cm.Gamma(shape=2, rate=0.5)).update([3, 1, 4])
     >>> posterior.distribution, posterior.map

@@ -21,7 +21,7 @@ lazy from cumulant.families.continuous import kernels
 class Beta(Family):
     """The density ∝ x^(a − 1) (1 − x)^(b − 1): s(x) = (ln x, ln(1 − x)), θ = (a − 1, b − 1).
 
-    It is the Dirichlet family of the two shares x and 1 − x, which are its coordinates.
+    It is the Dirichlet family of the two shares x and 1 − x.
     """
 
     domains = frozendict(a=POSITIVE, b=POSITIVE)

@@ -25,13 +25,13 @@ _EXPONENTIAL_INTEGRAL = [(-1) ** k * math.factorial(k) for k in range(7, -1, -1)
 class InverseGaussian(Family):
     """The density √(shape / 2πx³) exp(−shape (x − mean)² / (2 mean² x)).
 
-    s(x) = (x, 1/x), h(x) = 1/√(2πx³) and θ = (−shape / (2 mean²), −shape / 2). The spread is
-    mean(1/x) − 1/mean(x).
+    s(x) = (x, 1/x), h(x) = 1/√(2πx³) and θ = (−shape / (2 mean²), −shape / 2).
 
     >>> InverseGaussian.fit([1.0, 4.0]).distribution
     InverseGaussian(mean=2.5, shape=4.44444)
     """
 
+    # The spread is mean(1/x) − 1/mean(x).
     domains = frozendict(mean=POSITIVE, shape=POSITIVE)
     support = POSITIVE
     _labels = ("x", "1/x")

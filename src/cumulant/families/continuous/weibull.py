@@ -21,12 +21,10 @@ lazy from cumulant.families.continuous import kernels
 
 
 class Weibull(Family):
-    """(x / scale)^shape is standard exponential: s(x) = x^shape, θ = −scale^−shape.
+    """(x / scale)^shape is standard exponential: s(x) = x^shape, θ = −scale^−shape."""
 
-    The coordinate is ln x, and the spread is the mean of x^shape over its geometric mean, less 1.
-    So a fit works where x^shape itself would overflow.
-    """
-
+    # The coordinate is ln x, and the spread is the mean of x^shape over its geometric mean, less 1.
+    # So a fit works where x^shape itself would overflow.
     domains = frozendict(shape=POSITIVE, scale=POSITIVE)
     support = POSITIVE
     structural = ("shape",)

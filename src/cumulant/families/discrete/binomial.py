@@ -22,13 +22,12 @@ TRIALS = Range("a whole number from 1 to 2^53", 1.0, 2.0**53, closed=True, discr
 class Binomial(Chance):
     """Successes in `n` trials: s(x) = x, h(x) = C(n, x), θ = logit p, A(θ) = n ln(1 + exp θ).
 
-    A sample's spread is a pair: its mean divergence, and its mean number of failures. Where those
-    are rare, n less the mean would lose their digits.
-
     >>> Binomial.fit([2, 4, 3], n=10).distribution
     Binomial(n=10, p=0.3)
     """
 
+    # A sample's spread is a pair: its mean divergence, and its mean number of failures. Where those
+    # are rare, n less the mean would lose their digits.
     domains = frozendict(n=TRIALS, p=UNIT)
     structural: ClassVar[tuple[str, ...]] = ("n",)
     n: Reals

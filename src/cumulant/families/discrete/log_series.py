@@ -22,12 +22,11 @@ _TINY = 1e-100
 class LogSeries(Chance):
     """P(x) ∝ pˣ / x on 1, 2, ...: s(x) = x, h(x) = 1/x, θ = ln p, A(θ) = ln(−ln(1 − exp θ)).
 
-    The coordinate is x − 1, whose mean keeps its digits at a small p.
-
     >>> LogSeries.fit([1, 1, 1, 2, 1, 7, 1, 3]).distribution
     LogSeries(p=0.742437)
     """
 
+    # The coordinate is x − 1, whose mean keeps its digits at a small p.
     domains = frozendict(p=UNIT)
     support = POSITIVE_COUNT
 

@@ -20,13 +20,14 @@ from cumulant.numerics.gammas import LOG_2PI
 class NormalGamma(Family):
     """Pairs (μ, τ): τ is gamma(`shape`, `rate`), and μ is normal with mean `m` and precision k τ.
 
-    s = (τμ, τμ², ln τ, τ), h = 1, and θ = (k m, −k/2, shape − 1/2, −rate − k m²/2). The coordinates
-    are (τμ, τ); their spread is the τ-weighted scatter of μ, and the gamma family's spread of τ.
+    s = (τμ, τμ², ln τ, τ), h = 1, and θ = (k m, −k/2, shape − 1/2, −rate − k m²/2).
 
     >>> NormalGamma(m=5, k=2, shape=3, rate=4).mean().tolist()
     [5.0, 0.75]
     """
 
+    # The coordinates are (τμ, τ). Their spread is the τ-weighted scatter of μ, and the gamma
+    # family's spread of τ.
     domains = frozendict(m=REAL, k=POSITIVE, shape=POSITIVE, rate=POSITIVE)
     support = Tuples(REAL, parts=(REAL, POSITIVE))
     _labels = ("x_2 x_1", "x_2 x_1²", "ln x_2", "x_2")
