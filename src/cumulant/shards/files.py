@@ -39,6 +39,8 @@ def open_table(
     paths = pieces.paths_of(path)
     request = Request(paths[0], None, wanted, decimal, everything, True)
     if (found := pieces.format_of(paths)) is Format.PARQUET:
+        if len(paths) == 1 and not has_scheduler() and _fits(paths[0]):
+            return read_table(paths[0], wanted, decimal, everything)
         names = pieces.parquet_names(paths[0])
         rows = max(shard_bytes() // (8 * len(names)), 1)
         cut: Sequence[Piece] = [one for own in paths for one in pieces.parquet_pieces(own, rows)]
@@ -53,6 +55,15 @@ def open_table(
         each = (request._replace(path=own) for own in paths)
         cut = [one for own in each for one in pieces.text_pieces(own, shard_bytes())]
     return Pieces(path, request, cut)
+
+
+def _fits(path: Path) -> bool:
+    """Whether a Parquet file can be read whole, found without importing pyarrow."""
+    with suppress(pl.exceptions.PolarsError, OSError):
+        frame = pl.scan_parquet(path, glob=False)
+        cells: int = frame.select(pl.len()).collect().item() * len(frame.collect_schema())
+        return cells * _CELL_BYTES <= budget()
+    return False
 
 
 class Pieces(Table):
