@@ -77,7 +77,7 @@ def render(
 def _of_weights(fit: WeightsFit, estimates: list[Estimate]) -> dict[str, Any]:
     charts, even = [histogram("Weight", fit._used())], fit._evenness
     spreads = {"Weight": fit.spread}
-    if even.ends[4] < -even.ends[5]:
+    if even.bases.least < even.bases.most:
         ratio = "Weight ÷ base weight"
         charts.append(histogram(ratio, fit._used(ratios=True)))
         spreads[ratio] = fit.ratio_spread

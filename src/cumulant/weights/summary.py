@@ -90,12 +90,6 @@ class Evenness(NamedTuple):
             [len(weights), len(own), *sums, *map(Range.of, (weights, ratios, base[used]))]
         )
 
-    @property
-    def ends(self) -> tuple[float, ...]:
-        """The ranges in the order and with the signs that the report reads."""
-        weights, ratios, bases = self[-3:]
-        return weights.least, ratios.least, -weights.most, -ratios.most, bases.least, -bases.most
-
     def merged(self, other: Evenness) -> Evenness:
         pairs: Any = zip(self, other, strict=True)
         return Evenness._make(a.merged(b) if isinstance(a, Range) else a + b for a, b in pairs)
