@@ -134,3 +134,12 @@ def test_indices_are_names_whatever_the_width():
     assert (encoder.names, matrix.toarray().tolist()) == (["1", "3"], [[1, 2]])
     assert encoder.encode([[9, 5]], "").toarray().tolist() == [[5, 0]]
     assert encoder.encode([[9, 5, 9, 6, 9]], "").toarray().tolist() == [[5, 6]]
+
+
+@pytest.mark.parametrize("named", [True, False])
+@pytest.mark.parametrize("model", [cm.MaxentClassifier(alpha=0), cm.GenerativeClassifier(alpha=0)])
+def test_a_mapping_of_columns_is_a_table(model, named):
+    columns, labels = {"c": [*"uuuvvvv"]}, [*"aababbb"]
+    model.fit(*((columns | {"label": labels}, "label") if named else (columns, labels)))
+    shares = [[2 / 3, 1 / 3], [1 / 4, 3 / 4]]
+    np.testing.assert_allclose(model.predict_proba({"c": ["u", "v"]}), shares, rtol=1e-9)

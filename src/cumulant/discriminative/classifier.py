@@ -63,8 +63,8 @@ class MaxentClassifier(LinearClassifier):
         """Fit the model.
 
         Args:
-            X: A dense or sparse matrix (rows, features), a data frame, or a list of dictionaries.
-                Or a file, a lazy frame, or a Dask data frame or array.
+            X: A dense or sparse matrix (rows, features), a data frame, a mapping of columns, or a
+                list of dictionaries. Or a file, a lazy frame, or a Dask data frame or array.
             y: Each row's label, or a matrix (rows, classes) of probabilities. Or the name of a
                 column of X, and then the weights and clusters can be names too.
             sample_weight: How many times each row counts.

@@ -19,6 +19,7 @@ from cumulant.inputs.indexed import Indexed
 from cumulant.inputs.table import Table
 from cumulant.numerics.arrays import Integers
 from cumulant.storage.kinds import saved
+lazy from cumulant.shards import calls
 
 type Encoder = Positions | Indices | Columns | Keys
 
@@ -62,6 +63,10 @@ def learn_columns(
         hint = text.suggestion(lacking[0], table.names)
         raise InputError(f"words names the column {lacking[0]!r}, which X lacks. {hint}")
     return Columns([learn_term(table, one, one in words, rows, penalised) for one in table.names])
+
+
+def framed(x: Any) -> Any:
+    return calls.as_frame(x) if isinstance(x, Mapping) else x
 
 
 def is_frame(x: Any) -> bool:
@@ -151,7 +156,7 @@ class Columns:
         return [*chain.from_iterable(term.names for term in self.terms)]
 
     def encode(self, x: Any, model: str) -> Any:
-        if not is_frame(x):
+        if not is_frame(x := framed(x)):
             if self._numeric is None:
                 raise InputError("X must be a data frame, like the one the model was fitted to")
             return Positions(self.count).encode(x, model)

@@ -78,7 +78,7 @@ class Training:
     ) -> Training:
         outcomes = read_outcomes(y)
         given = len(outcomes.labels)
-        if encoders.is_frame(x):
+        if encoders.is_frame(x := encoders.framed(x)):
             x = Table(x).native  # which is no longer lazy
         elif not encoders.is_dictionaries(x):
             x = encoders.as_matrix(x)

@@ -1,6 +1,6 @@
 """What the front ends share in taking large arguments."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from functools import partial
 from typing import Any
 
@@ -16,11 +16,25 @@ from cumulant.shards.sources import Columns, opened, read_with_roles, with_roles
 from cumulant.shards.streamed import delivered
 
 
+def as_frame(x: Any) -> Any:
+    """A mapping of columns as a data frame, and anything else as it is.
+
+    A mapping with no column in it is one row's features, and one with a shape is a sparse matrix.
+    """
+    if not isinstance(x, Mapping) or hasattr(x, "shape"):
+        return x
+    return Table(x).native if any(map(_is_column, x.values())) else x
+
+
+def _is_column(values: Any) -> bool:
+    return isinstance(values, Sized) and not isinstance(values, str | bytes)
+
+
 def examples(x: Any, roles: Mapping[str, Any]) -> Rowset | Shards[Rowset]:
     """All columns of `x` but those that `roles` name, and then each role's values."""
     if is_large(x):
         return read_with_roles(x, Columns(everything=True), roles)
-    return with_roles(Rowset(x, tuple(roles.values())), [*roles.values()])
+    return with_roles(Rowset(as_frame(x), tuple(roles.values())), [*roles.values()])
 
 
 def examples_in_memory(x: Any, roles: Mapping[str, Any], what: str) -> Rowset:
