@@ -16,6 +16,9 @@ from cumulant.inputs.labels import match
 from cumulant.io.table import Table, coded
 lazy from cumulant.generative.bayes.levels import Levels
 
+# The number of rows, by column and level.
+type Unseen = dict[str, dict[str, int]]
+
 
 def columns_for(classifier: Any, table: Table) -> dict[str, Any]:
     """The columns for `table.frame`. A generative classifier takes missing values too."""
@@ -32,6 +35,18 @@ def columns_for(classifier: Any, table: Table) -> dict[str, Any]:
             else:
                 columns[name] = table.later_numbers(name, gaps=True)
     return columns
+
+
+def unseen_levels(classifier: Any, rows: Any) -> Unseen:
+    """The levels in `rows` that a linear classifier has no coefficient for."""
+    found: Unseen = {}
+    for term in getattr(getattr(classifier, "encoder_", None), "terms", ()):
+        if isinstance(term, Category):
+            labels, counts = rows[name := str(term.column)].rename("level").value_counts()
+            places = match(labels.to_list(), term.levels, f"column {name!r}")
+            if new := {a: b for a, b, at in zip(labels, counts, places, strict=True) if at < 0}:
+                found[name] = new
+    return found
 
 
 def _levels(term: Term) -> list[str] | None:

@@ -81,3 +81,18 @@ def test_a_generative_classifier_takes_gaps_and_levels_of_any_type(cumulant, fla
     np.testing.assert_allclose(pd.read_csv("out.csv")["P(a)"], odds / (1 + odds), rtol=1e-12)
     Path("new.csv").write_text("on,code,x\n" + "true,1,0\n" * 20 + "true,7,0\n")
     assert "'7' on line 22" in cumulant(f"predict bayes new.csv {flags}").refusal()
+
+
+@pytest.mark.parametrize("flags", ["", "--memory 1kB"])
+def test_unseen_levels_are_named_and_counted(cumulant, model, flags):
+    Path("new.csv").write_text("x,c\n" + "1.000000000000,u\n1, U \n1,u.\n1,u.\n1,w\n" * 5)
+    line = f"predict m new.csv {flags}"
+    report = cumulant(f"{line} --output out.csv --probabilities --json").json
+    assert report["unseen_levels"] == {"c": {"u.": 10, "w": 5}}
+    chances = pd.read_csv("out.csv")["P(b)"]
+    assert chances[0] == chances[1]
+    odds = np.exp(model.intercept_[0] + model.coefficients("b")["x"])
+    assert chances[2] == pytest.approx(odds / (1 + odds), rel=1e-12)
+    words = "never saw, in 15 rows: 'u.' (10 rows) and 'w' (5 rows)"
+    assert words in cumulant(f"{line} --output out.csv").out
+    assert words in cumulant(line).err

@@ -11,6 +11,7 @@ lazy from json import dumps
 lazy import numpy as np
 lazy import polars as pl
 
+from cumulant import text
 from cumulant.cli.options import Decimal, Json, Memory, Scheduler
 from cumulant.errors import InputError
 lazy from cumulant.cli.classification import (
@@ -18,7 +19,7 @@ lazy from cumulant.cli.classification import (
     apart,
     label_column,
 )
-lazy from cumulant.cli.predictors import columns_for
+lazy from cumulant.cli.predictors import Unseen, columns_for, unseen_levels
 lazy from cumulant.discriminative.encoders import Columns, Indices
 lazy from cumulant.io import files, formats
 lazy from cumulant.io.header import Wanted
@@ -95,6 +96,7 @@ def run(
                     raise too_large("--json without --output")
                 parts = frame.map(partial(_of_shard, predicted)).kept()
                 tally = parts.map(attrgetter("tally")).merged(added)
+                unseen = parts.fold(attrgetter("unseen"), added)
             else:
                 found = predicted(*apart(frame)[:2])
     else:
@@ -109,6 +111,9 @@ def run(
         count = len(columns["predicted"])
     else:
         runs, columns, tally, count = [found.columns], found.columns, found.tally, len(found.logs)
+        unseen = found.unseen
+    unseen = {name: _commonest_first(unseen[name]) for name in sorted(unseen)}
+    remarks = [*map(_about_unseen, unseen, unseen.values())]
     scored = tally and tally.scores()
     if output:
         for note in (write_columns if table is None else table.write)(output, columns):
@@ -117,6 +122,8 @@ def run(
     if json:
         report: dict[str, Any] = {"rows": count, "classes": classes.tolist()}
         report["scores"] = scored and scored._asdict()
+        if encoder is not None:
+            report["unseen_levels"] = unseen
         if found and not output:
             report["predicted"] = classes[found.logs.argmax(axis=1)].tolist()
             report["probabilities"] = np.exp(found.logs).tolist()
@@ -124,16 +131,35 @@ def run(
     elif output or scored:
         written = f"Wrote {counted(count, 'prediction')} to {output}."
         closing = written if output else "Add --output FILE to save the predictions."
-        print(f"{scored}\n\n{closing}" if scored else closing)
+        print(*filter(None, [scored, *remarks, closing]), sep="\n\n")
     else:
         for number, one in enumerate(runs):
             print(pl.DataFrame(one).write_csv(include_header=not number), end="")
+        for remark in remarks:  # apart from the table, which a program may be reading
+            print(remark, file=sys.stderr)
+
+
+def _commonest_first(counts: dict[str, int]) -> dict[str, int]:
+    return dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0])))
+
+
+def _about_unseen(column: str, counts: dict[str, int]) -> str:
+    levels = [
+        f"{repr(level) if level else 'an empty cell'} ({counted(rows, 'row')})"
+        for level, rows in counts.items()
+    ]
+    return (
+        f"Column {column!r} has {counted(len(counts), 'level')} that the model never saw, in "
+        f"{counted(sum(counts.values()), 'row')}: {text.listing(levels, most=20)}. "
+        "The column adds nothing to the prediction there."
+    )
 
 
 class _Predicted(NamedTuple):
     columns: dict[str, Any]
     tally: Tally | None
     logs: Any
+    unseen: Unseen
 
 
 def _predicted(model: Any, names: Sequence[str], rows: Any, labels: Any) -> _Predicted:
@@ -141,7 +167,7 @@ def _predicted(model: Any, names: Sequence[str], rows: Any, labels: Any) -> _Pre
     words = pl.Series([*map(str, model.classes_.tolist())]).gather(logs.argmax(axis=1))
     columns = dict(zip(names, [words, chances.max(axis=1), *chances.T], strict=False))
     tally = None if labels is None else Tally.of(model.classes_, logs, labels)
-    return _Predicted(columns, tally, logs)
+    return _Predicted(columns, tally, logs, unseen_levels(model, rows))
 
 
 def _of_shard(predicted: Callable[..., _Predicted], rowset: Rowset) -> _Predicted:
