@@ -1,6 +1,9 @@
 import csv
 import io
+import pickle
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from cumulant.errors import InputError
@@ -38,3 +41,23 @@ def test_a_record_whose_end_is_out_of_sight_is_refused(tmp_path, monkeypatch, ce
     monkeypatch.setattr(pieces, "MOST_RECORD_BYTES", 100)
     with pytest.raises(InputError, match=r"row of over 100 bytes.* after line 2"):
         cells_in_pieces(tmp_path / "a.csv", f"n,text\n1,a\n2,{cell}\n3,b\n", 2)
+
+
+@pytest.mark.parametrize("sent", [False, True])
+def test_a_large_row_group_is_decoded_once_in_any_order(tmp_path, monkeypatch, sent):
+    words = pa.array([f"w{n % 7}" for n in range(205)])
+    whole = pa.table({"n": range(205), "word": words, "code": words.dictionary_encode()})
+    pq.write_table(whole, path := tmp_path / "a.parquet", row_group_size=105)
+    decoded, batches = [], pq.ParquetFile.iter_batches
+
+    def counted(*arguments, **options):
+        for batch in batches(*arguments, **options):
+            decoded.append(len(batch))
+            yield batch
+
+    monkeypatch.setattr(pq.ParquetFile, "iter_batches", counted)
+    cut = pieces.parquet_pieces(path, 10)
+    for piece in cut[::2] + cut[::-1]:
+        found = (pickle.loads(pickle.dumps(piece)) if sent else piece).arrow(None)
+        assert found.to_pylist() == whole.take([*piece.rows]).to_pylist()
+    assert sum(decoded) == 205

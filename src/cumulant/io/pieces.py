@@ -8,14 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-lazy import polars as pl
 lazy import pyarrow as pa
 lazy import pyarrow.parquet as pq
 
 from cumulant.errors import InputError
 from cumulant.io import files, formats
 from cumulant.io.formats import Format
-from cumulant.numerics.forks import polars_is_stuck
+from cumulant.io.spool import Spools
 lazy from cumulant.io import delimited, records
 lazy from cumulant.io.parquet import Parquet
 lazy from cumulant.io.table import Request, Table
@@ -157,13 +156,22 @@ def _whole_records(file: IO[bytes], size: int, separator: str) -> bytes | None:
     return data[: ends.filter(ends >= end.end())[0]]
 
 
+class _Slice(NamedTuple):
+    """The `rows` of a large row `group`, which is cut every `step` rows."""
+
+    spools: Spools
+    group: int
+    step: int
+    rows: range
+
+
 class ParquetPiece(NamedTuple):
     """The `rows` of a file, which are its row `groups`, or else part of a large one."""
 
     path: Path
     absolute: Path
     stamp: int
-    groups: range | None
+    groups: range | _Slice
     rows: range
 
     def arrow(self, columns: Sequence[str] | None, coded: bool = True) -> pa.Table:
@@ -173,11 +181,9 @@ class ParquetPiece(NamedTuple):
             schema = pq.read_schema(self.absolute)
             if lacking := [name for name in columns or () if name not in schema.names]:
                 raise InputError(f"{self.path} has no column {lacking[0]!r}")
-            if self.groups is None:
-                frame = pl.scan_parquet(self.absolute, glob=False)
-                frame = frame.select(pl.nth([*map(schema.names.index, columns or schema.names)]))
-                table = frame.slice(self.rows.start, len(self.rows)).collect().to_arrow()
-                return table.cast(pa.schema(map(schema.field, table.column_names)))
+            if isinstance(self.groups, _Slice):
+                spools, group, step, rows = self.groups
+                return spools.read(self.absolute, group, step, columns, rows)
             texts = pa.string(), pa.large_string(), pa.string_view()
             words = [field.name for field in schema if coded and field.type in texts]
             with pq.ParquetFile(self.absolute, read_dictionary=words) as file:
@@ -198,13 +204,15 @@ def parquet_pieces(path: Path, rows: int) -> list[ParquetPiece]:
     with _parquet(path):
         metadata = pq.read_metadata(path)
     sizes = [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
-    spans: list[tuple[range | None, range]] = []
-    end = 0
+    spans: list[tuple[range | _Slice, range]] = []
+    end, spools = 0, Spools()
     for group, size in enumerate(sizes):
         start, end = end, end + size
-        if size > 8 * rows and not polars_is_stuck():
-            spans += [(None, range(at, min(at + rows, end))) for at in range(start, end, rows)]
-        elif spans and (last := spans[-1])[0] is not None and len(last[1]) + size <= rows:
+        if size > 8 * rows:
+            for at in range(0, size, rows):
+                own = _Slice(spools, group, rows, range(size)[at : at + rows])
+                spans.append((own, range(start, end)[at : at + rows]))
+        elif spans and isinstance((last := spans[-1])[0], range) and len(last[1]) + size <= rows:
             spans[-1] = range(last[0].start, group + 1), range(last[1].start, end)
         else:
             spans.append((range(group, group + 1), range(start, end)))
