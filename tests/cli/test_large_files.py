@@ -1,6 +1,7 @@
 """Every command gives for a file in pieces, here or on a cluster, what it gives for a whole one."""
 
 import csv
+import json
 from itertools import product
 from pathlib import Path
 
@@ -9,6 +10,9 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from spreading import people
+
+import cumulant as cm
+from cumulant.cli import main
 
 TARGETS = """variable,level,target,upper,statistic
 sex,f,50%,,
@@ -126,3 +130,54 @@ def test_a_file_as_users_save_it_is_read_alike_in_pieces(cumulant, large):
 )
 def test_what_needs_all_rows_names_the_flag_that_allows_it(cumulant, large, line):
     assert "raise it with --memory" in cumulant(f"{line.format(large[0])} {large[1]}").refusal()
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "expected"),
+    [
+        ("a;1.234", "a;5,5", (1234 + 5.5) / 2),
+        ("a;1,234", "a;5.5", (1234 + 5.5) / 2),
+        ("a;1,234", "a;5,5", (1.234 + 5.5) / 2),
+        ("a;7", "a;1,234", "'1,234' in column 'x' on line 202 of a.csv is ambiguous"),
+        ("a;1.5", "a;2,5", "is '2,5' on line 202 of a.csv (200 values"),
+        ("a;1", "a;2;", "line 202 of a.csv has 3 fields"),
+        ("a;1;", "a;2", "line 2 of a.csv has 3 fields"),
+        ("a;1;", "a;2;;", "line 2 of a.csv has 3 fields"),
+        ("a;1;", "a;2;", 1.5),
+    ],
+)
+@pytest.mark.parametrize("memory", ["1GB", "1kB"])
+def test_a_piece_is_read_as_the_whole_file_says(
+    tmp_path, monkeypatch, capsys, memory, early, late, expected
+):
+    monkeypatch.chdir(tmp_path)
+    # The first piece ends with the last early row.
+    monkeypatch.setattr("cumulant.shards.files.shard_bytes", lambda: 200 * (len(early) + 1) - 1)
+    Path("a.csv").write_text("c;x\n" + f"{early}\n" * 200 + f"{late}\n" * 200)
+    code = main(f"fit a.csv --column x --family normal --json --memory {memory}".split())
+    out, err = capsys.readouterr()
+    with cm.memory(memory):
+        if isinstance(expected, str):
+            assert (code, expected in err) == (2, True)
+            with pytest.raises(cm.InputError):
+                cm.Normal.fit("a.csv", column="x")
+        else:
+            assert pytest.approx(expected, rel=1e-12) in flat(json.loads(out)).values()
+            law = cm.Normal.fit("a.csv", column="x").distribution
+            assert law.mean() == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "balance a.csv --treatment t --covariates x,z",
+        "train a.csv --label t --features x --features z",
+    ],
+)
+def test_pieces_name_the_same_column_and_count_as_the_whole(cumulant, monkeypatch, line):
+    monkeypatch.setattr("cumulant.shards.files.shard_bytes", lambda: 150)
+    rows = [f"{n % 2};{n}{'.5' if n < 40 else ',5'};{'?' if n == 1 else n}" for n in range(70)]
+    Path("a.csv").write_text("\n".join(["t;x;z", *rows]))
+    whole = cumulant(line).refusal()
+    assert "'40,5' on line 42 of a.csv (30 values" in whole
+    assert cumulant(f"{line} --memory 1kB").refusal() == whole

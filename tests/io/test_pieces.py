@@ -61,3 +61,14 @@ def test_a_large_row_group_is_decoded_once_in_any_order(tmp_path, monkeypatch, s
         found = (pickle.loads(pickle.dumps(piece)) if sent else piece).arrow(None)
         assert found.to_pylist() == whole.take([*piece.rows]).to_pylist()
     assert sum(decoded) == 205
+
+
+def test_the_last_row_is_judged_by_the_whole_file(tmp_path):
+    def read(content):
+        (path := tmp_path / "a.csv").write_text(content)
+        request = Request(path, None, [Wanted("x")], None, False, True)
+        return [len(piece.table(request)) for piece in pieces.text_pieces(request, 2)]
+
+    assert sum(read("c,x\nMean,1\nb,2\nMean,3\n")) == 3
+    with pytest.raises(InputError, match=r"line 3 .* summary"):
+        read("c,x\nb,2\nTotal,2\n,\n,\n,\n")

@@ -1,7 +1,7 @@
 """CSV and its relatives."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -29,6 +29,8 @@ class Part(NamedTuple):
     separator: str
     encoding: str
     mark: Mark | None
+    padded: int
+    """The number of fields in every row, if that is more than the header's, and otherwise 0."""
     skipped: int = 0
 
 
@@ -37,13 +39,21 @@ class Delimited(Table):
 
     format = Format.TEXT
 
-    def __init__(self, request: Request, data: bytes, part: Part | None = None) -> None:
+    def __init__(
+        self,
+        request: Request,
+        data: bytes,
+        part: Part | None = None,
+        earlier: Callable[[str], bool] = lambda words: False,
+    ) -> None:
+        """A `part` of a file may ask whether `earlier` parts hold some words."""
+        self._part = part
         if part is None:
             self._content, self._encoding = files.as_utf8(request.path, data)
             header, self._separator = _layout(request, self._content)
             self._skipped = 0
         else:
-            header, self._separator, self._encoding, mark, self._skipped = part
+            header, self._separator, self._encoding, mark, _, self._skipped = part
             self._content = files.recoded(request.path, data, part.encoding)
             vars(self)["_shown_mark"] = mark
         top = records.split(_start(self._content), self._separator).head(header.index + 1)
@@ -59,7 +69,7 @@ class Delimited(Table):
         super().__init__(request, header)
         if request.observations:
             last = records.cells(self._records[self._rows.tail(1)], self._separator)[0]
-            self._check_last_row(last, self._count)
+            self._check_last_row(last, lambda words: self._count(words) + earlier(words))
 
     @override
     def place(self, row: int) -> str:
@@ -102,7 +112,8 @@ class Delimited(Table):
         )
         # A row wider than the header has its cells under the wrong names.
         self._widths = widths = found["width"]
-        wide = found["surplus"] if widths.n_unique() == 1 else widths > expected
+        even = self._part.padded if self._part else widths.n_unique() == 1
+        wide = found["surplus"] if even else widths > expected
         if wide.any():
             row = wide.arg_true()[0]
             raise InputError(
@@ -223,7 +234,7 @@ class Delimited(Table):
 
     @cached_property
     def _shown_mark(self) -> Mark | None:
-        return _mark_in(self._records[self._rows.head(SEARCHED_ROWS)], self._separator)
+        return _mark_in(_first_below(self._header, self._records, self._separator), self._separator)
 
     @cached_property
     def _lines(self) -> pl.Series:
@@ -277,9 +288,11 @@ def part_of(request: Request, start: bytes) -> tuple[Part, int]:
     content, encoding = files.as_utf8(request.path, start)
     header, separator = _layout(request, content)
     found = records.split(_start(content), separator)
-    top, below = found.head(header.index + 1), found.slice(header.index + 1, SEARCHED_ROWS)
+    top, below = found.head(header.index + 1), _first_below(header, found, separator)
+    width = max(records.widths(below.head(1), separator), default=0)
+    padded = width if width > len(header.cells) else 0
     lines = top["record"].str.count_matches(records.LINE_END).sum() + top.height
-    return Part(header, separator, encoding, _mark_in(below, separator)), int(lines)
+    return Part(header, separator, encoding, _mark_in(below, separator), padded), int(lines)
 
 
 def rows_in(path: Path, start: bytes) -> list[Row[str]]:
@@ -293,6 +306,11 @@ def _layout(request: Request, content: bytes) -> tuple[Row[str], str]:
     # In a lone column a comma belongs to the value.
     unused = (one for one in records.SEPARATORS if one.encode() not in content)
     return header, next(unused, header.layout) if len(header.cells) == 1 else header.layout
+
+
+def _first_below(header: Row[str], found: pl.DataFrame, separator: str) -> pl.DataFrame:
+    below = found.head(10 * SEARCHED_ROWS).slice(header.index + 1)
+    return records.filled(below, separator).head(SEARCHED_ROWS)
 
 
 def _mark_in(rows: pl.DataFrame, separator: str) -> Mark | None:

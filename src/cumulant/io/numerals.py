@@ -1,6 +1,6 @@
 """Numbers as people write them, with either decimal mark and with grouped digits."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import polars as pl
 
@@ -9,6 +9,26 @@ type Mark = Literal[".", ","]
 _AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _MISSING = r"(?i)^\s*(?:|\.|#?n/?a|nan|null)\s*$"
 _TRUTH_VALUES = {"true": "1", "false": "0"}
+
+
+class Evidence(NamedTuple):
+    """What some cells say of their decimal mark. Each field counts cells, so that parts add up."""
+
+    lead: int
+    """How many more are numbers under a point than under a comma."""
+    grouped: int
+    """Those that can be read in two ways, and that the trusted mark would make thousands of."""
+    broken: int
+
+    @classmethod
+    def of(
+        cls, cells: pl.Series, point: pl.Series, comma: pl.Series, mark: Mark | None
+    ) -> Evidence:
+        """From the `cells` as they are `read` under each mark, and the trusted `mark`."""
+        disputed = cells.filter(point != comma)
+        fractions = disputed.str.contains(mark, literal=True).sum() if mark else 0
+        broken = (~says_missing(cells.filter(point.is_null()))).sum()
+        return cls(point.count() - comma.count(), len(disputed) - int(fractions), int(broken))
 
 
 def read(cells: pl.Series, mark: Mark) -> pl.Series:

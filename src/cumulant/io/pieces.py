@@ -2,6 +2,7 @@
 
 import codecs
 import glob
+import mmap
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -91,16 +92,26 @@ class TextPiece(NamedTuple):
     start: int
     stop: int
     part: delimited.Part
+    last: bool
+    """Whether it has the last row of the file that is not empty."""
 
     def table(self, request: Request) -> Table:
         _require_same(self.absolute, self.stamp)
         with _opened(self.absolute) as file:
             file.seek(self.start)
             data = self.top + file.read(self.stop - self.start)
-        last = request.observations and self.stop == self.stamp
+        last = request.observations and self.last
         return delimited.Delimited(
-            request._replace(path=self.path, observations=last), data, self.part
+            request._replace(path=self.path, observations=last), data, self.part, self._earlier
         )
+
+    def _earlier(self, words: str) -> bool:
+        spelled = words.encode(self.part.encoding.removesuffix("-sig"), "replace")
+        with (
+            _opened(self.absolute) as file,
+            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+        ):
+            return content.find(spelled, len(self.top), self.start) >= 0
 
 
 def text_start(path: Path) -> bytes:
@@ -119,6 +130,7 @@ def text_pieces(request: Request, size: int) -> list[TextPiece]:
     mark = len(codecs.BOM_UTF8) * start.startswith(codecs.BOM_UTF8)
     top = b"".join(start.splitlines(keepends=True)[:lines])
     spans, place, skipped, sure = [], len(top), 0, not start.isascii()
+    last, blank = 0, f' \t\r\n\x1a"{part.separator}'.encode()
     with _opened(path) as file:
         while place < stamp:
             file.seek(place)
@@ -130,11 +142,20 @@ def text_pieces(request: Request, size: int) -> list[TextPiece]:
                 )
             if not sure and (sure := not block.isascii()):
                 part = part._replace(encoding=files.as_utf8(path, block)[1])
+            if part.padded:
+                rows = records.split(block.decode(errors="replace"), part.separator)
+                if records.widths(records.filled(rows, part.separator), part.separator) - {
+                    part.padded
+                }:
+                    part = part._replace(padded=0)
+            last = place if block.lstrip(blank) else last
             spans.append((place, place + len(block), skipped))
             place += len(block)
             skipped += block.count(b"\n") or block.count(b"\r")
     return [
-        TextPiece(path, path.absolute(), stamp, top[mark:], a, b, part._replace(skipped=lines))
+        TextPiece(
+            path, path.absolute(), stamp, top[mark:], a, b, part._replace(skipped=lines), a == last
+        )
         for a, b, lines in spans
     ]
 

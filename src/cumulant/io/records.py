@@ -132,6 +132,15 @@ def fields(record: pl.Expr, separator: str) -> pl.Expr:
     return pl.coalesce(matched, record.str.split(separator))
 
 
+def filled(records: pl.DataFrame, separator: str) -> pl.DataFrame:
+    return records.filter(~is_empty(separator))
+
+
+def widths(records: pl.DataFrame, separator: str) -> set[int]:
+    """The numbers of fields that occur."""
+    return {*records.select(fields(pl.col("record"), separator).list.len().unique()).to_series()}
+
+
 def unquoted(field: pl.Expr) -> pl.Expr:
     """What a field says, without its quotes."""
     inner = field.str.strip_chars(" ").str.strip_prefix('"').str.strip_suffix('"')

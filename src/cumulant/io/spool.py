@@ -6,7 +6,8 @@ import threading
 import weakref
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -50,21 +51,19 @@ class _Spool:
     def __init__(
         self, path: Path, version: object, group: int, step: int, columns: Sequence[str] | None
     ) -> None:
-        self._batches = _batches(path, group, step, columns)
+        self._decode = partial(_batches, path, group, step, columns)
+        self._batches = self._decode()
         self._lock, self._rows, self._offsets = threading.Lock(), [0], [0]
-        self._failure: BaseException | None = None
         self._file = tempfile.TemporaryFile(prefix="cumulant-")  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
     def read(self, rows: range) -> pa.Table:
         with self._lock:
             while self._rows[-1] < rows.stop:
-                if self._failure:
-                    raise self._failure
                 try:
                     self._append(next(self._batches))
-                except BaseException as error:  # The batch is lost to later readers too.
-                    self._failure = error
+                except BaseException:  # The next reader needs the batch that was lost.
+                    self._batches = islice(self._decode(), len(self._rows) - 1, None)
                     raise
             first = bisect_right(self._rows, rows.start) - 1
             self._file.seek(self._offsets[first])

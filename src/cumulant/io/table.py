@@ -13,7 +13,7 @@ from cumulant import text
 from cumulant.errors import COUNT, BadValue, InputError, about_rows
 from cumulant.io import numerals, spellings
 from cumulant.io.header import Row, Wanted
-from cumulant.io.numerals import Mark
+from cumulant.io.numerals import Evidence, Mark
 from cumulant.io.source import Source
 from cumulant.numerics.arrays import Floats
 lazy from cumulant.io.codebook import Codebook
@@ -47,6 +47,9 @@ class Table(Source):
     `names` maps each name that was asked for to the columns that it stands for. An optional
     column that the file lacks is not among them.
     """
+
+    evidence: Mapping[str, Evidence] = frozendict()
+    """For a piece, what the whole of a column says of its decimal mark."""
 
     def __init__(self, request: Request, header: Row[Any]) -> None:
         super().__init__(request.path, header)
@@ -154,11 +157,15 @@ class Table(Source):
         """
         return recipe(self, *others)
 
+    def later_from_numbers(self, name: str, recipe: Recipe) -> Any:
+        """`later` for a `recipe` that calls `numbers`, with one decimal mark in every piece."""
+        return self.later(recipe)
+
     def later_numbers(self, name: str, *, gaps: bool = False) -> Any:
-        return self.later(partial(Table.numbers, name=name, gaps=gaps))
+        return self.later_from_numbers(name, partial(Table.numbers, name=name, gaps=gaps))
 
     def later_weights(self, name: str) -> Any:
-        return self.later(partial(Table.weights, name=name))
+        return self.later_from_numbers(name, partial(Table.weights, name=name))
 
     def later_factor(self, name: str, like: Collection[str] = (), *, exact: bool = False) -> Any:
         """`factor` as a column for `frame`, with the same spellings in every piece."""
@@ -259,23 +266,33 @@ class Table(Source):
     def _trusted_mark(self) -> Mark | None:
         return self._decimal or self._usual_mark()
 
+    def is_plain(self, name: str) -> bool:
+        """Whether a column's numbers leave no doubt about their decimal mark."""
+        column = self._columns[name]
+        return column.values.dtype.is_numeric() or self._plain(column.text()) is not None
+
+    def own_evidence(self, name: str) -> Evidence:
+        return Evidence.of(*_readings(self.text(name), ""), self._trusted_mark())
+
+    def _plain(self, cells: pl.Series) -> pl.Series | None:
+        kind = pl.Float64 if self._trusted_mark() == "." else pl.Int64
+        values = cells.cast(kind, strict=False)
+        return values.cast(pl.Float64) if values.null_count() == cells.null_count() else None
+
     def _parsed(self, cells: pl.Series, name: str, unit: str) -> pl.Series:
-        """`cells` under the decimal mark that makes numbers of most of them."""
-        mark = self._trusted_mark()
-        values = cells.cast(pl.Float64, strict=False)
-        if mark == "." and values.null_count() == cells.null_count():
+        """`cells` under the decimal mark that makes numbers of most of their column."""
+        mark, whole = self._trusted_mark(), self.evidence.get(name)
+        if whole is None and (values := self._plain(cells)) is not None:
             return values
-        cells = _tidy(cells)
-        if unit:
-            cells = cells.str.strip_suffix(unit).str.strip_chars_end()
-        point, comma = numerals.read(cells, "."), numerals.read(cells, ",")
-        if point.null_count() != comma.null_count():
-            return min(point, comma, key=pl.Series.null_count)
+        if whole and whole.lead:
+            return numerals.read(_tidy(cells), "." if whole.lead > 0 else ",")
+        cells, point, comma = _readings(cells, unit)
+        lead, grouped, broken = whole or Evidence.of(cells, point, comma, mark)
+        if lead:
+            return point if lead > 0 else comma
         disputed = (point != comma).arg_true()
         # Only the user's word makes thousands of 1.234 or 1,234: a wrong guess is too costly.
-        fractions = mark and cells.gather(disputed).str.contains(mark, literal=True).all()
-        broken = (point.is_null() & ~numerals.says_missing(cells)).any()
-        if len(disputed) and not (self._decimal or fractions or broken):
+        if len(disputed) and grouped and not (self._decimal or broken):
             row = disputed[0]
             raise InputError(
                 f"{cells[row]!r} in column {name!r} on {self.place(row)} is ambiguous. "
@@ -305,6 +322,14 @@ def coded(cells: pl.Series, found: pl.Series) -> pl.Series:
 def _among(cells: pl.Series, found: pl.Series) -> pl.Series:
     known = pl.first().cast(pl.Enum(found), strict=False)
     return cells.to_frame().lazy().select(known).collect(engine="streaming").to_series()
+
+
+def _readings(cells: pl.Series, unit: str) -> tuple[pl.Series, pl.Series, pl.Series]:
+    """The cells without their `unit`, and as numbers under a point and under a comma."""
+    cells = _tidy(cells)
+    if unit:
+        cells = cells.str.strip_suffix(unit).str.strip_chars_end()
+    return cells, numerals.read(cells, "."), numerals.read(cells, ",")
 
 
 def _tidy(cells: pl.Series) -> pl.Series:

@@ -151,7 +151,15 @@ class Shards[T](ABC):
         return self
 
     def _cause(self, shard: int, error: Exception, rest: Iterator[tuple[int, Any]]) -> Exception:
-        """The error as it would be in memory: at its first row, and counted over all."""
+        """The error as it would be in memory: at its first row, and counted over all.
+
+        Of errors that have a `rank`, such as their column's place, memory meets the lowest first.
+        """
+        if vars(error).get("rank"):
+            failed = [(at, one) for at, one in rest if isinstance(one, Failed)]
+            failed.insert(0, (shard, Failed(error)))
+            shard, lowest = min(failed, key=lambda pair: vars(pair[1].error).get("rank", np.inf))
+            error, rest = lowest.error, (pair for pair in failed if pair[0] > shard)
         if (first := Placed.of(error)) is None:
             return error
         alike, others = [(shard, first)], 0

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from operator import or_
 from pathlib import Path
 from typing import Any, override
 
@@ -14,12 +15,12 @@ from cumulant.io import pieces, streams
 from cumulant.io.dataset import Column
 from cumulant.io.formats import Format
 from cumulant.io.header import Wanted
-from cumulant.io.numerals import Mark
+from cumulant.io.numerals import Evidence, Mark
 from cumulant.io.pieces import Piece
 from cumulant.io.reader import read_table
 from cumulant.io.table import NoRows, Recipe, Request, Table, by_count, coded, label_rows
 from cumulant.shards import census
-from cumulant.shards.base import Numbering, Shards
+from cumulant.shards.base import Numbering, Shards, added
 from cumulant.shards.budget import budget, shard_bytes
 from cumulant.shards.local import Local
 from cumulant.shards.placing import from_loaders, has_scheduler
@@ -77,6 +78,12 @@ class Pieces(Table):
         vars(self).update(_header=first._header, _decimal=request.decimal, names=first.names)
         self._columns = {name: Column(name, pl.Series()) for name in first.columns}
         self.path = path
+        self._numeric = set[str]()
+        self._stored_as_numbers = {
+            name
+            for name, column in first._columns.items()
+            if column.values.dtype.is_numeric() and len(self.paths) == 1
+        }
         # Later files may have the same columns in another order, or have more.
         wanted = [Wanted(name) for name in first.columns]
         self._loaders = [
@@ -141,6 +148,18 @@ class Pieces(Table):
         return partial(_made, recipe, others)
 
     @override
+    def later_from_numbers(self, name: str, recipe: Recipe) -> Recipe:
+        self._numeric.add(self.column(name))
+        return self.later(recipe)
+
+    def _evidence(self) -> dict[Path, dict[str, Evidence]]:
+        """What each file says of the decimal marks of those columns that leave any doubt."""
+        names = self._numeric - self._stored_as_numbers
+        if names and (doubtful := self.tables().fold(partial(_doubtful, names), or_)):
+            return self.tables().fold(partial(_own_evidence, doubtful), added)
+        return {}
+
+    @override
     def later_factor(self, name: str, like: Collection[str] = (), *, exact: bool = False) -> Recipe:
         if exact:
             return partial(_own_factor, name, like, {})
@@ -155,7 +174,7 @@ class Pieces(Table):
 
     @override
     def frame(self, columns: Mapping[str, Any]) -> Any:
-        shards = self.tables().map(partial(_frame, columns)).kept()
+        shards = self.tables().map(partial(_frame, columns, self._evidence())).kept()
         if "lengths" not in vars(self._numbering):
             self._numbering = shards.numbered(rows_in).numbering
         found = settled(shards)
@@ -203,5 +222,23 @@ def _own_factor(name: str, like: Collection[str], renamed: dict[str, str], table
     return labels.replace(renamed) if renamed else labels
 
 
-def _frame(columns: Mapping[str, Callable[[Table], Any]], table: Table) -> Rowset:
-    return Rowset(pl.DataFrame({name: recipe(table) for name, recipe in columns.items()}))
+def _doubtful(names: Collection[str], table: Table) -> set[str]:
+    return {name for name in names if not table.is_plain(table.column(name))}
+
+
+def _own_evidence(names: Collection[str], table: Table) -> dict[Path, dict[str, Evidence]]:
+    return {table.path: {table.column(name): table.own_evidence(name) for name in names}}
+
+
+def _frame(
+    columns: Mapping[str, Recipe], evidence: Mapping[Path, Mapping[str, Evidence]], table: Table
+) -> Rowset:
+    table.evidence = evidence.get(table.path, {})
+    made: dict[str, Any] = {}
+    try:
+        for name, recipe in columns.items():
+            made[name] = recipe(table)
+    except InputError as error:
+        vars(error)["rank"] = len(made)
+        raise
+    return Rowset(pl.DataFrame(made))

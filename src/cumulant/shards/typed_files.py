@@ -1,6 +1,5 @@
 """A file of text or a workbook as shards for a library call, which gives no column a type."""
 
-from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,6 @@ import polars as pl
 from cumulant.io import delimited, numerals, pieces
 from cumulant.io.formats import Format
 from cumulant.io.header import Wanted
-from cumulant.io.numerals import Mark
 from cumulant.io.table import Table
 from cumulant.shards.base import Shards
 from cumulant.shards.census import IDENTIFIER
@@ -49,15 +47,7 @@ def _typed(table: Table, name: str) -> Any:
     share = numerals.share_in(cells) if len(cells) else 1
     if cells.str.contains(IDENTIFIER).any() or share < (1 if len(cells) <= _FEW else 0.5):
         return table.later(_in_order, table.later_factor(name))
-    return table.later(partial(_numbers, name, _mark_of(cells)))
-
-
-def _mark_of(cells: pl.Series) -> Mark | None:
-    """The decimal mark that reads more of a column, which one piece of it may not show."""
-    if not cells.cast(pl.Float64, strict=False).null_count():
-        return None
-    point, comma = (numerals.read(cells, mark).null_count() for mark in (".", ","))
-    return None if point == comma else "." if point < comma else ","
+    return table.later_from_numbers(name, partial(_numbers, name))
 
 
 def _in_order(table: Table, own: pl.Series) -> pl.Series:
@@ -72,9 +62,8 @@ def _truth(name: str, table: Table) -> pl.Series:
     return table.labels(name).str.to_lowercase() == "true"
 
 
-def _numbers(name: str, mark: Mark | None, table: Table) -> pl.Series:
+def _numbers(name: str, table: Table) -> pl.Series:
     whole = (cells := table.text(name)).cast(pl.Int64, strict=False)
     if whole.null_count() == cells.null_count() and not table.has_value_labels(name):
         return whole
-    (table := copy(table))._decimal = mark
     return pl.Series(table.numbers(name, gaps=True))

@@ -120,7 +120,7 @@ def run(
         elif column in coded or not sample.is_numeric(column):
             columns[column] = sample.later_factor(column)
         else:
-            columns[column] = sample.later(partial(_quantity, column))
+            columns[column] = sample.later_from_numbers(column, partial(_quantity, column))
     columns[treatment] = sample.later_factor(treatment, [one for one in (treated, control) if one])
     # A covariate can mark the clusters too, and then keeps its own type.
     clusters = clusters and sample.column(clusters)
@@ -155,7 +155,8 @@ def _quantity(column: str, sample: Table) -> Any:
         return sample.numbers(column, gaps=True)
     except InputError as error:
         advice = "If its values are categories, name it in --categorical."
-        raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
+        error.args = (f"{str(error).rstrip('.')}. {advice}",)
+        raise
 
 
 def _among(name: str, flag: str, covariates: Sequence[str], sample: Table) -> str:

@@ -113,7 +113,7 @@ def run(
         runs, columns, tally, count = [found.columns], found.columns, found.tally, len(found.logs)
         unseen = found.unseen
     unseen = {name: _commonest_first(unseen[name]) for name in sorted(unseen)}
-    remarks = [*map(_about_unseen, unseen, unseen.values())]
+    remarks = [*map(_about_unseen, unseen, unseen.values(), strict=True)]
     scored = tally and tally.scores()
     if output:
         for note in (write_columns if table is None else table.write)(output, columns):
