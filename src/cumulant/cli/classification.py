@@ -12,13 +12,15 @@ from cumulant.io.table import Table
 LABEL, WEIGHT = " label ", " weight "
 
 
-def feature_columns(table: Table, levels: Mapping[str, Collection[str] | None]) -> dict[str, Any]:
+def feature_columns(
+    table: Table, levels: Mapping[str, Collection[str] | None], advice: str = ""
+) -> dict[str, Any]:
     """The named columns, for `frame`: numbers where `levels` has None, and otherwise text.
 
     An empty cell is a level too. A code stands for its label if that is among the known `levels`.
     """
     return {
-        name: table.later_numbers(name)
+        name: table.later_numbers(name, advice=advice)
         if known is None
         else table.later(_filled, table.later_factor(name, known))
         for name, known in levels.items()

@@ -161,8 +161,9 @@ class Table(Source):
         """`later` for a `recipe` that calls `numbers`, with one decimal mark in every piece."""
         return self.later(recipe)
 
-    def later_numbers(self, name: str, *, gaps: bool = False) -> Any:
-        return self.later_from_numbers(name, partial(Table.numbers, name=name, gaps=gaps))
+    def later_numbers(self, name: str, *, gaps: bool = False, advice: str = "") -> Any:
+        """`numbers` as a column for `frame`. Any error ends with the `advice`."""
+        return self.later_from_numbers(name, partial(_advised_numbers, name, gaps, advice))
 
     def later_weights(self, name: str) -> Any:
         return self.later_from_numbers(name, partial(Table.weights, name=name))
@@ -322,6 +323,15 @@ def coded(cells: pl.Series, found: pl.Series) -> pl.Series:
 def _among(cells: pl.Series, found: pl.Series) -> pl.Series:
     known = pl.first().cast(pl.Enum(found), strict=False)
     return cells.to_frame().lazy().select(known).collect(engine="streaming").to_series()
+
+
+def _advised_numbers(name: str, gaps: bool, advice: str, table: Table) -> Floats:
+    try:
+        return table.numbers(name, gaps=gaps)
+    except InputError as error:
+        if advice:
+            error.args = (f"{str(error).rstrip('.')}. {advice}",)
+        raise
 
 
 def _readings(cells: pl.Series, unit: str) -> tuple[pl.Series, pl.Series, pl.Series]:

@@ -1,7 +1,6 @@
 """`cumulant balance`."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -120,7 +119,8 @@ def run(
         elif column in coded or not sample.is_numeric(column):
             columns[column] = sample.later_factor(column)
         else:
-            columns[column] = sample.later_from_numbers(column, partial(_quantity, column))
+            advice = "If its values are categories, name it in --categorical."
+            columns[column] = sample.later_numbers(column, gaps=True, advice=advice)
     columns[treatment] = sample.later_factor(treatment, [one for one in (treated, control) if one])
     # A covariate can mark the clusters too, and then keeps its own type.
     clusters = clusters and sample.column(clusters)
@@ -148,15 +148,6 @@ def run(
             missing=missing,
         )
     delivery.finish(sample, fit, {name: fit.weights}, as_json=json)
-
-
-def _quantity(column: str, sample: Table) -> Any:
-    try:
-        return sample.numbers(column, gaps=True)
-    except InputError as error:
-        advice = "If its values are categories, name it in --categorical."
-        error.args = (f"{str(error).rstrip('.')}. {advice}",)
-        raise
 
 
 def _among(name: str, flag: str, covariates: Sequence[str], sample: Table) -> str:

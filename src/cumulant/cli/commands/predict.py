@@ -90,7 +90,7 @@ def run(
             table.check_output(output, names, overwrite, [model])
         own = {LABEL: label_column(table, label, spelled)} if label else {}
         with table.naming_lines({f"column {one.name!r}": one.name for one in wanted}):
-            frame = table.frame(columns_for(classifier, table) | own)
+            frame = table.frame(own | columns_for(classifier, table))
             if isinstance(frame, Shards):
                 if json and not output:
                     raise too_large("--json without --output")

@@ -178,12 +178,9 @@ def _from_table(table: Table, roles: dict[str, list[str]]) -> _Data:
         _refuse_respellings(table, label)
     if roles["--weights"]:
         columns[WEIGHT] = table.later_numbers(roles["--weights"][0])
-    try:
-        features = feature_columns(table, levels)
-    except InputError as error:
-        advice = "Name a column in --categories if it is no quantity, or in --ignore to drop it."
-        raise InputError(f"{str(error).rstrip('.')}. {advice}") from None
-    if isinstance(frame := table.frame(features | columns), Shards):
+    advice = "Name a column in --categories if it is no quantity, or in --ignore to drop it."
+    features = feature_columns(table, levels, advice)
+    if isinstance(frame := table.frame(columns | features), Shards):
         return _Data(frame, LABEL, WEIGHT if WEIGHT in columns else None, roles["--words"])
     return _Data(*apart(frame), roles["--words"])
 
