@@ -201,7 +201,7 @@ def test_a_planted_answer_is_found_under_any_kind_of_constraint(seed):
     [
         (UNIT * UNIT, lambda x: x[0] > x[1], 0.5),
         (UNIT * UNIT, lambda x: x[0] * x[1] < 0.2, 0.2 - 0.2 * math.log(0.2)),
-        (UNIT * UNIT, lambda x: np.hypot(x[0] - 0.47, x[1] - 0.53) < 0.3, 0.09 * math.pi),
+        (UNIT * UNIT, lambda x: np.hypot(x[0] - 0.47, x[1] - 0.501) < 0.1, 0.01 * math.pi),
         (UNIT * cm.Integers(0, 10), lambda x: 11 * x[0] < x[1] + 0.3, 5.3 / 11),
         (UNIT * UNIT * UNIT, lambda x: x[0] + x[1] > 2 * x[2], 0.5),
     ],

@@ -8,7 +8,7 @@ import numpy as np
 from cumulant.numerics.arrays import Floats
 from cumulant.quadrature.axis import ANCHOR, ARM, REMOTE, SIGN, Axis, Nodes
 from cumulant.quadrature.rules import Rule
-from cumulant.quadrature.slants import Lines, events, follow_edges
+from cumulant.quadrature.slants import Lines, events
 
 type Functions = Callable[[Floats], Floats]
 """From points, with a row for each axis, to values with a row for each function."""
@@ -71,8 +71,8 @@ def sample(functions: Functions, count: int, axes: Sequence[Axis], rules: Sequen
         return grid
     pairs = zip(axes, nodes, strict=True)
     remote = summed([abs(axis.panels[REMOTE]).repeat(n.x.shape[1]) for axis, n in pairs]) > 0
-    lines = Lines(axes[position], position, crossed([n.x for n in nodes]), grid.shape)
-    moved = follow_edges(functions, lines, nodes[position], grid.values, grid.log_weight, remote)
+    lines = Lines(functions, axes[position], position, crossed([n.x for n in nodes]), grid.shape)
+    moved = lines.follow_edges(nodes[position], grid.values, grid.log_weight, remote)
     return grid._replace(slanted=position if moved else None)
 
 
