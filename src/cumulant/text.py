@@ -23,6 +23,11 @@ def whole(count: int) -> str:
     return f"{count:,}" if abs(count) < 10**15 else f"{Decimal(count):.3g}"
 
 
+def printable(label: object) -> str:
+    """A label for a terminal, with any control characters escaped."""
+    return words if (words := str(label)).isprintable() else repr(words)
+
+
 def listing(items: Sequence[str], most: int = 8) -> str:
     """`a, b and c`, cut short after `most` items."""
     if len(items) > most:

@@ -11,7 +11,7 @@ from families.textbooks import Textbook, pages
 from numpy.testing import assert_allclose
 
 import cumulant as cm
-from cumulant.families import catalogue, summary
+from cumulant.families import catalogue, sampling
 from cumulant.numerics.quadrature import panels
 
 MADE = {
@@ -240,16 +240,16 @@ def test_paths_for_large_inputs_agree_with_those_for_small(p, x, monkeypatch):
     batch = x.reshape(2, -1, *x.shape[1:])
     single, batched, density = p.family.fit(x), p.family.fit(batch, axis=1), p.logpdf(x)
     for constant, size in ("BLOCK", 64), ("KERNEL_BLOCK", 100), ("LARGE", 1):
-        monkeypatch.setattr(summary, constant, size)
+        monkeypatch.setattr(sampling, constant, size)
     assert_same_fit(p.family.fit(x), single)
     assert_same_fit(p.family.fit(batch, axis=1), batched)
     close(p.logpdf(x), density, 1e-12)
 
 
-@pytest.mark.parametrize("large", [1, summary.LARGE])
+@pytest.mark.parametrize("large", [1, sampling.LARGE])
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 def test_a_value_that_is_not_finite_is_named(p, x, bad, large, monkeypatch):
-    monkeypatch.setattr(summary, "LARGE", large)
+    monkeypatch.setattr(sampling, "LARGE", large)
     spoilt = x.astype(np.result_type(x, float))
     spoilt[7] = bad
     with pytest.raises(cm.InputError, match="index 7"):

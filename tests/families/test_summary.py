@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import cumulant as cm
-from cumulant.families import summary
+from cumulant.families import sampling
 
 
 @given(st.lists(st.lists(st.integers(-999, 999), min_size=1, max_size=6), min_size=1, max_size=6))
@@ -48,11 +48,11 @@ def test_a_summary_scores_any_member():
 
 @pytest.mark.parametrize("name", ["Gamma", "Beta", "Normal", "Rayleigh"])
 @pytest.mark.parametrize("shape", [(40, 3, 2), (3, 40, 2), (300, 2)])
-@pytest.mark.parametrize("block", [64, summary.BLOCK])
+@pytest.mark.parametrize("block", [64, sampling.BLOCK])
 def test_any_layout_of_a_batch_gives_the_separate_fits(name, shape, block, monkeypatch):
     family, x = getattr(cm, name), np.random.default_rng(0).beta(2, 3, shape)
     x[:, 0] = 0.5 + x[:, 0] / 1e3  # too tight for plain sums
-    monkeypatch.setattr(summary, "BLOCK", block)
+    monkeypatch.setattr(sampling, "BLOCK", block)
     last = (-1,) * (len(shape) - 1)
     for data, index in (x, last), (x, (0,) * len(last)), (x[:, 1:], last):
         expected = family.fit(data[:, *index]).estimates

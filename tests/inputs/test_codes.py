@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 
 import cumulant as cm
-from cumulant.families.labels import encode
 from cumulant.inputs import codes
+from cumulant.inputs.encoding import encode
 from cumulant.inputs.numbers import as_real
 
 KINDS = {

@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from cumulant import text
 from cumulant.errors import COUNT, BadValue, InputError, about_rows
 from cumulant.inputs import numbers
+from cumulant.inputs.codes import Factor
 from cumulant.inputs.labels import match, plain
-from cumulant.inputs.table import Factor, Table
+from cumulant.inputs.table import Table
 from cumulant.numerics.arrays import Floats, Integers, Mask
 
 _YES, _NO = ("yes", "y", "true", "t", 1), ("no", "n", "false", "f", 0)

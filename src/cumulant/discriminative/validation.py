@@ -11,7 +11,7 @@ from cumulant.discriminative import training
 from cumulant.discriminative.classifier import ClassWeight
 from cumulant.discriminative.linear import LinearClassifier, log_softmax
 from cumulant.discriminative.training import Training
-from cumulant.engine.classes.problem import Classification
+from cumulant.engine.classes.problem import Classification, Trial
 from cumulant.engine.likelihood import Penalty
 from cumulant.errors import InputError
 from cumulant.features.base import Features
@@ -152,7 +152,7 @@ class _Fold:
         if len(present) < 2:
             raise InputError("a fold has only one class to train on: use other folds or more rows")
         rows = data.features.take(train), labels, data.weights[train]
-        self.problem = Classification(*rows, len(present), data.intercept)
+        self.problem = Trial(*rows, len(present), data.intercept)
         self.features = data.features.take(test)
         self.theta: Floats | None = None
         # A class that the fold never saw costs the same under every penalty, so it is left out.

@@ -10,7 +10,7 @@ from cumulant.engine.partition import RowSum, Tilt
 from cumulant.features.base import Features, Work
 from cumulant.features.dense import Dense
 from cumulant.numerics import segments
-from cumulant.numerics.arrays import Floats, Integers
+from cumulant.numerics.arrays import Floats, Integers, contracted
 from cumulant.numerics.pool import fold
 
 
@@ -118,5 +118,5 @@ def weighted_gram(matrix: Any, weights: Floats) -> Floats:
     if not isinstance(matrix, np.ndarray) and 10 * matrix.nnz > matrix.shape[0] * matrix.shape[1]:
         matrix = matrix.toarray()
     scaled = matrix * np.sqrt(weights)[:, None]
-    gram = scaled.T @ scaled
-    return gram if isinstance(gram, np.ndarray) else np.asarray(gram.toarray())
+    dense = isinstance(scaled, np.ndarray)
+    return np.asarray(contracted(scaled.T, scaled) if dense else (scaled.T @ scaled).toarray())

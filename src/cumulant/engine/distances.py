@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from cumulant.features.base import Features
-from cumulant.numerics.arrays import Floats, Integers
+from cumulant.numerics.arrays import Floats, Integers, contracted
 from cumulant.numerics.pool import each
 
 # A ratio this small may be on its way to 0, which only the search for a boundary can tell.
@@ -142,7 +142,7 @@ class Masses:
     def curvature_along(self, directions: Floats) -> Floats:
         def work(block: Features, rows: slice) -> Floats:
             along = scores(block, directions)
-            return along.T @ (along * self.bend[rows, None])
+            return np.asarray(contracted(along.T, along * self.bend[rows, None]))
 
         features, count = self.partition.features, directions.shape[1]
         return features.summed(work, features.block_rows(count**2, count))

@@ -10,7 +10,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from cumulant.features.base import BLOCK_ENTRIES, Features, Work
-from cumulant.numerics.arrays import Floats, Integers
+from cumulant.numerics.arrays import Floats, Integers, contracted
 from cumulant.numerics.pool import fold
 
 
@@ -142,7 +142,7 @@ class RowSum(ABC):
 
         def work(block: Features, rows: slice) -> Floats:
             deviations = self.deviations(tilt, directions, block, rows)
-            return deviations.T @ (deviations * tilt.mass[rows, None])
+            return np.asarray(contracted(deviations.T, deviations * tilt.mass[rows, None]))
 
         count = directions.shape[1]
         return self.fold(work, np.add, self.features.block_rows(count**2, count))

@@ -15,9 +15,9 @@ from cumulant.errors import BadValue, InputError, NoMaximum, NotConverged
 from cumulant.families import catalogue
 from cumulant.families.domains import COUNT, SHARES, SPHERE, Simplex, Sphere
 from cumulant.families.family import Family
-from cumulant.families.labels import encode
 from cumulant.families.result import FamilyFit
 from cumulant.inputs import numbers
+from cumulant.inputs.encoding import encode
 from cumulant.numerics.arrays import Floats
 from cumulant.shards.kinds import is_large
 from cumulant.tabular import Columns, Tabular

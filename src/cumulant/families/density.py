@@ -3,7 +3,7 @@
 import numpy as np
 
 from cumulant.errors import InputError
-from cumulant.families import summary
+from cumulant.families import sampling
 from cumulant.families.failures import guarded
 from cumulant.families.family import Family
 from cumulant.inputs.numbers import require
@@ -21,9 +21,9 @@ def logpdf(member: Family, x: object) -> Reals:
         return log_density(member, values, values)
     rows = values.reshape(-1, *event)
     result = np.empty(len(rows))
-    step = max(summary.BLOCK // member.family._width(event), 1)
+    step = max(sampling.BLOCK // member.family._width(event), 1)
     with np.errstate(all="ignore"):
-        filler = member._filler() if rows.size >= summary.LARGE else None
+        filler = member._filler() if rows.size >= sampling.LARGE else None
 
     def fill(span: slice) -> None:
         if filler and filler(np.ascontiguousarray(rows[span], dtype=np.float64), result[span]):
@@ -32,7 +32,7 @@ def logpdf(member: Family, x: object) -> Reals:
             block = slice(start, min(start + step, span.stop))
             result[block] = log_density(member, rows[block], values)
 
-    pool.each(fill, len(rows), summary.KERNEL_BLOCK if filler else step)
+    pool.each(fill, len(rows), sampling.KERNEL_BLOCK if filler else step)
     return result.reshape(points)[()]
 
 

@@ -8,7 +8,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from cumulant.families.family import Family, Filler, Moments
-from cumulant.families.summary import Rows, Sample, Summary
+from cumulant.families.rows import Rows
+from cumulant.families.sampling import Sample
+from cumulant.families.summary import Summary
 from cumulant.numerics import symmetric
 from cumulant.numerics.elementwise import Reals
 

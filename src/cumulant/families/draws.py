@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from cumulant.errors import InputError
-from cumulant.families import summary
+from cumulant.families import sampling
 from cumulant.families.domains import Range
 from cumulant.families.family import Family
 from cumulant.numerics import pool
@@ -19,7 +19,7 @@ def draw(member: Family, size: int | tuple[int, ...], rng: np.random.Generator) 
         raise InputError(f"size must be a whole number or a tuple of them, not {size!r}")
     shape = tuple(lengths.tolist())
     count = math.prod(shape)
-    step = summary.BLOCK // max(math.prod((*member.batch_shape, *member._event_shape())), 1) + 1
+    step = sampling.BLOCK // max(math.prod((*member.batch_shape, *member._event_shape())), 1) + 1
     if count <= 2 * step:
         return _inside(member, rng, shape)
     seed = rng.integers(2**63, size=4).tolist()

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cumulant.errors import BadValue, InputError
-from cumulant.families import summary
 from cumulant.families.failures import Degenerate, guarded
 from cumulant.families.formulas import Filler, Formulas, Moments
 from cumulant.families.member import make
+from cumulant.families.sampling import Sample
+from cumulant.families.summary import Summary
 from cumulant.inputs.numbers import as_floats, require_finite
 from cumulant.numerics.elementwise import Reals
 from cumulant.shards.kinds import is_large
@@ -97,7 +98,7 @@ class Family(Formulas):
         axis: int = 0,
         *,
         column: Any = None,
-    ) -> summary.Summary:
+    ) -> Summary:
         """The sufficient statistics of a sample. They merge with `+` and have a `fit` method."""
         return cls._any_sample(x, weights, by, axis, column).summarise()
 
@@ -207,13 +208,11 @@ class Family(Formulas):
         return self._scipy()
 
     @classmethod
-    def _sample(cls, x: object, weights: ArrayLike | None, by: object, axis: int) -> summary.Sample:
-        return summary.Sample.of(cls._suited(x), x, weights, by, axis)
+    def _sample(cls, x: object, weights: ArrayLike | None, by: object, axis: int) -> Sample:
+        return Sample.of(cls._suited(x), x, weights, by, axis)
 
     @classmethod
-    def _any_sample(
-        cls, x: object, weights: Any, by: object, axis: int, column: Any
-    ) -> summary.Sample:
+    def _any_sample(cls, x: object, weights: Any, by: object, axis: int, column: Any) -> Sample:
         # A mapped array is read in place along any axis.
         large = is_large(x) and not (axis and isinstance(x, np.ndarray))
         if large or column is not None:

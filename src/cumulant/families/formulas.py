@@ -15,9 +15,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from cumulant.errors import InputError
-from cumulant.families import summary
 from cumulant.families.domains import Domain
 from cumulant.families.member import Member
+from cumulant.families.rows import Rows
+from cumulant.families.sampling import Sample
+from cumulant.families.summary import Summary
 from cumulant.inputs.numbers import as_real
 from cumulant.numerics import symmetric
 from cumulant.numerics.elementwise import Reals, padded
@@ -104,7 +106,7 @@ class Formulas(Member):
         return spread + cls._divergence(y, centre, difference)
 
     @classmethod
-    def _spread(cls, rows: summary.Rows, y: Reals, centre: Reals, difference: Reals) -> Reals:
+    def _spread(cls, rows: Rows, y: Reals, centre: Reals, difference: Reals) -> Reals:
         """The spread of a block of `rows`."""
         return rows.average(cls._recentred(0.0, y, centre, difference))
 
@@ -152,11 +154,11 @@ class Formulas(Member):
         return np.zeros(1, np.intp)
 
     @classmethod
-    def _profile(cls, sample: summary.Sample) -> Mapping[str, Reals]:
+    def _profile(cls, sample: Sample) -> Mapping[str, Reals]:
         """The most likely structural parameters for each sample. Some weights may be 0."""
         raise cls._lacking()
 
-    def _profile_covariance(self, sample: summary.Sample) -> Reals:
+    def _profile_covariance(self, sample: Sample) -> Reals:
         """n times the covariance of all the estimates, structural ones included."""
         raise self._lacking()
 
@@ -178,7 +180,7 @@ class Formulas(Member):
     """Whether `_shortcut` also takes a batch of samples of numbers, each along the last axis."""
 
     @classmethod
-    def _summarised(cls, sample: summary.Sample) -> summary.Summary | None:
+    def _summarised(cls, sample: Sample) -> Summary | None:
         """The summary of a whole unchecked sample, where the family has a better way to it."""
         return None
 

@@ -14,7 +14,7 @@ from cumulant import figures, text
 from cumulant.errors import InputError
 from cumulant.families.derived import Subfamily
 from cumulant.families.domains import REAL_VECTOR, Domain, PositiveDefinite, Range
-from cumulant.families.summary import Sample
+from cumulant.families.sampling import Sample
 from cumulant.figures import FITTED, LITERAL, SAMPLE, Destination, short
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.elementwise import Reals

@@ -13,7 +13,9 @@ import numpy as np
 from cumulant.families.failures import Degenerate
 from cumulant.families.member import make
 from cumulant.families.result import FamilyFit
-from cumulant.families.summary import Rows, Sample, Summary, summary_of
+from cumulant.families.rows import Rows
+from cumulant.families.sampling import Sample, summary_of
+from cumulant.families.summary import Summary
 from cumulant.numerics.elementwise import Reals, padded
 lazy from cumulant.families.restricted import with_known
 

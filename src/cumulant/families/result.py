@@ -19,12 +19,13 @@ from cumulant.families import saving  # noqa: F401 (it registers the parts of a 
 from cumulant.families.domains import Range, numbered
 from cumulant.families.failures import guarded
 from cumulant.families.family import Family
-from cumulant.families.labels import printable
-from cumulant.families.summary import Sample, Summary
+from cumulant.families.sampling import Sample
+from cumulant.families.summary import Summary
 from cumulant.numerics.elementwise import Reals, padded
 from cumulant.numerics.symmetric import diagonal
 from cumulant.storage.kinds import saved
 from cumulant.tabular import Columns
+from cumulant.text import printable
 lazy from cumulant.families import plots
 lazy from cumulant.families.curvature import likelihood_ratio
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from cumulant.errors import InputError
 from cumulant.families.domains import Range
 from cumulant.families.family import Family
-from cumulant.families.summary import BLOCK
+from cumulant.families.sampling import BLOCK
 from cumulant.inputs.numbers import as_floats, require
 from cumulant.numerics import pool
 from cumulant.numerics.elementwise import Reals

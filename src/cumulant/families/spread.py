@@ -10,8 +10,10 @@ import numpy as np
 from cumulant.errors import InputError
 from cumulant.families.family import Family
 from cumulant.families.formulas import Formulas
-from cumulant.families.labels import encode
-from cumulant.families.summary import Rows, Sample, Summary
+from cumulant.families.rows import Rows
+from cumulant.families.sampling import Sample
+from cumulant.families.summary import Summary
+from cumulant.inputs.encoding import encode
 from cumulant.inputs.numbers import as_floats
 from cumulant.inputs.table import Table
 from cumulant.numerics import selection

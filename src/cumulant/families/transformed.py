@@ -10,7 +10,7 @@ from cumulant.families.derived import Derived
 from cumulant.families.domains import Range, between
 from cumulant.families.family import Family
 from cumulant.families.member import make, once
-from cumulant.families.summary import NARROW
+from cumulant.families.sampling import NARROW
 from cumulant.numerics import laws
 from cumulant.numerics.elementwise import Reals, padded
 from cumulant.numerics.frozen import frozen

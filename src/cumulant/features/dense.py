@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cumulant.features.base import BLOCK_ENTRIES, Features, Frame, safe_units
-from cumulant.numerics.arrays import Floats, Integers
+from cumulant.numerics.arrays import Floats, Integers, contracted
 
 # Up to this many entries, a rearranged copy is kept. Beyond it each block is rearranged when read.
 COPY_ENTRIES = 2 * BLOCK_ENTRIES
+_NARROW = 6
 
 
 @dataclass(eq=False)
@@ -30,7 +31,12 @@ class Dense(Features):
         self.width = self.columns
 
     def _read(self, rows: slice) -> Floats:
-        values = self.values[rows if self.index is None else self.index[rows]]
+        if self.index is None:
+            values = self.values[rows]
+        elif self.values.flags.c_contiguous:  # `take` is the quicker, but would copy other layouts
+            values = self.values.take(self.index[rows], axis=0)
+        else:
+            values = self.values[self.index[rows]]
         if self.chosen is not None:
             values = values[:, self.chosen]
         if self.origin is not None:
@@ -83,15 +89,18 @@ class Dense(Features):
         return scores
 
     def totals(self, mass: Floats) -> Floats:
-        totals: Floats = self.values.T @ mass
+        totals: Floats = contracted(self.values.T, mass)
         return totals
 
     def squares(self, mass: Floats) -> Floats:
-        return np.square(self.values).T @ mass
+        return np.asarray(contracted(np.square(self.values).T, mass))
 
     def gram(self, mass: Floats) -> Floats:
+        if self.columns <= _NARROW:  # NumPy's inner loop then runs along the rows
+            narrow: Floats = contracted(np.multiply(self.values.T, mass, order="C"), self.values)
+            return (narrow + narrow.T) / 2
         weighted: Floats = self.values * np.sqrt(mass)[:, None]
-        return weighted.T @ weighted
+        return np.asarray(contracted(weighted.T, weighted))
 
     def extremes(self) -> Floats:
         return np.array([self.values.min(axis=0), self.values.max(axis=0)])

@@ -8,6 +8,7 @@ import numpy as np
 lazy from scipy import sparse
 
 from cumulant.features.base import Features, Frame, safe_units
+from cumulant.features.dense import Dense
 from cumulant.numerics.arrays import Floats, Integers
 
 
@@ -81,6 +82,8 @@ class Sparse(Features):
         return np.asarray(self._with_entries(np.square(self.values.data)).T @ mass)
 
     def gram(self, mass: Floats) -> Floats:
+        if 4 * self.width >= self.columns:  # a block this full is quicker as an array
+            return Dense(self.values.toarray()).gram(mass)
         weighted = self.values.data * np.repeat(mass, np.diff(self.values.indptr))
         return np.asarray((self._transposed @ self._with_entries(weighted)).toarray())
 

@@ -21,6 +21,7 @@ from cumulant.generative.result import JointFit
 from cumulant.generative.spins import PairwiseFit, Samples, graph, pairwise_fit, site_names
 from cumulant.generative.variables import Variables
 from cumulant.inputs import numbers
+from cumulant.inputs.encoding import encode
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.tables import Scope, Subtable
 from cumulant.storage.kinds import saved
@@ -170,21 +171,20 @@ def potts(
 
 
 def _from_samples(samples: Samples, states: list[Hashable] | None) -> tuple[Variables, Counts]:
-    if samples.matrix.dtype.kind in "fO":
-        filled = samples.excused(~np.vectorize(numbers.is_missing, [bool])(samples.matrix))
+    if (kind := samples.matrix.dtype.kind) in "fO":
+        is_missing: Any = np.isnan if kind == "f" else np.vectorize(numbers.is_missing, [bool])
+        filled = samples.excused(~is_missing(samples.matrix))
         if not filled.all():
             index = tuple(np.argwhere(~filled)[0].tolist())
             raise BadValue("each state", "filled in", "missing", index)
     matrix = samples.counting(samples.matrix)
-    found, codes = np.unique(
-        matrix.astype(str) if matrix.dtype == object else matrix, return_inverse=True
-    )
-    states = states or found.tolist()
+    found, codes = encode(matrix.astype(str) if matrix.dtype == object else matrix, "the states")
+    states = states or [*found]
     if len(states) > MOST_STATES:
         raise InputError(
             f"a Potts model can have at most {MOST_STATES} states, not {len(states):,}"
         )
-    known = np.array(Variables(["a site"], [states]).codes(0, found.tolist()), dtype=np.uint8)
+    known = np.array(Variables(["a site"], [states]).codes(0, found), dtype=np.uint8)
     return samples.counted(states, known[codes])
 
 

@@ -48,8 +48,7 @@ class Samples(NamedTuple):
                 names, weights = [name for name in names if name != weights], table.values(weights)
             if not names:
                 raise InputError("the samples have no column for a site")
-            columns = map(table.factor, names)
-            matrix = np.column_stack([np.array(labels)[codes] for codes, labels in columns])
+            matrix = np.stack([_states(table, name) for name in names]).T
         if weights is not None:
             weights = numbers.weights(weights, "weights", len(matrix)).copy()
         return cls(matrix, weights, names, library)
@@ -67,6 +66,13 @@ class Samples(NamedTuple):
         variables = Variables(self.names, [levels] * len(self.names), self.library)
         weights = None if self.weights is None else self.counting(self.weights)
         return variables, Counts(variables.sizes, [*np.ascontiguousarray(codes.T)], weights)
+
+
+def _states(table: Table, name: Hashable) -> NDArray[Any]:
+    if table.is_numeric(name) and (values := table.values(name)).dtype.kind in "biu":
+        return values
+    codes, labels = table.factor(name)
+    return np.asarray(np.array(labels)[codes])
 
 
 def _matrix(samples: Any) -> NDArray[Any]:

@@ -12,11 +12,10 @@ lazy import polars as pl
 from cumulant import text
 from cumulant.errors import BadValue, InputError
 from cumulant.inputs.codes import Factor, codes_of, is_column, library_of
+from cumulant.inputs.encoding import encode
 from cumulant.inputs.numbers import as_real, require_finite
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.forks import require_polars
-
-__all__ = ["Factor", "Table"]
 
 _KNOWN = {("pandas", "DataFrame"), ("polars", "DataFrame"), ("pyarrow", "Table")}
 
@@ -114,4 +113,12 @@ def _from_columns(columns: Mapping[str, Any]) -> Any:
     if len(set(lengths.values())) > 1:
         described = [f"{name!r} has {length:,}" for name, length in lengths.items()]
         raise InputError(f"the columns must have equally many rows, but {text.listing(described)}")
-    return pl.DataFrame(dict(columns), strict=False)
+    return pl.DataFrame({name: _quickly(own) for name, own in columns.items()}, strict=False)
+
+
+def _quickly(column: Any) -> Any:
+    """polars would read NumPy's text as one Python string for each row."""
+    if type(column) is not np.ndarray or column.dtype.kind != "U" or column.ndim != 1:
+        return column
+    labels, codes = encode(column, "the column")
+    return pl.Series(labels, dtype=pl.String).gather(codes)

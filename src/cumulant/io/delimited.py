@@ -16,6 +16,7 @@ from cumulant.io.formats import Format
 from cumulant.io.header import SEARCHED_ROWS, Row, find_header
 from cumulant.io.numerals import Mark
 from cumulant.io.table import Request, Table
+from cumulant.numerics import pool
 
 _SEARCHED_BYTES = 2**20
 _WRITTEN_ROWS = 100_000
@@ -258,11 +259,13 @@ def write(dataset: Dataset, path: Path, header: bool = True) -> Written:
         frame = pl.DataFrame({str(at): one.replace("", None) for at, one in enumerate(cells)})
         return frame.write_csv(include_header=False, separator=separator).encode()
 
+    def part(start: int) -> bytes:
+        return encoded(column.slice(start, _WRITTEN_ROWS).text() for column in columns)
+
     def parts() -> Iterator[bytes]:
         if header:
             yield encoded(pl.Series([column.name]) for column in columns)
-        for start in range(0, len(columns[0].values), _WRITTEN_ROWS):
-            yield encoded(column.slice(start, _WRITTEN_ROWS).text() for column in columns)
+        yield from pool.in_order(part, range(0, len(columns[0].values), _WRITTEN_ROWS), 4)
 
     return Written(parts())
 

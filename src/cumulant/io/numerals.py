@@ -6,6 +6,9 @@ import polars as pl
 
 type Mark = Literal[".", ","]
 
+IDENTIFIER = r"^\s*(?:0[0-9]+|[0-9]{19,})\s*$"
+"""Digits that would not survive as a number. One such cell makes text of its whole column."""
+
 _AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _MISSING = r"(?i)^\s*(?:|\.|#?n/?a|nan|null)\s*$"
 _TRUTH_VALUES = {"true": "1", "false": "0"}
@@ -60,8 +63,9 @@ def _spelled_out(cells: pl.Series, mark: Mark) -> pl.Series:
 def share_in(cells: pl.Series) -> float:
     """The share of `cells` that are numbers under some decimal mark."""
     others = cells.filter(cells.cast(pl.Float64, strict=False).is_null())
-    unread = min(read(others, mark).null_count() for mark in (".", ","))
-    return 1 - unread / len(cells) if len(cells) else 0.0
+    hopeful = others.filter(others.str.contains(r"(?i)\pN|true|false"))
+    rescued = max(read(hopeful, mark).count() for mark in (".", ",")) if len(hopeful) else 0
+    return 1 - (len(others) - rescued) / len(cells) if len(cells) else 0.0
 
 
 def says_missing(cells: pl.Series) -> pl.Series:

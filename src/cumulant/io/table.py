@@ -19,6 +19,7 @@ from cumulant.numerics.arrays import Floats
 lazy from cumulant.io.codebook import Codebook
 
 _FIRST_ROWS = 2**14
+_MANY = 250
 _NOTE = re.compile(r"(?i)(?:sources?|notes?|base|quelle|fuente)\s*:|\*+\s*\w")
 _TOTALS = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|mean|average):?")
 
@@ -146,6 +147,19 @@ class Table(Source):
         levels = self.meanings(name, found, cells.unique_counts, like)
         return levels.drop_nulls().unique(maintain_order=True).cast(pl.String)
 
+    def telling(self, name: str) -> pl.Series:
+        """`distinct`, or of many plain numbers just enough to show what the column holds."""
+        column = self._columns[self.column(name)]
+        first = self.text(name, 4 * _MANY).drop_nulls().unique(maintain_order=True)
+        coded = column.value_labels or column.missing or column.words is not None
+        if coded or len(first) < _MANY or self._plain(first) is None:
+            return self.distinct(name)
+        if column.values.dtype.is_float():
+            return first
+        if self._plain(cells := column.text()) is None:
+            return self.distinct(name)
+        return first.append(cells.filter(cells.str.contains(numerals.IDENTIFIER)).head(1))
+
     def commonest(self, name: str) -> dict[str, int]:
         """The first row of each of the `labels`, from the commonest to the rarest."""
         return by_count(label_rows(self.labels(name)))
@@ -217,7 +231,7 @@ class Table(Source):
 
     def is_numeric(self, name: str) -> bool:
         """Whether a column holds quantities. One word among numbers is a slip, not a label."""
-        return numerals.share_in(self.distinct(name)) >= 0.5
+        return numerals.share_in(self.telling(name)) >= 0.5
 
     def require(self, name: str, valid: pl.Series, rule: str) -> None:
         """Raise at the first row that is not `valid`: "column `name` must be `rule`, but ..."."""

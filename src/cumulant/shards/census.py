@@ -8,13 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from cumulant.io import numerals
 from cumulant.io.table import Table
 from cumulant.shards.base import Shards
 
 # A column with more distinct cells than this in one piece, or in all, is not counted in full.
 MOST_IN_PIECE, MOST_COUNTED = 10_000, 1_000_000
-# Digits that would not survive as a number. One such cell makes text of its whole column.
-IDENTIFIER = r"^\s*(?:0[0-9]+|[0-9]{19,})\s*$"
 
 type Hashes = NDArray[np.uint64]
 
@@ -22,7 +21,7 @@ type Hashes = NDArray[np.uint64]
 class Census(NamedTuple):
     """The `count` of each `cell` of a column or, unless it is `complete`, of some.
 
-    Those include an `IDENTIFIER`, if a column of whole numbers has one.
+    Those include an identifier, if a column of whole numbers has one.
     """
 
     cells: pl.DataFrame
@@ -61,7 +60,7 @@ def lookalikes(tables: Shards[Table], name: str) -> pl.DataFrame:
 
 
 def _an_identifier(cells: pl.Series) -> pl.Series:
-    return cells.filter(cells.str.contains(IDENTIFIER)).head(1)
+    return cells.filter(cells.str.contains(numerals.IDENTIFIER)).head(1)
 
 
 def _counted(cells: pl.Series) -> pl.DataFrame:

@@ -139,6 +139,10 @@ class Pieces(Table):
         return levels.drop_nulls().unique(maintain_order=True).cast(pl.String)
 
     @override
+    def telling(self, name: str) -> pl.Series:
+        return self.distinct(name)
+
+    @override
     def commonest(self, name: str) -> dict[str, int]:
         labels = self.tables().map(self.later_factor(name))
         return by_count(pl.concat(labels.beside(self._numbering.starts[:-1]).gather(_label_rows)))

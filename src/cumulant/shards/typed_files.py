@@ -1,5 +1,6 @@
 """A file of text or a workbook as shards for a library call, which gives no column a type."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,6 @@ from cumulant.io.formats import Format
 from cumulant.io.header import Wanted
 from cumulant.io.table import Table
 from cumulant.shards.base import Shards
-from cumulant.shards.census import IDENTIFIER
 from cumulant.shards.files import open_table
 from cumulant.shards.local import Local
 from cumulant.shards.rowsets import Rowset, rows_in
@@ -40,12 +40,12 @@ def shards_of(path: Path, first: Path, found: Format | None, columns: Columns) -
 
 
 def _typed(table: Table, name: str) -> Any:
-    cells = table.distinct(name)
+    cells = table.telling(name)
     if len(cells) and cells.str.to_lowercase().is_in(["true", "false"]).all():
         return table.later(partial(_truth, name))
     cells = cells.filter(~numerals.says_missing(cells))
     share = numerals.share_in(cells) if len(cells) else 1
-    if cells.str.contains(IDENTIFIER).any() or share < (1 if len(cells) <= _FEW else 0.5):
+    if cells.str.contains(numerals.IDENTIFIER).any() or share < (1 if len(cells) <= _FEW else 0.5):
         return table.later(_in_order, table.later_factor(name))
     return table.later_from_numbers(name, partial(_numbers, name))
 
@@ -63,7 +63,8 @@ def _truth(name: str, table: Table) -> pl.Series:
 
 
 def _numbers(name: str, table: Table) -> pl.Series:
-    whole = (cells := table.text(name)).cast(pl.Int64, strict=False)
-    if whole.null_count() == cells.null_count() and not table.has_value_labels(name):
-        return whole
+    if not table.has_value_labels(name):
+        with suppress(pl.exceptions.InvalidOperationError):
+            table.text(name, _FEW).cast(pl.Int64)  # which spares most other columns a pass
+            return table.text(name).cast(pl.Int64)
     return pl.Series(table.numbers(name, gaps=True))

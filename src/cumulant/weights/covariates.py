@@ -8,7 +8,7 @@ import numpy as np
 
 from cumulant import text
 from cumulant.errors import InputError
-from cumulant.inputs.table import Factor
+from cumulant.inputs.codes import Factor
 from cumulant.numerics.arrays import Floats, Mask
 from cumulant.weights.rows import MISSING, Rows, crossed, in_order, joined
 

@@ -12,8 +12,8 @@ import numpy as np
 from cumulant import text
 from cumulant.constraints import E
 from cumulant.errors import InputError
+from cumulant.inputs.codes import Factor
 from cumulant.inputs.numbers import require
-from cumulant.inputs.table import Factor
 from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.weights.measures import vector
 from cumulant.weights.rows import Rows, compact, joined, subject

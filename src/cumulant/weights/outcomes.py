@@ -9,7 +9,8 @@ import numpy as np
 
 from cumulant.constraints import E, P, Total
 from cumulant.errors import BadValue, InputError
-from cumulant.inputs.table import Factor, Table
+from cumulant.inputs.codes import Factor
+from cumulant.inputs.table import Table
 from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.views import Statistic
 from cumulant.weights.estimates import Estimate

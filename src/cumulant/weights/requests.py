@@ -11,9 +11,9 @@ import numpy as np
 from cumulant import text
 from cumulant.constraints import Constraint, E, Total
 from cumulant.errors import BadValue, Infeasible, InputError, NotConverged
+from cumulant.inputs.codes import Factor
 from cumulant.inputs.labels import match, plain
 from cumulant.inputs.numbers import is_missing
-from cumulant.inputs.table import Factor
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.weights.bounds import Rule
 from cumulant.weights.households import evened

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from cumulant import text
 from cumulant.errors import BadValue, InputError
 from cumulant.inputs import numbers
-from cumulant.inputs.table import Factor, Table
+from cumulant.inputs.codes import Factor
+from cumulant.inputs.table import Table
 from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.numerics.pool import each
 

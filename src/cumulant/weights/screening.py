@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cumulant.errors import InputError
-from cumulant.inputs.table import Factor
+from cumulant.inputs.codes import Factor
 from cumulant.numerics.arrays import Floats, Mask
 from cumulant.weights import covariates
 from cumulant.weights.covariates import Column

@@ -16,7 +16,7 @@ from cumulant.engine.terms import Terms
 from cumulant.features.base import Features
 from cumulant.features.coded import Coded
 from cumulant.features.dense import Dense
-from cumulant.inputs.table import Factor
+from cumulant.inputs.codes import Factor
 from cumulant.numerics.arrays import Floats, Integers, Mask
 from cumulant.numerics.pool import each
 from cumulant.weights import rows as labels

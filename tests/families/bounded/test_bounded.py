@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import cumulant as cm
-from cumulant.families import summary
+from cumulant.families import sampling
 from cumulant.families.bounded import kernels
 
 
@@ -23,7 +23,7 @@ def test_compiled_von_mises_agrees_on_any_turn(kappa, turns, monkeypatch):
     member = cm.VonMises(3.1, kappa)
     x = member.sample(500, rng=0) + 2 * np.pi * turns * (np.arange(500) % 2)
     fit, density = cm.VonMises.fit(x), member.logpdf(x)
-    monkeypatch.setattr(summary, "LARGE", 1)
+    monkeypatch.setattr(sampling, "LARGE", 1)
     assert_allclose(np.asarray(cm.VonMises.fit(x).estimates), np.asarray(fit.estimates), 1e-10)
     assert_allclose(member.logpdf(x), density, 1e-10)
 

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import cumulant as cm
-from cumulant.families import summary
+from cumulant.families import sampling
 
 MEMBERS = [
     cm.Poisson(3.5),
@@ -19,10 +19,10 @@ MEMBERS = [
 ]
 
 
-@pytest.fixture(params=[1, summary.LARGE], ids=["compiled", "numpy"])
+@pytest.fixture(params=[1, sampling.LARGE], ids=["compiled", "numpy"])
 def _large(request, monkeypatch):
-    monkeypatch.setattr(summary, "LARGE", request.param)
-    monkeypatch.setattr(summary, "KERNEL_BLOCK", 4096)
+    monkeypatch.setattr(sampling, "LARGE", request.param)
+    monkeypatch.setattr(sampling, "KERNEL_BLOCK", 4096)
 
 
 @pytest.mark.usefixtures("_large")

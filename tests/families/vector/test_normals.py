@@ -8,18 +8,18 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import cumulant as cm
-from cumulant.families import summary
+from cumulant.families import sampling
 
 
 def normals(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape)
 
 
-@pytest.mark.parametrize("large", [1, summary.LARGE])
+@pytest.mark.parametrize("large", [1, sampling.LARGE])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_covariance_keeps_its_digits_at_a_huge_mean(large, weighted, monkeypatch):
     for constant, size in ("BLOCK", 500), ("KERNEL_BLOCK", 1500), ("LARGE", large):
-        monkeypatch.setattr(summary, constant, size)
+        monkeypatch.setattr(sampling, constant, size)
     x = 1e9 + np.sort(normals(700, 5), axis=0) + normals(700, 5, seed=1)
     weights = np.ones(len(x)) if weighted else None
     z = np.frompyfunc(Fraction, 1, 1)(x[:, :2])

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import cumulant as cm
-from cumulant.families import summary
+from cumulant.families import sampling
 from cumulant.numerics import dirichlet
 
 
@@ -38,16 +38,16 @@ def test_a_hard_sample_solves_the_likelihood_equations(alpha):
 def test_the_kernel_agrees_with_the_careful_pass(alpha, dtype, monkeypatch):
     x = np.maximum(cm.Dirichlet(np.full(5, alpha)).sample(3001, rng=0), 1e-35).astype(dtype)
     expected = cm.Dirichlet.fit(x, np.ones(len(x))).distribution.alpha
-    monkeypatch.setattr(summary, "LARGE", 1)
+    monkeypatch.setattr(sampling, "LARGE", 1)
     assert_allclose(cm.Dirichlet.fit(x).distribution.alpha, expected, 1e-11)
 
 
-@pytest.mark.parametrize("large", [1, summary.LARGE])
+@pytest.mark.parametrize("large", [1, sampling.LARGE])
 @pytest.mark.parametrize("row", [[0.0, 0.5, 0.5], [-0.1, 0.6, 0.5], [0.2, 0.2, 0.61]])
 def test_rows_off_the_simplex_are_named(row, large, monkeypatch):
     x = cm.Dirichlet([1, 2, 3]).sample(200, rng=0)
     x[[5, 69]] = row
-    monkeypatch.setattr(summary, "LARGE", large)
+    monkeypatch.setattr(sampling, "LARGE", large)
     with pytest.raises(cm.InputError, match="index 5"):
         cm.Dirichlet.fit(x)
 

@@ -10,7 +10,7 @@ from scipy import sparse, stats
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, MultinomialNB
 
 import cumulant as cm
-from cumulant.families import summary
+from cumulant.families import sampling
 from cumulant.generative.bayes import blocks
 
 PEERS = {cm.Bernoulli: BernoulliNB, cm.Multinomial: MultinomialNB, cm.Categorical: CategoricalNB}
@@ -38,7 +38,7 @@ def test_naive_bayes_is_scikit_learns(family, seed, form, alpha, classes):
 
 @pytest.mark.parametrize("family", PEERS)
 def test_kernels_agree_with_scikit_learn_on_any_number_of_threads(family, monkeypatch):
-    monkeypatch.setattr(summary, "LARGE", 1)
+    monkeypatch.setattr(sampling, "LARGE", 1)
     monkeypatch.setattr(blocks, "ENTRIES", 512)
     x, y, weights = sample(family, 0, 1500, 12)
     given, found = x if family is cm.Categorical else sparse.csr_array(x), []

@@ -150,7 +150,7 @@ def _observations(
         are_labels = all("labels" in family.structural for family in families)
     else:
         # One word among numbers is a slip to report, and must not turn the numbers into labels.
-        are_labels = not any(map(is_numeral, table.distinct(columns[0])))
+        are_labels = not any(map(is_numeral, table.telling(columns[0])))
     read = table.later_factor if are_labels else table.later_numbers
     own = {str(at): read(name) for at, name in enumerate(columns)}
     chosen = [*own] if vectors else "0"

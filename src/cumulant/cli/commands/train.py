@@ -187,7 +187,7 @@ def _from_table(table: Table, roles: dict[str, list[str]]) -> _Data:
 
 def _is_quantity(table: Table, name: str) -> bool:
     """Whether most of its values are numbers. With units they are too, but cannot be read."""
-    if numerals.share_in(distinct := table.distinct(name)) >= 0.5:
+    if numerals.share_in(distinct := table.telling(name)) >= 0.5:
         return True
     return distinct.str.contains(_WITH_UNIT).sum() >= max(len(distinct) / 2, 5)
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from cumulant.features.base import BLOCK_ENTRIES, Features
 from cumulant.features.dense import Dense
-from cumulant.numerics.arrays import Floats, Integers
+from cumulant.numerics.arrays import Floats, Integers, contracted
 from cumulant.numerics.pool import fold
 
 type Reals = NDArray[np.floating[Any]]
@@ -195,6 +195,8 @@ class LogLoss:
 
         def work(rows: slice) -> tuple[float, Floats]:
             block = self.block(rows, dtype)
+            if self.pinned and self.labels.ndim == 1:
+                return self._of_two(block, rounded, rows, probabilities[rows])
             table = self.scores(block, rounded)
             value = self.normalise(table, rows)
             probabilities[rows] = table
@@ -202,6 +204,26 @@ class LogLoss:
 
         value, gradient = fold(work, _add, self.features.rows, self.block_rows)
         return Prediction(self, theta, value, gradient.ravel(), probabilities)
+
+    def _of_two(
+        self, block: Features, theta: Reals, rows: slice, table: Reals
+    ) -> tuple[float, Floats]:
+        """The same for two classes, which need one exponential a row. It fills their `table`."""
+        scores, shares = self.free_scores(block, theta)[:, 0], self.shares[rows]
+        if scores.dtype == np.float32:  # whose subnormal numbers would slow the products
+            odds = np.exp(-np.minimum(abs(scores), 50))
+        else:
+            odds = np.exp(-abs(scores))
+        likelier, ahead = 1 / (1 + odds), scores > 0
+        # A maximum with 0 or 1 chooses far faster than `where`, which stalls on each branch.
+        np.multiply(np.maximum(odds, ahead), likelier, out=table[:, 1])
+        np.multiply(np.maximum(odds, ~ahead), likelier, out=table[:, 0])
+        second = self.labels[rows].astype(scores.dtype)
+        first = 1 - second
+        scores *= first - second
+        value = float(shares @ (np.log1p(odds) + np.maximum(scores, 0)))
+        residuals = (first * table[:, 1] - second * table[:, 0]) * shares.astype(odds.dtype)
+        return value, self.free_totals(block, residuals[:, None])
 
     def block(self, rows: slice, dtype: Any) -> Features:
         block = self.features.block(rows)
@@ -241,7 +263,7 @@ class Prediction:
                 run = slice(start, start + size)
                 part = with_ones(values[run], loss.intercept)
                 crossed = (part[:, None] * roots[:, run]).reshape(len(gram), -1)
-                gram += crossed @ crossed.T
+                gram += contracted(crossed, crossed.T)
             return (gram,)
 
         hessian = -loss.summed(work)[0].reshape(side, loss.classes, side, loss.classes)
@@ -269,7 +291,8 @@ class Prediction:
 
     @cached_property
     def _variances_of_two(self) -> Floats:
-        return np.asarray((self.loss.shares * self.probabilities.prod(axis=1))[:, None])
+        first, second = self.probabilities.T
+        return np.asarray((self.loss.shares * first * second)[:, None])
 
     def variances(self, rows: slice) -> Floats:
         """`share · p · (1 − p)` for each free class."""

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cumulant.engine.classes.duality import Penalty
 from cumulant.engine.classes.loss import LogLoss
-from cumulant.engine.classes.solve import Solved, solve
+from cumulant.engine.classes.solve import Solved, methods_for, quickest_for, solve
 from cumulant.engine.outliers import ordinary_rows, some_rows
 from cumulant.errors import NotConverged
 from cumulant.features.base import Features
@@ -39,6 +39,8 @@ class Answer(NamedTuple):
 class Classification:
     """Rows with weights above 0, and labels in which each of the `classes` occurs."""
 
+    _methods = staticmethod(methods_for)
+
     def __init__(
         self,
         features: Features,
@@ -63,7 +65,7 @@ class Classification:
     def _solve(self, penalty: Penalty, start: Floats | None) -> Solved:
         loss = self.loss
         try:
-            return solve(loss, penalty, start)
+            return solve(loss, penalty, start, self._methods(loss, penalty))
         except NotConverged:
             # An outlier that the other rows predict rightly has no say, but blocks the way there.
             rows = np.flatnonzero(ordinary_rows(loss.features))
@@ -100,6 +102,12 @@ class Classification:
         with np.errstate(divide="ignore"):
             strong, weak = (limits / [[l1_ratio], [1 - l1_ratio]]).min(axis=0)
         return float(strong), float(weak)
+
+
+class Trial(Classification):
+    """One that is solved only to be scored, so its last digits do not matter."""
+
+    _methods = staticmethod(quickest_for)
 
 
 def centred(features: Features) -> tuple[Features, Floats | None]:

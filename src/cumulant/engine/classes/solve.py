@@ -30,6 +30,8 @@ from cumulant.numerics.pool import serial_blas
 TOLERANCE = 1e-6
 # Up to this many multiplications a Newton step, a problem is solved to the last digits.
 SMALL_WORK = 3e7
+# Up to this many entries, a pass costs less than drawing a sample or proving a rough answer.
+FEW_ENTRIES = 3e5
 # Beyond this, the rows' probabilities need more digits than float32 has.
 MOST_STIFFNESS = 1e6
 
@@ -69,6 +71,13 @@ def solve(
     with serial_blas, np.errstate(all="ignore"):
         theta = loss.start() if start is None else start
         return run(methods or methods_for(loss, penalty), loss, penalty, theta)
+
+
+def quickest_for(loss: LogLoss, penalty: Penalty) -> list[Method]:
+    """`methods_for` a fit whose last digits do not matter."""
+    methods = methods_for(loss, penalty)
+    rough = NEWTON._replace(solver=partial(newton, small_work=0))
+    return [rough] if methods == [NEWTON] and loss.entries > FEW_ENTRIES else methods
 
 
 def methods_for(loss: LogLoss, penalty: Penalty) -> list[Method]:
@@ -120,10 +129,12 @@ def _until_overflow(offers: Iterator[Candidate]) -> Iterator[Candidate]:
         yield from offers
 
 
-def newton(loss: LogLoss, penalty: Penalty, theta: Floats) -> Iterator[Candidate]:
+def newton(
+    loss: LogLoss, penalty: Penalty, theta: Floats, small_work: float = SMALL_WORK
+) -> Iterator[Candidate]:
     """The engine's own steps. A small problem claims no gap until its last digits are right."""
-    targets, small = penalty.targets(loss), _newton_work(loss) <= SMALL_WORK
-    if not small and is_tall(loss) and loss.is_cold(theta):
+    targets, small = penalty.targets(loss), _newton_work(loss) <= small_work
+    if (not small or loss.entries > FEW_ENTRIES) and is_tall(loss) and loss.is_cold(theta):
         theta = rough_minimum(miniature(loss), penalty, theta)
     last = math.inf
     for iterate in descend(loss, targets, np.zeros(loss.size), loss.at(theta)):

@@ -14,13 +14,14 @@ from cumulant.families.conjugacy.pairs import rule_for
 from cumulant.families.conjugacy.rules import Rule, known, whole
 from cumulant.families.failures import Degenerate, guarded
 from cumulant.families.family import Family, Seed
-from cumulant.families.labels import printable
 from cumulant.families.restricted import Restricted
-from cumulant.families.summary import BLOCK, Summary
+from cumulant.families.sampling import BLOCK
+from cumulant.families.summary import Summary
 from cumulant.inputs.numbers import require
 from cumulant.numerics import pool
 from cumulant.numerics.elementwise import Reals
 from cumulant.tabular import Shown
+from cumulant.text import printable
 
 
 def conjugate(family: type[Family], prior: Family) -> Posterior:

@@ -165,7 +165,14 @@ def log_moments(x: Reals, large: bool, power: int = 1) -> Moments:
         return mean, np.where(mean > 0, -np.log(x / mean[..., None]).mean(-1), math.nan)
     # Python's floats are several times quicker than NumPy's in the arithmetic that follows.
     mean = float(np.add.reduce(x)) / n
-    return (mean, -float(np.add.reduce(np.log(x / mean))) / n) if mean > 0 else (1.0, math.nan)
+    if not mean > 0:
+        return 1.0, math.nan
+    if n < 4096 or not 1e-15 < x.min() <= mean * n < 1e15:
+        return mean, -float(np.add.reduce(np.log(x / mean))) / n
+    # One logarithm serves eight values, whose product cannot leave the range of float64.
+    products = np.multiply.reduce(x[n % 8 :].reshape(8, -1))
+    products[: n % 8] *= x[: n % 8] / mean
+    return mean, -float(np.add.reduce(np.log(products / mean**8))) / n
 
 
 def is_plain(mean: Reals, spread: Reals) -> bool:

@@ -12,7 +12,7 @@ from cumulant.families.continuous.exponential import Exponential
 from cumulant.families.domains import POSITIVE, REAL
 from cumulant.families.failures import insist
 from cumulant.families.family import Filler
-from cumulant.families.summary import Sample
+from cumulant.families.sampling import Sample
 from cumulant.families.transformed import Transformed
 from cumulant.numerics.elementwise import Reals, padded
 lazy from cumulant.families.continuous import kernels

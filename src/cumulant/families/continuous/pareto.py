@@ -13,7 +13,7 @@ from cumulant.families.continuous.gamma import log_moments
 from cumulant.families.domains import POSITIVE, Range, shown
 from cumulant.families.failures import insist
 from cumulant.families.family import Filler, Moments
-from cumulant.families.summary import Sample
+from cumulant.families.sampling import Sample
 from cumulant.families.transformed import Transformed
 from cumulant.numerics.divergences import log_ratio
 from cumulant.numerics.elementwise import Reals, every, matrix, padded

@@ -12,7 +12,7 @@ from cumulant.errors import NotConverged
 from cumulant.families.domains import POSITIVE
 from cumulant.families.failures import ALL_EQUAL, insist
 from cumulant.families.family import Family, Filler, Moments
-from cumulant.families.summary import NARROW, Sample
+from cumulant.families.sampling import NARROW, Sample
 from cumulant.numerics import gammas, laws
 from cumulant.numerics.divergences import expm1_excess, log_ratio, log_rounding
 from cumulant.numerics.elementwise import Reals, every, matrix, padded

@@ -17,12 +17,14 @@ from cumulant.families.discrete.shares import Shares
 from cumulant.families.domains import COUNT, SHARES, Range, first_false
 from cumulant.families.failures import Degenerate, guarded
 from cumulant.families.family import Family, Moments, listed
-from cumulant.families.labels import encode, printable
 from cumulant.families.restricted import with_known
-from cumulant.families.summary import Sample, Summary
+from cumulant.families.sampling import Sample
+from cumulant.families.summary import Summary
+from cumulant.inputs.encoding import encode
 from cumulant.inputs.numbers import as_floats, require
 from cumulant.numerics.elementwise import Reals, joined, padded
 from cumulant.numerics.inversion import Law
+from cumulant.text import printable
 
 
 class _Choice(Shares):

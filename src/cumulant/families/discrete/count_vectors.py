@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 lazy from scipy import special
 
-from cumulant.families import summary
+from cumulant.families import sampling
 from cumulant.families.discrete.counts import TABLED, as_whole, plain_summary, small_counts
 from cumulant.families.discrete.shares import Shares
 from cumulant.families.domains import first_false, numbered
@@ -61,7 +61,7 @@ class CountVectors(Shares):
         """The tables check x themselves, and sooner than the support does."""
 
         def fill(x: Reals, out: Reals) -> bool:
-            parts = min(x.size // summary.BLOCK + 1, len(x))
+            parts = min(x.size // sampling.BLOCK + 1, len(x))
             for rows, place in zip(
                 np.array_split(x, parts), np.array_split(out, parts), strict=True
             ):

@@ -6,12 +6,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from cumulant.families import summary
+from cumulant.families import sampling
 from cumulant.families.discrete.window import Window
 from cumulant.families.domains import COUNT
 from cumulant.families.failures import guarded
 from cumulant.families.family import Family, Moments
-from cumulant.families.summary import Sample, Summary
+from cumulant.families.sampling import Sample
+from cumulant.families.summary import Summary
 from cumulant.numerics.arrays import Integers
 from cumulant.numerics.elementwise import Reals, padded
 from cumulant.numerics.frozen import frozen
@@ -42,7 +43,7 @@ def tallied(sample: Sample) -> Sample:
 
 def small_counts(x: Reals) -> Integers | None:
     """x as integers, if it is many whole numbers from 0 to below `TABLED`."""
-    if x.size < summary.BLOCK / 4 or not 0 <= x.min() <= x.max() < TABLED:
+    if x.size < sampling.BLOCK / 8 or not 0 <= x.min() <= x.max() < TABLED:
         return None
     whole = x.astype(np.intp)
     return whole if np.array_equal(whole, x) else None

@@ -10,7 +10,7 @@ import numpy as np
 
 from cumulant.errors import NotConverged
 from cumulant.families.failures import insist
-from cumulant.families.summary import Sample
+from cumulant.families.sampling import Sample
 from cumulant.numerics.divergences import log_divergence
 from cumulant.numerics.elementwise import Reals
 from cumulant.numerics.gammas import digamma_gap_drop, trigamma_gap

@@ -12,9 +12,9 @@ from cumulant.errors import BadValue, InputError
 from cumulant.families.discrete.counts import tallied
 from cumulant.families.discrete.window import Window
 from cumulant.families.domains import REAL, first_false
-from cumulant.families.labels import encode, groups_of
-from cumulant.families.summary import BLOCK, KERNEL_BLOCK, Sample
+from cumulant.families.sampling import BLOCK, KERNEL_BLOCK, Sample
 from cumulant.inputs.codes import holds_words, is_column
+from cumulant.inputs.encoding import encode, groups_of
 from cumulant.inputs.numbers import as_floats
 from cumulant.inputs.numbers import weights as checked_weights
 from cumulant.numerics import pool

@@ -13,7 +13,7 @@ from cumulant.families.discrete.counts import tallied
 from cumulant.families.discrete.poisson import draw_poisson
 from cumulant.families.domains import POSITIVE, UNIT
 from cumulant.families.failures import insist
-from cumulant.families.summary import Sample
+from cumulant.families.sampling import Sample
 from cumulant.numerics.elementwise import Reals, every, matrix, padded
 from cumulant.numerics.gammas import factorial_remainder, stirling
 from cumulant.numerics.masses import Curve

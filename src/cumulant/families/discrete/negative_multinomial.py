@@ -14,7 +14,7 @@ from cumulant.families.discrete.negative_binomial import NegativeBinomial
 from cumulant.families.discrete.poisson import draw_poisson
 from cumulant.families.domains import COUNT, POSITIVE, SHARES, Vectors
 from cumulant.families.restricted import with_known
-from cumulant.families.summary import BLOCK, KERNEL_BLOCK, Sample
+from cumulant.families.sampling import BLOCK, KERNEL_BLOCK, Sample
 from cumulant.numerics import pool, symmetric
 from cumulant.numerics.divergences import balanced, count_divergence, is_largest
 from cumulant.numerics.elementwise import Reals, joined, padded

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from cumulant.families import summary
+from cumulant.families import sampling
 from cumulant.families.domains import Range
 from cumulant.numerics import pool
 from cumulant.numerics.arrays import Floats, Integers
@@ -63,7 +63,7 @@ class Window:
         def merge(first: _Part, second: _Part) -> _Part:
             return first[0] + second[0], first[1] + second[1]
 
-        step = max(self._block if compiled else summary.BLOCK, 4 * groups * width)
+        step = max(self._block if compiled else sampling.BLOCK, 4 * groups * width)
         counts, misses = pool.fold(work, merge, len(self.x), step)
         table, rest = counts.reshape(groups, width)[:, :-1], np.concatenate(misses)
         group, place = np.nonzero(table)
@@ -94,11 +94,11 @@ class Window:
     @property
     def _is_large(self) -> bool:
         kind = self.x.dtype
-        return len(self.x) >= summary.LARGE and kind.isnative and kind.char not in "eg"
+        return len(self.x) >= sampling.LARGE and kind.isnative and kind.char not in "eg"
 
     @property
     def _block(self) -> int:
-        return summary.KERNEL_BLOCK if self._is_large else summary.BLOCK
+        return sampling.KERNEL_BLOCK if self._is_large else sampling.BLOCK
 
     def _places(self, block: slice) -> tuple[Integers, Integers]:
         """Each value's place, which is `size` for those outside; and where those are."""

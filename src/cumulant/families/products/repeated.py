@@ -13,7 +13,7 @@ from cumulant.families.domains import Range, Vectors
 from cumulant.families.failures import Degenerate
 from cumulant.families.family import Family, Moments, make
 from cumulant.families.products.columns import completed, in_column, layout, shortcuts, subscripted
-from cumulant.families.summary import Rows
+from cumulant.families.rows import Rows
 from cumulant.numerics.elementwise import Reals, padded
 
 

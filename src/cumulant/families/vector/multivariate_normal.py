@@ -16,7 +16,7 @@ from cumulant.families.vector.peers import single
 from cumulant.numerics import symmetric
 from cumulant.numerics.elementwise import Reals, joined
 from cumulant.numerics.gammas import LOG_2PI
-lazy from cumulant.families.summary import Rows
+lazy from cumulant.families.rows import Rows
 
 
 class MultivariateNormal(Family):

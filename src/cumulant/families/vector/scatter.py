@@ -8,8 +8,9 @@ from cumulant import text
 from cumulant.families.domains import first_false
 from cumulant.families.failures import Degenerate
 from cumulant.numerics import symmetric
+from cumulant.numerics.arrays import contracted
 from cumulant.numerics.elementwise import Reals, every, padded
-lazy from cumulant.families.summary import Rows
+lazy from cumulant.families.rows import Rows
 lazy from cumulant.numerics import column_kernels
 
 _MARGIN = 1e-14
@@ -27,11 +28,11 @@ def typical(x: Reals) -> Reals:
 def plain_moments(x: Reals, large: bool) -> tuple[Reals, Reals, Reals] | None:
     """The mean of the rows, their covariance and the part of the mean that is rounded off."""
     (n, d), pivot = x.shape, typical(x)
-    if large and d <= _WIDEST_KERNEL:
-        sums, products = column_kernels.centred_sums(np.ascontiguousarray(x), pivot)
+    if large and d <= _WIDEST_KERNEL and x.flags.c_contiguous:
+        sums, products = column_kernels.centred_sums(x, pivot)
     else:
         z = x - pivot
-        sums, products = np.ones(n) @ z, z.T @ z
+        sums, products = contracted(np.ones(n), z), contracted(z.T, z)
     shift = sums / n
     cov = products / n - symmetric.outer(shift, shift)
     if not (every(np.isfinite(cov)) and every(shift * shift <= 4 * cov.diagonal())):

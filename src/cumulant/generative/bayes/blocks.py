@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from cumulant.families import summary
+from cumulant.families import sampling
 from cumulant.generative.bayes.classes import Classes
 from cumulant.numerics.arrays import Floats, Integers, Mask
 lazy from cumulant.generative.bayes import kernels
@@ -23,7 +23,7 @@ def step(width: float, classes: int) -> int:
 
 def is_large(entries: int) -> bool:
     """Whether a pass over this many numbers repays the loading of a compiled kernel."""
-    return entries >= summary.LARGE
+    return entries >= sampling.LARGE
 
 
 def dense(matrix: Any, rows: slice | Integers) -> NDArray[Any]:

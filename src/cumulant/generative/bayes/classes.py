@@ -10,7 +10,7 @@ from scipy import sparse
 
 from cumulant.discriminative import training
 from cumulant.errors import InputError
-from cumulant.families.labels import encode
+from cumulant.inputs.encoding import encode
 from cumulant.inputs.table import Table
 from cumulant.numerics.arrays import Floats, Integers
 

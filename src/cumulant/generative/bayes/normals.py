@@ -12,7 +12,7 @@ from cumulant.families.family import Family
 from cumulant.generative.bayes import blocks, spreads
 from cumulant.generative.bayes.part import Numbers, Query, Scorer, Task, missing_in, with_numbers
 from cumulant.numerics import pool
-from cumulant.numerics.arrays import Floats, Integers
+from cumulant.numerics.arrays import Floats, Integers, contracted
 from cumulant.numerics.gammas import LOG_2PI
 from cumulant.storage.kinds import saved
 lazy from cumulant.families.vector.isotropic_normal import IsotropicNormal
@@ -63,12 +63,12 @@ def _sums(columns: Integers, pivot: Floats, numbers: Numbers) -> Floats:
         z = pivot.T.take(codes, axis=1).T if by_column else pivot.take(codes, axis=0)
         np.subtract(x, z, out=z)
         weights, found = classes.indicators(rows), np.empty((3, *pivot.shape))
-        found[0], found[1] = weights.sum(axis=1)[:, None], weights @ z
+        found[0], found[1] = weights.sum(axis=1)[:, None], contracted(weights, z)
         if not abs(found[1]).max() < 1e100:
             missing = missing_in(x, rows.start, columns, layout)
             z[missing] = 0.0
             found[0], found[1] = weights @ (~missing).astype(np.float64), weights @ z
-        found[2] = weights @ np.square(z, out=z)
+        found[2] = contracted(weights, np.square(z, out=z))
         if not found[2].max() < np.inf:
             missing_in(x, rows.start, columns, layout)
         return found

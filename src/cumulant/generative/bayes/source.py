@@ -16,10 +16,11 @@ lazy import narwhals as nw
 from cumulant import text
 from cumulant.discriminative import encoders
 from cumulant.errors import BadValue, InputError
-from cumulant.families.labels import encode
 from cumulant.generative.bayes.blocks import ENTRIES
+from cumulant.inputs.codes import Factor
+from cumulant.inputs.encoding import encode
 from cumulant.inputs.numbers import as_real, is_missing
-from cumulant.inputs.table import Factor, Table
+from cumulant.inputs.table import Table
 from cumulant.numerics import pool
 from cumulant.numerics.arrays import Integers
 from cumulant.numerics.forks import polars_is_stuck

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, override
 import numpy as np
 
 from cumulant.errors import InputError
-from cumulant.inputs.table import Factor
+from cumulant.inputs.codes import Factor
 from cumulant.numerics.arrays import Floats, Mask
 from cumulant.weights.covariates import Column, Pair, Whole, pairs_of
 from cumulant.weights.rows import MISSING, crossed, in_order, relabelled, sorted_labels

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cumulant.inputs.table import Factor
+from cumulant.inputs.codes import Factor
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.members import members_of
 from cumulant.shards.base import Shards

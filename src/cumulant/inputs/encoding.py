@@ -9,18 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cumulant.errors import BadValue, InputError
-from cumulant.families.domains import first_false
 from cumulant.inputs.codes import codes_of, holds_words
 from cumulant.inputs.numbers import is_missing
 from cumulant.numerics.arrays import Integers
 
 _BLOCK = 2**16
 _FEW = 256
-
-
-def printable(label: object) -> str:
-    """A label for a terminal, with any control characters escaped."""
-    return words if (words := str(label)).isprintable() else repr(words)
 
 
 def encode(values: object, name: str) -> tuple[tuple[Any, ...], Integers]:
@@ -35,7 +29,8 @@ def encode(values: object, name: str) -> tuple[tuple[Any, ...], Integers]:
     present = np.array([not is_missing(label) for label in labels], dtype=bool)
     if not present.all():
         valid = present[codes]
-        raise BadValue(name, "a label", "missing", first_false(valid), int(np.sum(~valid)))
+        place = tuple(map(int, np.unravel_index(np.argmin(valid), valid.shape)))
+        raise BadValue(name, "a label", "missing", place, int(np.sum(~valid)))
     if in_order:
         return tuple(labels), codes
     try:
