@@ -37,6 +37,7 @@ dist: .venv/.release
 bench: .venv-bench/.ready .venv-cvxpy/.ready .venv-coniii/.ready
 	.venv-bench/bin/python -m compileall -q src
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python benchmarks/run.py --record $(JOBS)
+	$(if $(JOBS),,env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv-bench/bin/python benchmarks/sweep.py --record)
 
 .venv/.product: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -12,7 +12,7 @@ HEADER = "Job | cumulant | Fastest peer | Ratio | Target | Errors | Extra MB | F
 TOP = f"| {HEADER} |\n{'|---' * (HEADER.count('|') + 1)}|\n"
 
 # A heading, the file in `jobs/` that it is for, and the rows of its table.
-_SECTION = re.compile(r"^## (.+)\n\n<!-- (\w+) -->\n\n(?:\|.*\n){2}((?:\|.*\n)*)", re.M)
+_SECTION = re.compile(r"^###? (.+)\n\n<!-- (\w+) -->\n\n(?:\|.*\n){2}((?:\|.*\n)*)", re.M)
 
 
 def record(module: str, row: str) -> None:

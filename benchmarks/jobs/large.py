@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 from harness import Contest, Timed, job, loosest, scratch
@@ -176,6 +177,7 @@ def on_cluster(workers, rows, columns, seed, count=8):
             model.fit(*held)
         return [*np.ravel(model.coef_), *np.ravel(model.intercept_)]
 
+    fit.close = cluster.close
     return fit, excess(lambda: (examples(size, columns, seed, part) for part in range(count)))
 
 
@@ -188,16 +190,23 @@ def workers(scale, seed):
 
 @job("Train on two workers, dense 4e6 × 50", target=3)
 def logistic(scale, seed):
-    fit, error = on_cluster(2, 4e6 * scale, 50, seed)
+    trial, error = on_cluster(2, 4e6 * scale, 50, seed)
 
     # dask-glm passes `iprint`, which SciPy no longer takes.
     algorithms.fmin_l_bfgs_b = lambda *given, iprint, **more: optimize.fmin_l_bfgs_b(*given, **more)
 
-    def with_solver(solver):
-        def call(tolerance):
-            return fit(LogisticRegression(solver=solver, tol=tolerance, max_iter=500))
+    def call(fit, solver, tolerance):
+        return fit(LogisticRegression(solver=solver, tol=tolerance, max_iter=500))
 
-        return loosest(call, (1e3, 1e2, 10, 1, 0.1, 1e-2, 1e-4, 1e-6), error, 1e-6)
-
-    peers = {f"dask-ml {solver}": with_solver(solver) for solver in ("lbfgs", "newton", "admm")}
+    found = {
+        solver: loosest(partial(call, trial, solver), 10.0 ** np.arange(3, -7, -1), error, 1e-6)
+        for solver in ("lbfgs", "newton", "admm")
+    }
+    # The tasks of a solver that was given up on would slow every entrant.
+    trial.close()
+    fit, _ = on_cluster(2, 4e6 * scale, 50, seed)
+    peers = {
+        f"dask-ml {solver}": own and partial(call, fit, solver, own.args[-1])
+        for solver, own in found.items()
+    }
     return Contest(lambda: fit(cm.MaxentClassifier()), peers, error, 1e-6)

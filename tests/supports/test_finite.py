@@ -224,3 +224,9 @@ def test_points_match_to_rounding():
 def test_a_target_just_out_of_range_is_shown_with_enough_digits():
     with pytest.raises(cm.Infeasible, match=r"6\.0000000000001"):
         cm.maxent(DIE, [X == 6 + 1e-13])
+
+
+def test_a_range_that_ends_at_0_says_so():
+    constraints = [cm.E(lambda x: x) == 35, cm.P(lambda x: x >= 70) == 0.6]
+    with pytest.raises(cm.Infeasible, match=r"from 0 to 0\.5\."):
+        cm.maxent(range(101), constraints)

@@ -24,3 +24,7 @@ def test_balance_and_pool(seed):
     puzzles.check_balance(seed)
     puzzles.check_pool(seed)
     puzzles.check_second_moments(seed)
+
+
+def test_a_problem_whose_curvature_collapses_on_the_way_is_solved():
+    puzzles.check_balance(334)

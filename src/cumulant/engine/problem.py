@@ -4,13 +4,15 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
+from itertools import islice
 
 import numpy as np
 
 from cumulant import text
 from cumulant.engine.boundary import Impossible
 from cumulant.engine.minimum import Minimum, NotFinite, minimise
-from cumulant.engine.partition import OneCase, RowSum
+from cumulant.engine.newton import descend
+from cumulant.engine.partition import OneCase, RowSum, Tilt
 from cumulant.engine.solution import Solution
 from cumulant.engine.targets import Targets
 from cumulant.engine.terms import Terms
@@ -22,6 +24,8 @@ lazy from cumulant.engine.clash import find_clash
 lazy from cumulant.engine.stiffness import is_stiff, minimise_stiff
 
 type Reach = tuple[float, float] | None
+
+_MOST_EASED = 1e7
 
 
 def solve(
@@ -67,6 +71,19 @@ def _tempered(problem: Problem) -> Minimum:
     return problem.minimum(4 * problem.in_user_units(_tempered(milder).point.theta))
 
 
+def _eased(partition: RowSum, targets: Targets, rounding: Floats) -> Tilt:
+    """A start from ever firmer soft targets, whose curvature never collapses as the rows' can."""
+    span = np.ptp(partition.features.all_extremes(), axis=0)
+    point = partition.at(np.zeros(len(span)))
+    for share in 10.0 ** -np.arange(1, 7):
+        soft = Targets(targets.lower, targets.upper, np.square(share * span))
+        for iterate in islice(descend(partition, soft, rounding, point), 40):
+            point = iterate.point
+            if iterate.decrement < share:
+                break
+    return point
+
+
 class Problem:
     """The rows that the prior allows and the columns that matter, moved and scaled."""
 
@@ -106,7 +123,12 @@ class Problem:
         if multipliers is not None:
             start = partition.at((multipliers * self.unit)[... if solved is None else solved])
         if not targets.softness.any():
-            return minimise(partition, targets, rounding, start)
+            try:
+                return minimise(partition, targets, rounding, start)
+            except NotConverged:
+                if partition.entries > _MOST_EASED:
+                    raise
+            return minimise(partition, targets, rounding, _eased(partition, targets, rounding))
         with suppress(NotConverged):
             if not is_stiff(minimum := minimise(partition, targets, rounding, start), targets):
                 return minimum
@@ -181,7 +203,9 @@ class Problem:
         if reach is None:
             return columns, None
         last = columns[-1]
-        ends = (np.array(reach) * self.unit[last] + self.origin[last]) * self.terms.factors[last]
+        ends = np.array(reach) * self.unit[last] + self.origin[last]
+        ends[abs(ends) <= 8 * EPSILON * abs(self.origin[last])] = 0  # what moving the origin left
+        ends *= self.terms.factors[last]
         return columns, (float(ends[0]), float(ends[1]))
 
 
