@@ -62,32 +62,6 @@ def _folded(values: Floats, width: int) -> Floats:
 
 
 @kernel
-def direction_sums(x: Floats, tolerance: float) -> Floats:
-    """Σ row / |row|, or NaN if some |row| is further than `tolerance` from 1."""
-    n, d = x.shape
-    sums, factors, faults = np.zeros(d), np.empty(_LANES), 0
-    for start in range(0, n, _LANES):
-        rows = x[start : start + _LANES]
-        for r in range(len(rows)):
-            factors[r] = 0.0
-        for j in range(d):
-            for r in range(len(rows)):
-                factors[r] += rows[r, j] * rows[r, j]
-        for r in range(len(rows)):
-            length = np.sqrt(factors[r])
-            faults += not abs(length - 1) <= tolerance
-            factors[r] = 1 / length
-        for j in range(d):
-            total = 0.0
-            for r in range(len(rows)):
-                total += factors[r] * rows[r, j]
-            sums[j] += total
-    if faults:
-        sums[0] = np.nan
-    return sums
-
-
-@kernel
 def cholesky_pivots(x: Floats, skew: float, pivots: Floats) -> bool:
     """Write the squared diagonal of each matrix's Cholesky factor to a row of `pivots`.
 

@@ -16,10 +16,9 @@ from cumulant.families.family import Family, Moments
 from cumulant.families.vector.peers import single
 from cumulant.families.vector.scatter import squared_length
 from cumulant.numerics import bessel, symmetric
-from cumulant.numerics.arrays import EPSILON
+from cumulant.numerics.arrays import EPSILON, contracted
 from cumulant.numerics.divergences import others
 from cumulant.numerics.elementwise import Reals, every, joined, padded
-lazy from cumulant.numerics import column_kernels
 
 _BALANCED = "the vectors sum to 0, so every mean is equally likely"
 
@@ -131,13 +130,10 @@ class VonMisesFisher(Family):
 
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> Moments | None:
-        if large:
-            y = column_kernels.direction_sums(np.ascontiguousarray(x), TOLERANCE) / len(x)
-        else:
-            lengths = np.sqrt(squared_length(x))
-            y = np.where(abs(lengths - 1) <= TOLERANCE, 1 / lengths, np.nan) @ x / len(x)
+        lengths = np.sqrt(squared_length(x))
+        y = contracted(1 / lengths, x) / len(x)
         spread = 1 - y @ y
-        return (y, spread) if spread > 1e-2 else None
+        return (y, spread) if spread > 1e-2 and every(abs(lengths - 1) <= TOLERANCE) else None
 
     @classmethod
     def _statistics(cls, y: Reals, spread: Reals) -> Reals:
