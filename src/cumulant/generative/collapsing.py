@@ -12,12 +12,13 @@ from cumulant.errors import InputError
 from cumulant.generative import published, reading
 from cumulant.generative.request import listed, used_columns
 from cumulant.generative.variables import several
+from cumulant.inputs.codes import library_of
 from cumulant.inputs.table import Table
 from cumulant.numerics.forks import require_polars
 from cumulant.shards import sources
 from cumulant.shards.base import Shards
 from cumulant.shards.budget import budget
-from cumulant.shards.rowsets import Rowset, library, selected, size_of, stacked
+from cumulant.shards.rowsets import Rowset, selected, size_of, stacked
 
 COUNT = "(count)"
 
@@ -67,7 +68,7 @@ def _collapsed(
 
 def _as_polars(table: Any) -> Any:
     """Results are tables of the input's library, and a file has none."""
-    if library(table) != "pyarrow":
+    if library_of(table) != "pyarrow":
         return table
     return pl.DataFrame([pl.Series(name, table[name]) for name in table.column_names])
 

@@ -1,14 +1,12 @@
 """Distribution and quantile functions in closed form, which spare a call to `scipy.stats`."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 lazy from scipy import special
 
 from cumulant.numerics.elementwise import Reals
-
-type Function = Callable[[Reals], Reals]
+from cumulant.numerics.quadrature import Function
 
 
 class Closed(NamedTuple):

@@ -10,6 +10,7 @@ lazy import polars as pl
 lazy import pyarrow as pa
 
 from cumulant.errors import InputError
+from cumulant.inputs.codes import library_of
 from cumulant.numerics.arrays import Integers
 
 
@@ -40,12 +41,8 @@ def length(values: Any) -> int:
     return int(values.shape[0] if hasattr(values, "shape") else len(values))
 
 
-def library(values: Any) -> str:
-    return type(values).__module__.partition(".")[0]
-
-
 def taken(values: Any, rows: Integers | slice) -> Any:
-    if library(values) == "pyarrow" and not isinstance(rows, slice):
+    if library_of(values) == "pyarrow" and not isinstance(rows, slice):
         return values.take(rows)
     return None if values is None else getattr(values, "iloc", values)[rows]
 
@@ -54,7 +51,7 @@ def stacked(parts: Sequence[Any]) -> Any:
     """Frames, series, arrays or sparse matrices, one below another."""
     if len(parts) == 1 or parts[0] is None:
         return parts[0]
-    match library(parts[0]):
+    match library_of(parts[0]):
         case "pyarrow" if hasattr(parts[0], "column_names"):
             try:
                 return pa.concat_tables(parts, promote_options="permissive")
@@ -74,11 +71,11 @@ def stacked(parts: Sequence[Any]) -> Any:
 
 
 def names_in(table: Any) -> list[Any]:
-    return [*(table.column_names if library(table) == "pyarrow" else table.columns)]
+    return [*(table.column_names if library_of(table) == "pyarrow" else table.columns)]
 
 
 def selected(table: Any, names: Sequence[Any]) -> Any:
-    return table.select([*names]) if library(table) == "pyarrow" else table[[*names]]
+    return table.select([*names]) if library_of(table) == "pyarrow" else table[[*names]]
 
 
 def size_of(table: Any) -> int:

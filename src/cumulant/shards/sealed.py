@@ -7,7 +7,7 @@ from typing import Any
 
 from dask.sizeof import sizeof
 
-from cumulant.shards.rowsets import library
+from cumulant.inputs.codes import library_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +35,11 @@ def _size(value: Any, seen: set[int]) -> int:
         return sum(
             _size(own, seen) for own in (value.values() if isinstance(value, dict) else value)
         )
-    if library(value) == "cumulant" and hasattr(value, "__dict__"):
+    if library_of(value) == "cumulant" and hasattr(value, "__dict__"):
         return _size(vars(value), seen)
     return int(
         value.estimated_size()
-        if library(value) == "polars" and hasattr(value, "shape")
+        if library_of(value) == "polars" and hasattr(value, "shape")
         else sizeof(value)
     )
 

@@ -12,6 +12,7 @@ lazy import polars as pl
 
 from cumulant import text
 from cumulant.errors import InputError
+from cumulant.inputs.codes import library_of
 from cumulant.io import pieces
 from cumulant.io.formats import Format
 from cumulant.numerics.forks import require_polars
@@ -23,7 +24,6 @@ from cumulant.shards.placing import from_delayed, from_loaders
 from cumulant.shards.rowsets import (
     Rowset,
     length,
-    library,
     names_in,
     rows_in,
     selected,
@@ -262,7 +262,7 @@ def with_roles(rowset: Rowset, roles: Sequence[Any], keep: Sequence[Any] = ()) -
 
 
 def _series(column: Any) -> Any:
-    if library(column) != "pyarrow":
+    if library_of(column) != "pyarrow":
         return column
     coded = hasattr(column.type, "value_type") and hasattr(column.type, "index_type")
     return (column.cast(column.type.value_type) if coded else column).to_numpy()
