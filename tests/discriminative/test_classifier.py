@@ -165,7 +165,7 @@ def test_a_large_offset_changes_no_coefficient(alpha, form):
 
 
 @pytest.mark.parametrize("l1_ratio", [0, 1])
-@pytest.mark.parametrize("scale", [1e6, 1e12, 1e30])
+@pytest.mark.parametrize("scale", [1e6, 1e12, 1e27, 1e28, 1e30, 1e31, 1e45])
 def test_huge_columns_are_as_good_as_unpenalised(scale, l1_ratio):
     x, y = noisy()
     model = cm.MaxentClassifier(l1_ratio=l1_ratio).fit(x * scale, y)

@@ -72,9 +72,20 @@ def test_a_classifier_takes_large_arrays(kind, tmp_path):
     with cm.memory("900kB"):
         model = cm.MaxentClassifier().fit(large, y)
         chances = np.asarray(model.predict_proba(large))
-    # A fit of this size ends at a proved gap, in memory too, and not at the last digit.
-    assert abs(model.objective_ - whole.objective_) <= max(model.gap_, whole.gap_) + 1e-11
+    assert_allclose(model.coef_, whole.coef_, atol=1e-9, rtol=0)
     assert_allclose(chances, model.predict_proba(x), atol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("shape", "classes", "l1_ratio"), [((100_000, 70), 2, 0), ((30_000, 12), 4, 0.5)], ids=str
+)
+def test_a_tall_classifier_has_the_coefficients_of_one_in_memory(shape, classes, l1_ratio):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=shape) + rng.normal(size=(shape[0], 1))
+    y = (x[:, :classes] + rng.gumbel(size=(len(x), classes))).argmax(axis=1)
+    whole = cm.MaxentClassifier(l1_ratio=l1_ratio).fit(x, y)
+    model = clone(whole).fit(da.from_array(x, (17_000, -1)), y)
+    assert_allclose(model.coef_, whole.coef_, atol=1e-9, rtol=0)
 
 
 @pytest.mark.parametrize("name", MODELS)

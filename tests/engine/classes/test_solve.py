@@ -142,6 +142,13 @@ def test_a_few_large_columns_among_words_do_not_slow_the_ascent(only, l1_ratio):
     assert 0 <= proof.loss + proof.penalty - exact.loss - exact.penalty <= proof.gap
 
 
+def test_newton_does_not_drift_along_the_sum_of_the_classes():
+    loss = make("sparse", 5, 20_000, 100)
+    proof, rounds = solving.solve(loss, penalty_of(loss, 1))
+    assert rounds[NEWTON.name] <= 15
+    np.testing.assert_allclose(proof.theta.reshape(loss.shape).sum(axis=1), 0, atol=1e-14)
+
+
 def test_cliques_of_classes_do_not_slow_l_bfgs():
     rng, labels = np.random.default_rng(0), np.arange(3000) % 6
     centres = 0.1 * rng.normal(size=(6, 80)) + np.repeat(rng.normal(size=(2, 80)), 3, axis=0)

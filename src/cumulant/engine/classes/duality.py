@@ -66,11 +66,15 @@ class Proof(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """What a solver offers after each round: cheap guesses, and the way to a proof."""
+    """What a solver offers after each round: cheap guesses, and the way to a proof.
+
+    A point is `settled` once its last digits are right. That is None if the solver cannot tell.
+    """
 
     gap: float
     objective: float
     prove: Callable[[], Proof]
+    settled: bool | None = None
 
 
 def candidate(point: Prediction, penalty: Penalty, slack: Floats | None = None) -> Candidate:
@@ -85,8 +89,9 @@ def candidate(point: Prediction, penalty: Penalty, slack: Floats | None = None) 
     def gap(point: Prediction, entropy: float, gradient: Floats) -> float:
         misses, rounding = abs(gradient), 0.0
         if slack is not None:
-            forgiven = np.clip(misses - penalty.l1 - penalty.l2 * abs(theta), 0, slack)
-            misses, rounding = misses - forgiven, float(forgiven @ abs(theta))
+            # Found by subtraction, a tiny remainder would be lost beside a huge miss.
+            left = np.clip(penalty.l1 + penalty.l2 * abs(theta), misses - slack, misses)
+            misses, rounding = left, float((misses - left) @ abs(theta))
         return max(point.value + cost - penalty.bound(loss, entropy, misses), 0) + rounding
 
     count = _penalised(loss)

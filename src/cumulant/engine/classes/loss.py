@@ -18,6 +18,9 @@ from cumulant.features.dense import Dense
 from cumulant.numerics.arrays import Floats, Integers, contracted
 from cumulant.numerics.pool import fold
 
+# Up to this many parameters, a problem is narrow: its Hessian is small enough to invert often.
+MOST_NARROW = 600
+
 type Reals = NDArray[np.floating[Any]]
 
 
@@ -48,6 +51,10 @@ class LogLoss:
     @property
     def size(self) -> int:
         return self.shape[0] * self.shape[1]
+
+    @property
+    def narrow(self) -> bool:
+        return self.size <= MOST_NARROW
 
     @property
     def entries(self) -> float:
@@ -186,6 +193,11 @@ class LogLoss:
         return float(self.summed(work)[0])
 
     def at(self, theta: Floats) -> Prediction:
+        """The `level_rows` are first made to sum to 0: no step would undo a drift along them."""
+        if self.level_rows:
+            theta = theta.copy()
+            level = theta.reshape(self.shape)[-self.level_rows :]
+            level -= level.sum(axis=1, keepdims=True) / self.classes
         return self.rounded_at(theta, np.float64)
 
     def rounded_at(self, theta: Floats, dtype: Any) -> Prediction:
@@ -209,21 +221,24 @@ class LogLoss:
         self, block: Features, theta: Reals, rows: slice, table: Reals
     ) -> tuple[float, Floats]:
         """The same for two classes, which need one exponential a row. It fills their `table`."""
+        # In place, since Dask's workers give freed memory back at once and fault it in again.
         scores, shares = self.free_scores(block, theta)[:, 0], self.shares[rows]
+        odds = abs(scores)
         if scores.dtype == np.float32:  # whose subnormal numbers would slow the products
-            odds = np.exp(-np.minimum(abs(scores), 50))
-        else:
-            odds = np.exp(-abs(scores))
-        likelier, ahead = 1 / (1 + odds), scores > 0
+            np.minimum(odds, 50, out=odds)
+        np.exp(np.negative(odds, out=odds), out=odds)
+        spare, ahead, second = 1 + odds, scores > 0, self.labels[rows] > 0
         # A maximum with 0 or 1 chooses far faster than `where`, which stalls on each branch.
-        np.multiply(np.maximum(odds, ahead), likelier, out=table[:, 1])
-        np.multiply(np.maximum(odds, ~ahead), likelier, out=table[:, 0])
-        second = self.labels[rows].astype(scores.dtype)
-        first = 1 - second
-        scores *= first - second
-        value = float(shares @ (np.log1p(odds) + np.maximum(scores, 0)))
-        residuals = (first * table[:, 1] - second * table[:, 0]) * shares.astype(odds.dtype)
-        return value, self.free_totals(block, residuals[:, None])
+        for chances, likelier in zip(table.T, (~ahead, ahead), strict=True):
+            np.maximum(odds, likelier, out=chances)
+            chances /= spare
+        np.abs(scores, out=scores)
+        scores *= ahead != second
+        scores += np.log1p(odds, out=odds)
+        residuals = np.multiply(table[:, 1], ~second, out=odds)
+        residuals -= np.multiply(table[:, 0], second, out=spare)
+        residuals *= shares
+        return float(shares @ scores), self.free_totals(block, residuals[:, None])
 
     def block(self, rows: slice, dtype: Any) -> Features:
         block = self.features.block(rows)

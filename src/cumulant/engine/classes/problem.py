@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from cumulant.engine.classes.duality import Penalty
 from cumulant.engine.classes.loss import LogLoss
-from cumulant.engine.classes.solve import Solved, methods_for, quickest_for, solve
+from cumulant.engine.classes.solve import Solved, solve
 from cumulant.engine.outliers import ordinary_rows, some_rows
 from cumulant.errors import NotConverged
 from cumulant.features.base import Features
@@ -39,7 +39,7 @@ class Answer(NamedTuple):
 class Classification:
     """Rows with weights above 0, and labels in which each of the `classes` occurs."""
 
-    _methods = staticmethod(methods_for)
+    rough = False
 
     def __init__(
         self,
@@ -65,14 +65,14 @@ class Classification:
     def _solve(self, penalty: Penalty, start: Floats | None) -> Solved:
         loss = self.loss
         try:
-            return solve(loss, penalty, start, self._methods(loss, penalty))
+            return solve(loss, penalty, start, rough=self.rough)
         except NotConverged:
             # An outlier that the other rows predict rightly has no say, but blocks the way there.
             rows = np.flatnonzero(ordinary_rows(loss.features))
             rest = loss.take(rows, loss.shares[rows])
             if len(rows) == len(loss.shares) or not rest.class_shares.all():
                 raise
-        return solve(loss, penalty, solve(rest, penalty).proof.theta)
+        return solve(loss, penalty, solve(rest, penalty, rough=True).proof.theta)
 
     def _linear(self, theta: Floats) -> Linear:
         loss = self.loss
@@ -107,7 +107,7 @@ class Classification:
 class Trial(Classification):
     """One that is solved only to be scored, so its last digits do not matter."""
 
-    _methods = staticmethod(quickest_for)
+    rough = True
 
 
 def centred(features: Features) -> tuple[Features, Floats | None]:

@@ -15,13 +15,13 @@ from cumulant.engine.classes.duality import Candidate, Penalty, candidate
 from cumulant.engine.classes.loss import LogLoss, Prediction
 from cumulant.engine.classes.preconditioners import Preconditioner
 from cumulant.engine.classes.samples import is_tall, miniature, rough_minimum
+from cumulant.engine.minimum import TOLERANCE
 from cumulant.numerics.arrays import Floats
 
 # The history takes at most this many numbers, and between 5 and 40 steps.
 HISTORY_ENTRIES = 2**23
 # With fewer columns than this, float32 saves less than rounding the features costs.
 FEWEST_ROUNDED = 64
-MOST_WHOLE = 600
 # The preconditioner is made again once the rows' variances have changed by this share.
 DRIFT = 0.07
 STEPS_PER_CHECK = 6
@@ -37,8 +37,9 @@ def quasi_newton(loss: LogLoss, penalty: Penalty, theta: Floats) -> Iterator[Can
     history: History = deque(maxlen=min(max(HISTORY_ENTRIES // (2 * loss.size), 5), 40))
     dtype: Any = np.float32 if loss.features.columns >= FEWEST_ROUNDED else np.float64
     sample = loss.pilot
-    if sample is None or sample.hessian_work > loss.entries or loss.size > MOST_WHOLE:
-        sample = miniature(loss) if is_tall(loss) and loss.size <= MOST_WHOLE else None
+    # A Hessian's products run about ten times as fast as those of a pass.
+    if sample is None or sample.hessian_work > 10 * loss.entries or not loss.narrow:
+        sample = miniature(loss) if is_tall(loss) and loss.narrow else None
     if sample and loss.is_cold(theta):
         theta = rough_minimum(sample, penalty, theta)
 
@@ -58,7 +59,8 @@ def quasi_newton(loss: LogLoss, penalty: Penalty, theta: Floats) -> Iterator[Can
     precondition, reference, built = preconditioner(point), point.variances(slice(None)), -1
     period = max(STEPS_PER_CHECK, round(preconditioners.cost_in_passes(loss) / 2))
     for number in count():
-        yield candidate(point, penalty)
+        settled = loss.narrow and gradient @ precondition(gradient) <= TOLERANCE**2 * value
+        yield candidate(point, penalty)._replace(settled=bool(settled))
         if number % period == period - 1:
             variances = point.variances(slice(None))
             # A direction of little variance can change a great deal without showing in the sum.
@@ -70,7 +72,7 @@ def quasi_newton(loss: LogLoss, penalty: Penalty, theta: Floats) -> Iterator[Can
         step = -_direction(history, gradient, precondition)
         slope, length = float(gradient @ step), 1.0
         noise = 8 * np.finfo(dtype).eps * value
-        if dtype is np.float32 and not -slope > 1e-13 * value:
+        if dtype is np.float32 and not -slope > (1e-9 if loss.narrow else 1e-13) * value:
             dtype = np.float64
             point, value, gradient = evaluate(point.theta)
             continue

@@ -1,7 +1,7 @@
 """Penalised classification: choose solvers from the problem's shape, and run them to a proof."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
@@ -28,7 +28,7 @@ from cumulant.numerics.pool import serial_blas
 
 # The relative duality gap at which a point is the answer.
 TOLERANCE = 1e-6
-# Up to this many multiplications a Newton step, a problem is solved to the last digits.
+# Up to this many multiplications a Newton step, no other method is worth trying.
 SMALL_WORK = 3e7
 # Up to this many entries, a pass costs less than drawing a sample or proving a rough answer.
 FEW_ENTRIES = 3e5
@@ -63,26 +63,26 @@ def watching(watcher: Callable[[float], None]) -> Iterator[None]:
 
 
 def solve(
-    loss: LogLoss, penalty: Penalty, start: Floats | None = None, methods: Iterable[Method] = ()
+    loss: LogLoss,
+    penalty: Penalty,
+    start: Floats | None = None,
+    methods: Sequence[Method] = (),
+    *,
+    rough: bool = False,
 ) -> Solved:
-    """The minimum of `loss + penalty`."""
+    """The minimum of `loss + penalty`, to the last digits if it is narrow and not to be `rough`."""
     if not loss.pinned:
         loss = replace(loss, level_rows=int(loss.intercept) if penalty.l1 else loss.shape[0])
+    exact = loss.narrow and not (rough and loss.entries > FEW_ENTRIES)
     with serial_blas, np.errstate(all="ignore"):
         theta = loss.start() if start is None else start
-        return run(methods or methods_for(loss, penalty), loss, penalty, theta)
-
-
-def quickest_for(loss: LogLoss, penalty: Penalty) -> list[Method]:
-    """`methods_for` a fit whose last digits do not matter."""
-    methods = methods_for(loss, penalty)
-    rough = NEWTON._replace(solver=partial(newton, small_work=0))
-    return [rough] if methods == [NEWTON] and loss.entries > FEW_ENTRIES else methods
+        return run(methods or methods_for(loss, penalty), loss, penalty, theta, exact)
 
 
 def methods_for(loss: LogLoss, penalty: Penalty) -> list[Method]:
     """The solvers to try, in order. The last is always Newton's."""
-    if _newton_work(loss) <= SMALL_WORK:
+    sparse = isinstance(loss.features, Sparse)
+    if loss.narrow and (sparse or penalty.l1 or _newton_work(loss) <= SMALL_WORK):
         return [NEWTON]
     few = _newton_work(loss) <= 100 * loss.entries
     many_sparse = isinstance(loss.features, Sparse) and loss.classes > 2
@@ -95,32 +95,49 @@ def methods_for(loss: LogLoss, penalty: Penalty) -> list[Method]:
     return [NEWTON] if isinstance(loss.features, Sparse) else [QUASI_NEWTON, NEWTON]
 
 
-def run(methods: Iterable[Method], loss: LogLoss, penalty: Penalty, theta: Floats) -> Solved:
-    """Run each method from the best point so far, until one proves its answer."""
-    rounds, watcher, first = {}, _watcher.get(), theta
+def run(
+    methods: Iterable[Method], loss: LogLoss, penalty: Penalty, theta: Floats, exact: bool
+) -> Solved:
+    """Run each method from the best point so far, until one proves its answer.
+
+    An `exact` answer is settled too, if any method can settle it.
+    """
+    rounds, best, proved = dict[str, int](), theta, None
     for method in methods:
-        mark, waited, trigger, offer = math.inf, 0, TOLERANCE, None
-        for number, offer in enumerate(_until_overflow(method.solver(loss, penalty, theta)), 1):
-            rounds[method.name] = number
-            guess = offer.gap / max(offer.objective, 1e-300)
-            if watcher:
-                watcher(guess)
-            if guess <= trigger:
-                proof = offer.prove()
-                if proof.relative_gap <= TOLERANCE:
-                    return Solved(proof, rounds)
-                shortfall = min(max(TOLERANCE / proof.relative_gap, 0.1), 0.7)
-                trigger = max(guess, trigger / 10) * shortfall
-            mark, waited = (offer.gap, 0) if offer.gap < mark / 2 else (mark, waited + 1)
-            if waited > method.patience:
+        offers = _until_overflow(method.solver(loss, penalty, best))
+        if (ending := _ending(offers, method.patience, exact)) is None:
+            continue
+        proof, settled, rounds[method.name] = ending
+        if proof.relative_gap <= TOLERANCE:
+            proved, best = Solved(proof, rounds), proof.theta
+            if settled or not exact:
                 break
-        if offer is not None:
+        elif proof.loss + proof.penalty < loss.value(best) + penalty.value(loss, best):
+            best = proof.theta
+    if proved is None:
+        raise NotConverged(FAINT)
+    return proved
+
+
+def _ending(
+    offers: Iterator[Candidate], patience: int, exact: bool
+) -> tuple[Proof, bool | None, int] | None:
+    """The proof of the first offer that will do, or else of the last; its `settled`; its number."""
+    watcher, mark, waited, trigger, number = _watcher.get(), math.inf, 0, TOLERANCE, 0
+    for number, offer in enumerate(offers, 1):
+        guess = offer.gap / max(offer.objective, 1e-300)
+        if watcher:
+            watcher(guess)
+        if guess <= trigger and not (exact and offer.settled is False):
             proof = offer.prove()
             if proof.relative_gap <= TOLERANCE:
-                return Solved(proof, rounds)
-            if proof.loss + proof.penalty < loss.value(first) + penalty.value(loss, first):
-                theta = first = proof.theta
-    raise NotConverged(FAINT)
+                return proof, offer.settled, number
+            shortfall = min(max(TOLERANCE / proof.relative_gap, 0.1), 0.7)
+            trigger = max(guess, trigger / 10) * shortfall
+        mark, waited = (offer.gap, 0) if offer.gap < mark / 2 else (mark, waited + 1)
+        if waited > patience:
+            break
+    return (offer.prove(), offer.settled, number) if number else None
 
 
 def _until_overflow(offers: Iterator[Candidate]) -> Iterator[Candidate]:
@@ -129,19 +146,18 @@ def _until_overflow(offers: Iterator[Candidate]) -> Iterator[Candidate]:
         yield from offers
 
 
-def newton(
-    loss: LogLoss, penalty: Penalty, theta: Floats, small_work: float = SMALL_WORK
-) -> Iterator[Candidate]:
-    """The engine's own steps. A small problem claims no gap until its last digits are right."""
-    targets, small = penalty.targets(loss), _newton_work(loss) <= small_work
-    if (not small or loss.entries > FEW_ENTRIES) and is_tall(loss) and loss.is_cold(theta):
+def newton(loss: LogLoss, penalty: Penalty, theta: Floats) -> Iterator[Candidate]:
+    """The engine's own steps."""
+    if loss.entries > FEW_ENTRIES and is_tall(loss) and loss.is_cold(theta):
         theta = rough_minimum(miniature(loss), penalty, theta)
     last = math.inf
-    for iterate in descend(loss, targets, np.zeros(loss.size), loss.at(theta)):
-        offer = partial(_offer, iterate, penalty)
-        distance = iterate.decrement / math.sqrt(iterate.point.value + 1e-300)
-        settled = not small or distance <= 1e-10 or last / 2 <= distance <= 1e-6
-        yield offer() if settled else Candidate(math.inf, 1.0, partial(_proof, offer))
+    for iterate in descend(loss, penalty.targets(loss), np.zeros(loss.size), loss.at(theta)):
+        offer, value = partial(_offer, iterate, penalty), iterate.point.value
+        distance = iterate.decrement / math.sqrt(value + 1e-300)
+        if loss.narrow and distance > 0.01:  # no proof is near, and a better guess takes time
+            yield Candidate(iterate.decrement**2, value, partial(_proof, offer), False)
+        else:
+            yield offer()._replace(settled=distance <= 1e-10 or last / 2 <= distance <= 1e-6)
         last = distance
 
 

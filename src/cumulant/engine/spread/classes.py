@@ -10,7 +10,7 @@ import numpy as np
 
 from cumulant.engine.classes import unpenalised
 from cumulant.engine.classes.duality import Penalty
-from cumulant.engine.classes.loss import LogLoss, Prediction
+from cumulant.engine.classes.loss import LogLoss, Prediction, Reals
 from cumulant.engine.classes.problem import Answer, Classification, centred
 from cumulant.engine.classes.samples import sample_rows
 from cumulant.engine.classes.solve import NEWTON, QUASI_NEWTON, SMALL_WORK, Method, Solved, solve
@@ -82,17 +82,23 @@ class SpreadLoss(LogLoss):
         if not (self.latest and np.array_equal(self.latest[0].theta, theta)):
             first = not self.latest and methods_for(self, Penalty(0, 0)) == [NEWTON]
             self.latest[:] = [self.whole.start(theta) if first else self.whole.at(theta)]
-        total = self.latest[0]
-        return _Prediction(
-            self, theta, total.value, total.mean, self.pilot.at(theta).probabilities, total
+        return _Prediction(self, self.latest[0])
+
+
+class _Prediction(Prediction):
+    loss: SpreadLoss
+    total: Sum
+
+    def __init__(self, loss: SpreadLoss, total: Sum) -> None:
+        vars(self).update(
+            loss=loss, theta=total.theta, value=total.value, mean=total.mean, total=total
         )
 
-
-@dataclass(frozen=True, eq=False)
-class _Prediction(Prediction):
-    """Its probabilities are the pilot's, which serve the preconditioners."""
-
-    total: Sum
+    @cached_property
+    @override
+    def probabilities(self) -> Reals:
+        """The pilot's, which serve the preconditioners. The workers would wait while it is made."""
+        return self.loss.pilot.at(self.theta).probabilities
 
     @override
     def hessian(self) -> Floats:
@@ -160,9 +166,8 @@ class SpreadClassification(Classification):
                 firmer = max(
                     loss.rows / loss.features.rows * min(loss.size / loss.features.rows, 1), 1
                 )
-                start = solve(
-                    loss.pilot, Penalty(penalty.l1 * firmer, penalty.l2 * firmer)
-                ).proof.theta
+                own = Penalty(penalty.l1 * firmer, penalty.l2 * firmer)
+                start = solve(loss.pilot, own, rough=True).proof.theta
         return solve(loss, penalty, start, methods_for(loss, penalty))
 
     def most_likely(
