@@ -4,8 +4,10 @@ A form is a function of the columns that gives the input, and a plain way to rea
 number into a sum, and each label into a count.
 """
 
+import os
 from collections import Counter
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +16,11 @@ import pyarrow as pa
 from harness import scratch
 from scipy import sparse
 
-FOLDER, _NUMBERS = scratch(), count()
+# A process that this one starts works in the same folder.
+FOLDER = Path(
+    os.environ.get("SWEEP_FOLDER") or os.environ.setdefault("SWEEP_FOLDER", str(scratch()))
+)
+_NUMBERS = count()
 
 
 def _is_text(values):

@@ -2,8 +2,10 @@
 
 import argparse
 import multiprocessing
+import os
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager
 from fnmatch import fnmatch
@@ -98,6 +100,8 @@ call("`MultivariateNormal.fit`", X, MATRICES)(lambda x, _: cm.MultivariateNormal
 call("`logpdf`", "pay", NUMBERS)(lambda t, _: GAMMA.logpdf(t["pay"]))
 call("`cdf`", "pay", NUMBERS)(lambda t, _: GAMMA.cdf(t["pay"]))
 call("`quantile`", "share", NUMBERS)(lambda t, _: cm.Poisson(6).quantile(t["share"]))
+call("`sample`", "pay", {"none": TABLES["NumPy"]})(lambda t, _: GAMMA.sample(len(t["pay"]), 0))
+call("`kl`", "pay weight", NUMBERS)(lambda t, _: cm.kl(cm.Gamma(t["weight"], t["pay"]), GAMMA))
 call("`compare`", "pay", NUMBERS)(lambda t, _: cm.compare(t["pay"]))
 call("`conjugate`", "visits", NUMBERS)(
     lambda t, _: cm.conjugate(cm.Poisson, GAMMA).update(t["visits"]))
@@ -123,6 +127,8 @@ call("`balance`", f"{X} region treated pay", ALL)(
     lambda t, _: cm.balance(t, "treated", [*X.split(), "region"], outcome="pay"))
 call("`conditional`", f"{X} age case chosen", ALL)(
     lambda t, _: cm.conditional(t, "case", "chosen", [*X.split(), "age"]))
+call("`conditional_from`", "x0 age", {"lists": TABLES["lists"]})(
+    lambda t, _: cm.conditional_from(t["x0"], t["age"], [lambda x, y: x * (y == "old")]))
 call("`MaxentClassifier.fit`", X, MATRICES | SPARSE)(
     lambda x, p: cm.MaxentClassifier().fit(x, p["treated"]))
 call("`MaxentClassifier.fit` on labels", f"{X} region age", ALL)(
@@ -140,6 +146,8 @@ call("`GenerativeClassifier.predict_proba`", X, MATRICES)(
 call("`joint`", "region sex age", WORDS | FILES)(lambda t, _: cm.joint(t, order=2))
 call("`ising`", SPINS, MATRICES)(lambda x, _: cm.ising(x))
 call("`potts`", SPINS, MATRICES)(lambda x, _: cm.potts(x))
+call("`write`", "pay weight", NUMBERS)(
+    lambda t, _: cm.write(FOLDER / "out.parquet", {"pay": t["pay"], "weight": t["weight"]}))
 # fmt: on
 
 
@@ -196,7 +204,27 @@ def busy_core():
         process.kill()
 
 
-def row(title, populations, verbose):
+def one_call(title, kind, rows, seed):
+    columns, forms, run = CALLS[title]
+    whole = population(rows, seed)
+    given = forms[kind]({name: whole[name] for name in columns})[0]
+    start = time.perf_counter()
+    run(given, whole)
+    return time.perf_counter() - start
+
+
+def first_call(*which):
+    """`one_call` in a new process, with no compiled kernels."""
+    with tempfile.TemporaryDirectory() as empty:
+        os.environ["NUMBA_CACHE_DIR"] = empty
+        try:
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                return pool.apply(one_call, which)
+        finally:
+            del os.environ["NUMBA_CACHE_DIR"]
+
+
+def row(title, populations, options):
     columns, forms, run = CALLS[title]
     times, reads, largest = {}, {}, {}
     for kind, form in forms.items():
@@ -206,7 +234,7 @@ def row(title, populations, verbose):
             largest[kind] = partial(run, given, whole)
             times[kind].append(seconds(largest[kind]))
         reads[kind] = seconds(read)
-        if verbose:
+        if options.verbose:
             figures = map(page.duration, [*times[kind], reads[kind]])
             print(f"  {kind}:", *figures, sep="  ", file=sys.stderr)
     best = min(times, key=lambda kind: times[kind][-1])
@@ -219,6 +247,7 @@ def row(title, populations, verbose):
         title,
         best,
         *map(page.duration, times[best]),
+        page.duration(first_call(title, best, options.sizes[-1], options.seed)),
         f"{times[best][-1] / reads[best]:.1f}",
         f"{busy / times[best][-1]:.1f}",
         f"{worst} {lags[worst]:.1f}" if lags[worst] > 1 else "none",
@@ -242,7 +271,7 @@ def main():
     for title in CALLS:
         if any(fnmatch(title, f"*{part}*") for part in options.titles):
             try:
-                print(line := row(title, populations, options.verbose), flush=True)
+                print(line := row(title, populations, options), flush=True)
             except Exception as error:
                 failures += 1
                 print(f"{title} failed: {error!r} {getattr(error, 'stderr', '')}", file=sys.stderr)

@@ -105,14 +105,14 @@ def family(scale, seed):
     )
 
 
-def examples(rows, columns, seed, part):
+def examples(rows, columns, seed, part, classes=2):
     """Correlated features, and labels from a logistic model that is the same in every part."""
-    rng, truth = (
-        np.random.default_rng([seed, part]),
-        np.random.default_rng(seed).normal(size=columns),
-    )
+    truth = np.random.default_rng(seed).normal(size=(columns, classes - 1)) / np.sqrt(columns)
+    rng = np.random.default_rng([seed, part])
     x = rng.normal(size=(rows, columns)) + rng.normal(size=(rows, 1))
-    return x, (x @ truth / np.sqrt(columns) + rng.logistic(size=rows) > 0.5).astype(np.int64)
+    utilities = rng.gumbel(size=(rows, classes))
+    utilities[:, 1:] += x @ truth - 0.5
+    return x, utilities.argmax(axis=1)
 
 
 def excess(parts):
@@ -129,6 +129,23 @@ def excess(parts):
             gradient += (chance - y) @ x
             hessian += x.T * (chance * (1 - chance)) @ x
         return gradient @ np.linalg.solve(hessian, gradient) / 2 / value
+
+    return error
+
+
+def bound_on_excess(parts):
+    """The same for more classes, bounded by the gradient and the curvature of the penalty alone."""
+
+    def error(theta):
+        value, gradient = 0, 0
+        for x, y in parts():
+            classes = len(theta) // (x.shape[1] + 1)
+            weights = np.reshape(theta[:-classes], (classes, -1))
+            logs = special.log_softmax(x @ weights.T + theta[-classes:], axis=1)
+            value -= logs[np.arange(len(y)), y].sum()
+            gradient += (np.exp(logs) - np.eye(classes)[y]).T @ np.c_[x, np.ones(len(x))]
+        gradient[:, :-1] += weights
+        return np.square(gradient).sum() / (2 * value + np.square(weights).sum())
 
     return error
 
@@ -158,7 +175,7 @@ def capped(scale, seed):
     return Contest(ours, {"our own in memory, no cap": in_memory}, excess(parts), 1e-6)
 
 
-def on_cluster(workers, rows, columns, seed, count=8):
+def on_cluster(workers, rows, columns, seed, classes=2, count=8):
     """A client of one-thread worker processes, and features and labels that they hold."""
     cluster = distributed.LocalCluster(
         n_workers=workers, threads_per_worker=1, dashboard_address=None, memory_limit=0
@@ -166,7 +183,8 @@ def on_cluster(workers, rows, columns, seed, count=8):
     client = distributed.Client(cluster, set_as_default=False)
     atexit.register(cluster.close)
     size = int(rows / count)
-    pairs = [dask.delayed(examples, nout=2)(size, columns, seed, part) for part in range(count)]
+    made = partial(examples, size, columns, seed, classes=classes)
+    pairs = [dask.delayed(made, nout=2)(part) for part in range(count)]
     x = da.concatenate([da.from_delayed(pair[0], (size, columns), float) for pair in pairs])
     y = da.concatenate([da.from_delayed(pair[1], (size,), np.int64) for pair in pairs])
     with client.as_current():
@@ -178,14 +196,23 @@ def on_cluster(workers, rows, columns, seed, count=8):
         return [*np.ravel(model.coef_), *np.ravel(model.intercept_)]
 
     fit.close = cluster.close
-    return fit, excess(lambda: (examples(size, columns, seed, part) for part in range(count)))
+    return fit, (excess if classes == 2 else bound_on_excess)(lambda: map(made, range(count)))
+
+
+def two_against_one(*shape):
+    (two, error), (one, _) = (on_cluster(count, *shape) for count in (2, 1))
+    peers = {"our own on one worker": lambda: one(cm.MaxentClassifier())}
+    return Contest(lambda: two(cm.MaxentClassifier()), peers, error, 1e-6)
 
 
 @job("Train on two workers, dense 2e6 × 200", target=1.7)
 def workers(scale, seed):
-    (two, error), (one, _) = (on_cluster(count, 2e6 * scale, 200, seed) for count in (2, 1))
-    peers = {"our own on one worker": lambda: one(cm.MaxentClassifier())}
-    return Contest(lambda: two(cm.MaxentClassifier()), peers, error, 1e-6)
+    return two_against_one(2e6 * scale, 200, seed)
+
+
+@job("Train on two workers, dense 2e6 × 200, 10 classes", target=1.7)
+def classes(scale, seed):
+    return two_against_one(2e6 * scale, 200, seed, 10)
 
 
 @job("Train on two workers, dense 4e6 × 50", target=3)

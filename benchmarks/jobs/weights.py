@@ -2,9 +2,11 @@
 
 import contextlib
 import io
+import subprocess
+from pathlib import Path
 
 import numpy as np
-from harness import Contest, job, loosest
+from harness import Contest, Timed, job, loosest, scratch
 lazy import empirical_calibration
 lazy import entropy_pooling
 lazy import pandas as pd
@@ -102,6 +104,28 @@ def large(scale, seed):
 @job("Rake 2,000 rows, 5 variables")
 def small(scale, seed):
     return raking(*survey(2000, (2, 3, 4, 5, 6), seed))
+
+
+@job("Rake 1e5 rows, 5 variables, against R")
+def against_r(scale, seed):
+    table, margins = survey(1e5 * scale, levels := (2, 3, 4, 5, 6), seed)
+    folder, error = scratch(), margin_error(table, margins)
+    np.array([table[name].array.codes for name in margins], np.int32).tofile(folder / "codes")
+    np.concat([[*margin.values()] for margin in margins.values()]).tofile(folder / "shares")
+
+    def with_survey(tolerance):
+        script = Path(__file__).parents[1] / "with_survey.R"
+        command = ["Rscript", script, folder, *map(str, (len(table), tolerance, *levels))]
+        seconds = float(subprocess.check_output(command))
+        return Timed(np.fromfile(folder / "weights"), seconds)
+
+    peer = loosest(with_survey, TOLERANCES, lambda timed: error(timed.answer), 1e-8)
+    return Contest(lambda: cm.reweight(table, margins).weights, {"R survey": peer}, error, 1e-8)
+
+
+@job("Rake 1e7 rows, 8 variables", target=10)
+def larger(scale, seed):
+    return large(10 * scale, seed)
 
 
 @job("Rake 1e6 rows, 8 columns of text", target=10)
