@@ -13,6 +13,7 @@ import cumulant as cm
 from cumulant.cli.commands.maxent import _constraint
 from cumulant.cli.support import parse_log_prior, parse_support
 from cumulant.io.svmlight import read_svmlight
+from cumulant.storage import archive
 
 SCALE = int(os.environ.get("FUZZ", "1"))
 TOKENS = [
@@ -105,16 +106,17 @@ def places(node):
             yield from places(node[key])
 
 
-def test_saved_fits_without_a_seal(rng, tmp_path):
+def test_saved_fits_that_were_edited_and_sealed_again(rng, tmp_path):
     paths = sorted((Path(__file__).parents[1] / "storage" / "version_1").glob("*.fit"))
     for _ in range(150 * SCALE):
         with zipfile.ZipFile(rng.choice(paths)) as old:
-            parts = {name: old.read(name) for name in old.namelist()}
+            parts = {name: old.read(name) for name in old.namelist() if name != archive.SEAL}
         document = json.loads(parts["fit.json"])
         node, key = rng.choice([*places(document["fit"])])
         node[key] = rng.choice(VALUES)
         with zipfile.ZipFile(tmp_path / "a.fit", "w") as new:
             for name, data in (parts | {"fit.json": json.dumps(document)}).items():
                 new.writestr(name, data)
+            new.writestr(archive.SEAL, archive._seal(new))
         with suppress(cm.InputError):
             cm.load(tmp_path / "a.fit")

@@ -54,12 +54,15 @@ def path(tmp_path):
     return path
 
 
-def rewrite(path, change, compression=zipfile.ZIP_STORED, without=archive.SEAL):
+def rewrite(path, change, compression=zipfile.ZIP_STORED, seal="renewed"):
     with zipfile.ZipFile(path) as old:
-        members = {name: old.read(name) for name in old.namelist() if name != without}
+        members = {name: old.read(name) for name in old.namelist()}
+    kept = members.pop(archive.SEAL)
     with zipfile.ZipFile(path, "w", compression) as new:
         for name, data in members.items():
             new.writestr(name, change(name, data))
+        if seal != "dropped":
+            new.writestr(archive.SEAL, kept if seal == "kept" else archive._seal(new))
 
 
 def flattened(value, place=""):
@@ -253,10 +256,11 @@ def test_a_newer_or_altered_file_is_refused_by_its_cause(path, old, new, message
 
 
 @pytest.mark.parametrize("part", ["fit.json", "0.npy"])
-def test_an_edit_is_noticed_though_the_archive_is_sound(path, part):
-    rewrite(path, lambda name, data: data, without=None)
+@pytest.mark.parametrize("seal", ["kept", "dropped"])
+def test_an_edit_is_noticed_though_the_archive_is_sound(path, part, seal):
+    rewrite(path, lambda name, data: data, seal="kept")
     assert cm.load(path).distribution.mean() == pytest.approx(4.5)
-    rewrite(path, lambda name, data: data + b" " * (name == part), without=None)
+    rewrite(path, lambda name, data: data + b" " * (name == part), seal=seal)
     with pytest.raises(cm.InputError, match="was changed after it was saved"):
         cm.load(path)
 

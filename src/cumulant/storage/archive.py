@@ -84,8 +84,10 @@ def _description(path: Path, archive: zipfile.ZipFile, size: int) -> Any:
             f"{path} has format version {document['version']!r:.20}, and this release reads up to "
             f"version {VERSION}. Upgrade cumulant to load it."
         )
-    if SEAL in archive.namelist() and archive.read(SEAL) != _seal(archive):
-        raise InputError(f"{path} was changed after it was saved. Copy or save it again.")
+    if SEAL not in archive.namelist() or archive.read(SEAL) != _seal(archive):
+        raise InputError(
+            f"{path} is damaged or was changed after it was saved. Copy or save it again."
+        )
     return document["fit"]
 
 
