@@ -16,6 +16,7 @@ from cumulant.numerics.arrays import Integers
 from cumulant.numerics.forks import polars_is_stuck
 
 _PROBE = 2**12
+_FIRST_ROWS = 2**14
 _SHARE = 2**18
 
 
@@ -89,6 +90,25 @@ def _arrow_codes(column: Any) -> Factor:
     return Factor(codes.to_numpy(), whole.dictionary.to_pylist())
 
 
+def enumerated(words: pl.Series) -> pl.Series:
+    """Text as an `Enum` of the labels that occur, in the order of their first rows."""
+    # The first rows usually hold every label, which spares a pass.
+    labels = words.head(_FIRST_ROWS).drop_nulls().unique(maintain_order=True)
+    coded = among(words, labels)
+    if coded.null_count() > words.null_count():
+        late = words.filter(coded.is_null()).drop_nulls().unique(maintain_order=True)
+        coded = among(words, labels.append(late))
+    return coded
+
+
+def among(words: pl.Series, labels: pl.Series) -> pl.Series:
+    """Text as an `Enum` of these `labels`, with null for any other."""
+    if len(words) <= _SHARE // 4:
+        return words.cast(pl.Enum(labels), strict=False)
+    known = pl.first().cast(pl.Enum(labels), strict=False)  # on all of polars' threads
+    return words.to_frame().lazy().select(known).collect(engine="streaming").to_series()
+
+
 def _polars_codes(column: pl.Series) -> Factor:
     if column.null_count():
         codes = np.full(len(column), -1, dtype=np.int32)
@@ -97,16 +117,10 @@ def _polars_codes(column: pl.Series) -> Factor:
         filled = _polars_codes(column.drop_nulls())
         codes[column.is_not_null().to_numpy()] = filled.codes
         return Factor(codes, filled.labels)
+    if column.dtype == pl.String:
+        column = enumerated(column)
     if isinstance(column.dtype, pl.Enum):
         return Factor(column.to_physical().to_numpy(), column.dtype.categories.to_list())
-    if column.dtype == pl.String:
-        # The first rows usually hold every label, which spares a pass.
-        labels = column.head(_PROBE).unique(maintain_order=True)
-        coded = column.cast(pl.Enum(labels), strict=False)
-        if coded.null_count():
-            labels = labels.append(column.filter(coded.is_null()).unique(maintain_order=True))
-            coded = column.cast(pl.Enum(labels))
-        return Factor(coded.to_physical().to_numpy(), labels.to_list())
     labels, physical = column.unique(maintain_order=True), column.to_physical()
     positions = np.arange(len(labels), dtype=np.int32)
     if physical.dtype.is_integer() and len(labels):

@@ -24,8 +24,9 @@ class Table:
     """A table from any library that narwhals knows, or a mapping from names to columns."""
 
     def __init__(self, table: Any) -> None:
+        self._coded: Mapping[Any, Factor] = {}
         if isinstance(table, Mapping):
-            table = _from_columns(table)
+            table, self._coded = _from_columns(table)
         self.library = library_of(table)
         if (self.library, type(table).__name__) in _KNOWN:  # narwhals would cost more than a fit
             names = table.column_names if self.library == "pyarrow" else table.columns
@@ -88,6 +89,8 @@ class Table:
     def codes(self, name: Hashable) -> Factor:
         """A column of labels, with the code −1 where one is missing."""
         column = self._column(name)
+        if name in self._coded:
+            return self._coded[name]
         return codes_of(column if is_column(column) else self._frame[name].to_polars())
 
 
@@ -106,19 +109,18 @@ def _collected(table: Any) -> Any:
     return frame.collect()
 
 
-def _from_columns(columns: Mapping[str, Any]) -> Any:
+def _from_columns(columns: Mapping[str, Any]) -> tuple[Any, dict[str, Factor]]:
+    """A data frame, and the codes of NumPy's text, which polars would read a string at a time."""
     lengths = {
         name: len(own) if isinstance(own, list) else np.size(own) for name, own in columns.items()
     }
     if len(set(lengths.values())) > 1:
         described = [f"{name!r} has {length:,}" for name, length in lengths.items()]
         raise InputError(f"the columns must have equally many rows, but {text.listing(described)}")
-    return pl.DataFrame({name: _quickly(own) for name, own in columns.items()}, strict=False)
-
-
-def _quickly(column: Any) -> Any:
-    """polars would read NumPy's text as one Python string for each row."""
-    if type(column) is not np.ndarray or column.dtype.kind != "U" or column.ndim != 1:
-        return column
-    labels, codes = encode(column, "the column")
-    return pl.Series(labels, dtype=pl.String).gather(codes)
+    series, coded = dict(columns), {}
+    for name, own in columns.items():
+        if type(own) is np.ndarray and own.dtype.kind == "U" and own.ndim == 1:
+            labels, codes = encode(own, "the column")
+            series[name] = pl.Series(labels, dtype=pl.String).gather(codes)
+            coded[name] = Factor(codes, [*labels])
+    return pl.DataFrame(series, strict=False), coded
