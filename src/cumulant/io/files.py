@@ -33,9 +33,6 @@ def read_bytes(path: Path) -> bytes:
 
 def as_utf8(path: Path, data: bytes) -> tuple[bytes, str]:
     """A text file in UTF-8, with its line ends as they are, and the encoding that restores it."""
-    # This spares most files the detector's import and its slower pass. UTF-16 has zero bytes.
-    if data.isascii() and b"\0" not in data:
-        return data, "utf-8"
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(data, encoding_era=era, max_bytes=len(data) + 1, compat_names=False)
     encoding = found["encoding"]
