@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import cumulant as cm
 from cumulant.errors import InputError
 
 CLEAN = "city,inches\nQuébec,47.5\nMontréal,39\nTrois-Rivières,44.25\n"
@@ -146,7 +147,7 @@ def test_a_long_output_has_one_byte_order_mark(table):
         st.lists(
             st.sampled_from(["a", "", " b", '""', '"c,""d"', "é", "#"]), min_size=3, max_size=3
         ).map(",".join)
-        | st.sampled_from(["", " ", ",", ",,,,", '"', 'a,b"c,d', "a\rb,c,d", "a"]),
+        | st.sampled_from(["", " ", ",", ",,", "\xa0, ,", ",,,,", '"', 'a,b"c,d', "a\rb,c,d", "a"]),
         max_size=5,
     ),
     end=st.sampled_from(["\n", "\r\n"]),
@@ -166,7 +167,7 @@ def test_a_plain_grid_is_cut_as_any_other_text_is(table, lines, end, last):
             added(read, "w", [3.0 ** (40 * (n % 3 - 1)) for n in range(len(read))]),
         )
 
-    with mock.patch("cumulant.io.records.grid", return_value=None):
+    with mock.patch("cumulant.io.records._line_end", return_value=None):
         expected = outcome()
     assert outcome() == expected
 
@@ -183,3 +184,11 @@ def test_a_level_that_first_appears_late_is_read(table):
 def test_a_row_with_256_fields_too_many_is_refused(table):
     with pytest.raises(InputError, match=r"line 3 .* has 258 fields"):
         table("x,y\n1,2\n" + "3," * 257 + "4\n", "x")
+
+
+def test_a_joint_model_of_a_file_is_not_stopped_by_a_column_that_it_does_not_use(tmp_path):
+    (path := tmp_path / "a.csv").write_text("Cars\na;price\nx;1.234\n;\ny;2.345\nx;3.456\n")
+    assert cm.joint(path, [("a",)]).fitted.tolist() == pytest.approx([2, 1])
+    path.write_text("a,Freq\nx,3\ny,4\n")
+    with pytest.raises(InputError, match="'Freq' looks like the number of times"):
+        cm.joint(path, [("a",)])

@@ -11,6 +11,7 @@ import polars as pl
 import pyreadstat
 import pytest
 
+import cumulant as cm
 from cumulant.errors import InputError
 from cumulant.io.header import Wanted
 from cumulant.io.reader import read_table
@@ -274,3 +275,10 @@ def test_a_duration_of_more_than_a_day_is_not_taken_for_a_time_of_day(tmp_path):
     pyreadstat.write_sav(frame, source := tmp_path / "in.sav", variable_format=formats)
     written = pl.read_csv(converted(source, "out.csv")[0]).drop("w")
     assert written.rows() == [("01:00:00", 90_000), ("00:01:00", 60)]
+
+
+def test_a_library_call_takes_no_unlabelled_missing_code_for_a_number(tmp_path):
+    frame = pl.DataFrame({"age": [20.0, 30, 99]})
+    pyreadstat.write_sav(frame, path := tmp_path / "a.sav", missing_ranges={"age": [99]})
+    with pytest.raises(InputError, match="missing"):
+        cm.Normal.fit(path, column="age")

@@ -31,3 +31,10 @@ def test_a_colon_crosses_columns_unless_a_column_has_that_name(table):
 @pytest.mark.parametrize("name", ["*", "^a.*$", "index", "fields"])
 def test_any_text_can_name_a_column(table, name):
     assert table(f'ab,{name}\n1,"2,5"\n', name).numbers(name).tolist() == [2.5]
+
+
+@pytest.mark.parametrize("above", ["a note\n", "\n"])
+def test_a_header_too_far_down_is_refused_with_the_limit(table, above):
+    assert table(above * 199 + "x\n1\n", "x").numbers("x").tolist() == [1]
+    with pytest.raises(InputError, match="must be among the first 200 rows"):
+        table(above * 200 + "x\n1\n", "x")

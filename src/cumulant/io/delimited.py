@@ -1,9 +1,11 @@
 """CSV and its relatives."""
 
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, override
 
@@ -19,6 +21,7 @@ from cumulant.io.table import Request, Table
 from cumulant.numerics import pool
 
 _SEARCHED_BYTES = 2**20
+_LINE_END = re.compile(records.LINE_END.encode())
 _WRITTEN_ROWS = 100_000
 _SEPARATORS = frozendict({".csv": ",", ".tsv": "\t", ".tab": "\t"})
 
@@ -57,20 +60,47 @@ class Delimited(Table):
             header, self._separator, self._encoding, mark, _, self._skipped = part
             self._content = files.recoded(request.path, data, part.encoding)
             vars(self)["_shown_mark"] = mark
-        top = records.split(_start(self._content), self._separator).head(header.index + 1)
-        grid = records.grid(self._content, self._separator, top, len(header.cells))
-        self._is_grid = grid is not None
-        if grid is None:
-            grid = records.split(self._content.decode(), self._separator)
-        self._records = grid
-        below = self._records.lazy().with_row_index().slice(header.index + 1)
-        filled = below.filter(~records.is_empty(self._separator)).select("index")
-        self._rows = filled.collect(engine="streaming").to_series()
+        self._even = records.even(
+            self._content, self._separator, len(header.cells), header.index + 1
+        )
         self._widths: pl.Series | None = None
         super().__init__(request, header)
         if request.observations:
-            last = records.cells(self._records[self._rows.tail(1)], self._separator)[0]
+            last = records.cells(self._last_record(), self._separator)
             self._check_last_row(last, lambda words: self._count(words) + earlier(words))
+
+    @cached_property
+    def _grid(self) -> pl.DataFrame | None:
+        """The records, if each is one line that `read_csv` can cut."""
+        if self._even:
+            return records.lines(self._content)
+        header, found = self._header, records.each(_start(self._content), self._separator)
+        top = [*islice(found, header.index + 1)]
+        return records.grid(self._content, self._separator, top, len(header.cells))
+
+    @cached_property
+    def _records(self) -> pl.DataFrame:
+        if self._grid is None:
+            return records.split(self._content.decode(), self._separator)
+        return self._grid
+
+    @cached_property
+    def _rows(self) -> pl.Series:
+        """The place among the records of each row that is not empty."""
+        below = self._records.lazy().with_row_index().slice(self._header.index + 1)
+        if not self._is_solid:
+            below = below.filter(~records.is_empty(self._separator))
+        return below.select("index").collect(engine="streaming").to_series()
+
+    @property
+    def _is_solid(self) -> bool:
+        """Whether each line below the header is a row, so that reading needs no records."""
+        return self._even is not None and self._even.filled
+
+    def _last_record(self) -> str:
+        if self._is_solid:
+            return self._content[self._content.rfind(b"\n", 0, -1) + 1 :].decode()
+        return str(self._records["record"][self._rows[-1]])
 
     @override
     def place(self, row: int) -> str:
@@ -79,13 +109,16 @@ class Delimited(Table):
     @override
     def _read(self, positions: Sequence[int]) -> list[Column]:
         header, cells = self._header, None
-        if self._is_grid:
-            shape = (self._records.height - header.index, len(header.cells))
+        if self._even or self._grid is not None:
+            lines = self._even.lines + 1 if self._even else self._records.height - header.index
+            shape = (lines, len(header.cells))
             cells = records.grid_cells(
                 self._content, self._separator, header.index, shape, positions
             )
         if cells is None:
             cells = self._cut(positions)
+        elif self._is_solid:
+            cells = cells.slice(1)
         elif self._rows.len() and self._rows[-1] - header.index == len(self._rows):
             cells = cells.slice(1, len(self._rows))
         else:
@@ -230,12 +263,14 @@ class Delimited(Table):
 
     @override
     def _usual_mark(self) -> Mark | None:
+        if self._part is None and self._even and self._separator == ",":
+            return "."  # No cell has a comma.
         # Spreadsheets turn to semicolons where the comma is the decimal mark.
         return self._shown_mark or (None if self._separator == ";" else ".")
 
     @cached_property
     def _shown_mark(self) -> Mark | None:
-        return _mark_in(_first_below(self._header, self._records, self._separator), self._separator)
+        return _mark_in(_first_below(self._header, _start(self._content), self._separator))
 
     @cached_property
     def _lines(self) -> pl.Series:
@@ -290,17 +325,26 @@ def part_of(request: Request, start: bytes) -> tuple[Part, int]:
     """What the `start` of a file says of all of it, and its lines down to the end of the header."""
     content, encoding = files.as_utf8(request.path, start)
     header, separator = _layout(request, content)
-    found = records.split(_start(content), separator)
-    top, below = found.head(header.index + 1), _first_below(header, found, separator)
-    width = max(records.widths(below.head(1), separator), default=0)
-    padded = width if width > len(header.cells) else 0
-    lines = top["record"].str.count_matches(records.LINE_END).sum() + top.height
-    return Part(header, separator, encoding, _mark_in(below, separator), padded), int(lines)
+    top = "".join(islice(records.each(_start(content), separator), header.index + 1))
+    below = _first_below(header, _start(content), separator)
+    padded = len(below[0]) if below and len(below[0]) > len(header.cells) else 0
+    lines = len(top.encode().splitlines())
+    return Part(header, separator, encoding, _mark_in(below), padded), lines
 
 
-def rows_in(path: Path, start: bytes) -> list[Row[str]]:
+def rows_in(path: Path, start: bytes) -> Iterator[Row[str]]:
     """The rows at the `start` of a file that may be its header."""
-    return [*_first_rows(_start(files.as_utf8(path, start)[0]))]
+    return _first_rows(_start(files.as_utf8(path, start)[0]))
+
+
+def first_rows(request: Request, start: bytes, count: int) -> Delimited:
+    """The table of the first `count` rows, from the `start` of a file."""
+    content = files.as_utf8(request.path, start)[0]
+    header, separator = _layout(request, content)
+    found = records.each(_start(content), separator)
+    top = [*islice(found, header.index + 1)]
+    below = islice((one for one in found if any(records.cells(one, separator))), count)
+    return Delimited(request, "".join([*top, *below]).encode())
 
 
 def _layout(request: Request, content: bytes) -> tuple[Row[str], str]:
@@ -311,26 +355,27 @@ def _layout(request: Request, content: bytes) -> tuple[Row[str], str]:
     return header, next(unused, header.layout) if len(header.cells) == 1 else header.layout
 
 
-def _first_below(header: Row[str], found: pl.DataFrame, separator: str) -> pl.DataFrame:
-    below = found.head(10 * SEARCHED_ROWS).slice(header.index + 1)
-    return records.filled(below, separator).head(SEARCHED_ROWS)
+def _first_below(header: Row[str], start: str, separator: str) -> list[list[str]]:
+    """The cells of the first rows that are not empty."""
+    below = islice(records.each(start, separator), header.index + 1, None)
+    return [*islice(filter(any, (records.cells(one, separator) for one in below)), SEARCHED_ROWS)]
 
 
-def _mark_in(rows: pl.DataFrame, separator: str) -> Mark | None:
-    return numerals.shown_mark(records.cells(rows, separator).explode(empty_as_null=False))
+def _mark_in(rows: Iterable[Sequence[str]]) -> Mark | None:
+    return numerals.shown_mark(pl.Series([cell for row in rows for cell in row], dtype=pl.String))
 
 
 def _start(content: bytes) -> str:
     """Enough text to hold the header."""
     # Ten times as many lines as rows leaves room for cells of several lines.
-    lines = content[:_SEARCHED_BYTES].splitlines(keepends=True)[: 10 * SEARCHED_ROWS]
-    return b"".join(lines).decode(errors="ignore")
+    ends = islice(_LINE_END.finditer(content, 0, _SEARCHED_BYTES), 10 * SEARCHED_ROWS - 1, None)
+    last = next(ends, None)
+    return content[: last.end() if last else _SEARCHED_BYTES].decode(errors="ignore")
 
 
 def _first_rows(start: str) -> Iterator[Row[str]]:
     """The rows that may be the header, under each separator."""
     for separator in records.SEPARATORS:
         if separator == "," or separator in start:
-            first = records.split(start, separator).head(SEARCHED_ROWS)
-            for index, cells in enumerate(records.cells(first, separator).to_list()):
-                yield Row(cells, index, separator)
+            for index, record in enumerate(islice(records.each(start, separator), SEARCHED_ROWS)):
+                yield Row(records.cells(record, separator), index, separator)

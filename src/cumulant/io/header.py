@@ -38,10 +38,15 @@ class Row[Layout]:
     index: int
     layout: Layout
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The number of cells up to the last that is not empty."""
         return max((place + 1 for place, cell in enumerate(self.cells) if cell), default=0)
+
+    @property
+    def span(self) -> int:
+        """The number of columns that it could head: a lone cell is a title, however padded."""
+        return len(self.cells) if self.width > 1 else 1
 
     def positions(self, name: str) -> list[int]:
         """Where `name` stands: as it is spelled, or else apart from letter case and spacing."""
@@ -80,19 +85,25 @@ def find_header[Layout](
     path: Path, rows: Iterable[Row[Layout]], wanted: Sequence[Wanted]
 ) -> Row[Layout]:
     """The first of `rows` that holds all the wanted names and is not a title."""
-    filled = sorted((row for row in rows if row.width), key=lambda row: row.index)
-    if not filled:
-        raise InputError(f"{path} is empty")
-    complete = [row for row in filled if not row.lacks(wanted)]
-    if not complete:
-        nearest = min(filled, key=lambda row: (len(row.lacks(wanted)), -_words(row)))
-        missing = nearest.lacks(wanted)[0]
-        origin = f", which {missing.origin} names" if missing.origin else ""
-        hint = text.suggestion(missing.name, filter(None, nearest.cells))
-        raise InputError(f"{path} has no column {missing.name!r}{origin}. {hint}")
+    filled = sorted((row for row in rows if any(row.cells)), key=lambda row: row.index)
     # A title can hold the names too ("Rainfall, inches"), but is narrower than the table.
-    widest = max(row.width for row in complete)
-    return next(row for row in complete if (len(row.cells) if row.width > 1 else 1) >= widest)
+    complete, widest = list[Row[Layout]](), 0
+    for row in filled:
+        if not (complete and len(row.cells) <= complete[0].span) and not row.lacks(wanted):
+            widest = max(widest, row.width)
+            complete = [one for one in (*complete, row) if one.span >= widest]
+    if complete:
+        return complete[0]
+    limit = f"The header must be among the first {SEARCHED_ROWS} rows."
+    if not filled:
+        raise InputError(f"{path} is empty, or starts with empty rows. {limit}")
+    nearest = min(filled, key=lambda row: (len(row.lacks(wanted)), -_words(row)))
+    missing = nearest.lacks(wanted)[0]
+    origin = f", which {missing.origin} names" if missing.origin else ""
+    hint = text.suggestion(missing.name, filter(None, nearest.cells))
+    if filled[-1].index == SEARCHED_ROWS - 1 and not hint.endswith("?"):
+        hint += f" {limit}"
+    raise InputError(f"{path} has no column {missing.name!r}{origin}. {hint}")
 
 
 def _words[Layout](row: Row[Layout]) -> int:

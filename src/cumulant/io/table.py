@@ -1,7 +1,7 @@
 """The wanted columns of a file, whatever its format."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ import polars as pl
 
 from cumulant import text
 from cumulant.errors import COUNT, BadValue, InputError, about_rows
+from cumulant.inputs.codes import among, enumerated
 from cumulant.io import numerals, spellings
 from cumulant.io.header import Row, Wanted
 from cumulant.io.numerals import Evidence, Mark
@@ -18,7 +19,6 @@ from cumulant.io.source import Source
 from cumulant.numerics.arrays import Floats
 lazy from cumulant.io.codebook import Codebook
 
-_FIRST_ROWS = 2**14
 _MANY = 250
 _NOTE = re.compile(r"(?i)(?:sources?|notes?|base|quelle|fuente)\s*:|\*+\s*\w")
 _TOTALS = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|mean|average):?")
@@ -55,6 +55,8 @@ class Table(Source):
     def __init__(self, request: Request, header: Row[Any]) -> None:
         super().__init__(request.path, header)
         self._decimal = request.decimal
+        self._factors: dict[Hashable, pl.Series] = {}
+        self._plains: dict[str, pl.Series | None] = {}
         self.names = {
             one.name: tuple(header.cells[self._position(part)] for part in header.parts(one))
             for one in request.wanted
@@ -98,20 +100,15 @@ class Table(Source):
         Spellings of one word, such as `Male` and `MALE`, are merged. `exact` is for identifiers:
         it keeps them apart, as it does codes that share a value label.
         """
-        cells = self.text(name)
-        # The first rows usually show every level, which saves a pass.
-        for seen in (cells.head(_FIRST_ROWS), cells):
-            found = seen.drop_nulls().unique(maintain_order=True)
-            if (known := _among(cells, found)).null_count() == cells.null_count():
-                break
-
-        def counts() -> Iterable[int]:
-            return cells.drop_nulls().unique_counts()
-
-        levels = self.meanings(name, found, counts, like, exact=exact)
-        if len(found) and levels.cast(pl.String).equals(found):
-            return known
-        return levels.gather(known.to_physical())
+        if (key := (self.column(name), tuple(like), exact)) not in self._factors:
+            coded = enumerated(cells := self.text(name))
+            found = _categories(coded)
+            levels = self.meanings(
+                name, found, lambda: cells.drop_nulls().unique_counts(), like, exact=exact
+            )
+            same = len(found) and levels.cast(pl.String).equals(found)
+            self._factors[key] = coded if same else levels.gather(coded.to_physical())
+        return self._factors[key]
 
     def text(self, name: str, most: int | None = None) -> pl.Series:
         """A column's cells, or its first ones, as they would be written in a CSV file."""
@@ -129,7 +126,7 @@ class Table(Source):
     ) -> pl.Series:
         """The level of `factor` for each distinct cell `found`, which has so many rows."""
         column, levels = self._columns[self.column(name)], _tidy(found)
-        if column.value_labels or column.missing:
+        if self.is_coded(name):
             book = Codebook(column, levels.drop_nulls())
             unanswered = dict.fromkeys(_tidy(column.text().filter(column.unanswered()).unique()))
             shown = ({code: code for code in book.labels} if exact else book.labels) | unanswered
@@ -142,23 +139,22 @@ class Table(Source):
 
     def distinct(self, name: str, like: Collection[str] = ()) -> pl.Series:
         """The `labels` that occur."""
-        cells = self.text(name).drop_nulls()
-        found = cells.unique(maintain_order=True)
-        levels = self.meanings(name, found, cells.unique_counts, like)
-        return levels.drop_nulls().unique(maintain_order=True).cast(pl.String)
+        return _categories(self.factor(name, like))
 
     def telling(self, name: str) -> pl.Series:
         """`distinct`, or of many plain numbers just enough to show what the column holds."""
         column = self._columns[self.column(name)]
         first = self.text(name, 4 * _MANY).drop_nulls().unique(maintain_order=True)
-        coded = column.value_labels or column.missing or column.words is not None
-        if coded or len(first) < _MANY or self._plain(first) is None:
+        if self.is_coded(name) or column.words is not None or len(first) < _MANY:
+            return self.distinct(name)
+        if self._as_plain(first) is None:
             return self.distinct(name)
         if column.values.dtype.is_float():
             return first
-        if self._plain(cells := column.text()) is None:
+        if (values := self._plain(column.name)) is None:
             return self.distinct(name)
-        return first.append(cells.filter(cells.str.contains(numerals.IDENTIFIER)).head(1))
+        whole = column.text().filter(values == values.floor())
+        return first.append(whole.filter(whole.str.contains(numerals.IDENTIFIER)).head(1))
 
     def commonest(self, name: str) -> dict[str, int]:
         """The first row of each of the `labels`, from the commonest to the rarest."""
@@ -190,6 +186,11 @@ class Table(Source):
         """A data frame or, if that would not fit in memory, shards of one."""
         return pl.DataFrame(dict(columns))
 
+    def is_coded(self, name: str) -> bool:
+        """Whether a column's codes have labels, or some stand for no answer."""
+        column = self._columns[self.column(name)]
+        return bool(column.value_labels or column.missing)
+
     def has_value_labels(self, name: str) -> bool:
         """Whether a column holds codes that the file has labels for."""
         return bool(self._columns[self.column(name)].value_labels)
@@ -212,6 +213,8 @@ class Table(Source):
             values = values.cast(pl.Float64).fill_nan(None)
             if column.words is not None:
                 values = values.fill_null(self._parsed(column.words, column.name, unit))
+        elif column.name not in self.evidence and (plain := self._plain(column.name)) is not None:
+            values = plain
         else:
             values = self._parsed(column.text(), column.name, unit)
         if column.missing:
@@ -284,12 +287,18 @@ class Table(Source):
     def is_plain(self, name: str) -> bool:
         """Whether a column's numbers leave no doubt about their decimal mark."""
         column = self._columns[name]
-        return column.values.dtype.is_numeric() or self._plain(column.text()) is not None
+        return column.values.dtype.is_numeric() or self._plain(name) is not None
 
     def own_evidence(self, name: str) -> Evidence:
         return Evidence.of(*_readings(self.text(name), ""), self._trusted_mark())
 
-    def _plain(self, cells: pl.Series) -> pl.Series | None:
+    def _plain(self, name: str) -> pl.Series | None:
+        if name not in self._plains:
+            self._plains[name] = self._as_plain(self.text(name))
+        return self._plains[name]
+
+    def _as_plain(self, cells: pl.Series) -> pl.Series | None:
+        """`cells` as numbers, if each is empty or needs no more than a cast."""
         kind = pl.Float64 if self._trusted_mark() == "." else pl.Int64
         values = cells.cast(kind, strict=False)
         return values.cast(pl.Float64) if values.null_count() == cells.null_count() else None
@@ -297,8 +306,6 @@ class Table(Source):
     def _parsed(self, cells: pl.Series, name: str, unit: str) -> pl.Series:
         """`cells` under the decimal mark that makes numbers of most of their column."""
         mark, whole = self._trusted_mark(), self.evidence.get(name)
-        if whole is None and (values := self._plain(cells)) is not None:
-            return values
         if whole and whole.lead:
             return numerals.read(_tidy(cells), "." if whole.lead > 0 else ",")
         cells, point, comma = _readings(cells, unit)
@@ -331,12 +338,11 @@ def by_count(rows: pl.DataFrame) -> dict[str, int]:
 
 def coded(cells: pl.Series, found: pl.Series) -> pl.Series:
     """The place of each cell among those `found`, or null."""
-    return _among(cells, found).to_physical()
+    return among(cells, found).to_physical()
 
 
-def _among(cells: pl.Series, found: pl.Series) -> pl.Series:
-    known = pl.first().cast(pl.Enum(found), strict=False)
-    return cells.to_frame().lazy().select(known).collect(engine="streaming").to_series()
+def _categories(factor: pl.Series) -> pl.Series:
+    return factor.dtype.categories.clone()  # type: ignore[attr-defined, no-any-return]
 
 
 def _advised_numbers(name: str, gaps: bool, advice: str, table: Table) -> Floats:

@@ -121,6 +121,11 @@ def frames(table: Any) -> Iterator[Any]:
 
 def first_rows(table: Any, columns: Columns) -> Any:
     """A few rows of a table, for the names and types of its columns."""
+    if isinstance(table, str | PathLike):
+        paths = pieces.paths_of(Path(table))
+        if (found := pieces.format_of(paths)) is not Format.PARQUET:
+            require_polars("a file that is not Parquet")
+            return typed_files.first_rows(paths[0], found, columns)
     if (first := next(iter(_tables(table, columns).map(_head)), None)) is None:
         raise InputError("the table has no rows")
     if not hasattr(first, "columns"):
