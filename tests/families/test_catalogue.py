@@ -40,12 +40,12 @@ def test_the_catalogue_holds_the_public_families_and_no_base_class():
     assert all(getattr(cm, each.__name__).domains for each in catalogue.families())
 
 
-def test_a_small_fit_imports_no_other_family_and_no_slow_library():
+def test_a_small_fit_imports_no_needless_family_and_no_slow_library():
     program = (
         "import sys; from cumulant.families.catalogue import by_name;"
-        "repr(by_name('gamma').fit([1, 2, 5])); print(*sys.modules)"
+        "repr(by_name('rayleigh').fit([1, 2, 5])); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"scipy", "numba", "matplotlib"} & set(modules)
     parts = [name.split(".")[2:] for name in modules if name.startswith("cumulant.families.")]
-    assert [part for part in parts if len(part) > 1] == [["continuous", "gamma"]]
+    assert {part[1] for part in parts if len(part) > 1} == {"gamma", "scales"}

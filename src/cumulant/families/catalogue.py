@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any
-lazy import pkgutil
+lazy import re
+lazy from pathlib import Path
 
 from cumulant import text
 from cumulant.errors import InputError
@@ -51,21 +52,19 @@ def by_name(name: str) -> type[Family]:
 
 @lru_cache(256)
 def _called(letters: str) -> type[Family] | None:
-    return next((each for each in _found(letters) if _letters(each.__name__) == letters), None)
+    return next(_found(letters), None)
 
 
-def _found(first: str = "") -> Iterator[type[Family]]:
-    """A file with the letters `first` is tried first, so that most names import no other family."""
-    files = [
-        (_letters(file.name) != first, f"{package}.{file.name}")
-        for package in _PACKAGES
-        for file in pkgutil.iter_modules(import_module(package).__path__)
-        if file.name != "kernels"  # which would import numba
-    ]
-    for _, module in sorted(files):
-        for value in [*vars(import_module(module)).values()]:
-            if type(value) is type(Family) and value.__module__ == module and holds(value):
-                yield value
+def _found(letters: str | None = None) -> Iterator[type[Family]]:
+    """The families, or the one with these `letters`. Only files that may hold one are imported."""
+    for package in _PACKAGES:
+        for folder in import_module(package).__path__:
+            for file in Path(folder).glob("*.py"):
+                for name in re.findall(r"\nclass (\w+)", file.read_text("utf-8")):
+                    if letters in (None, _letters(name)):
+                        value = getattr(import_module(f"{package}.{file.stem}"), name)
+                        if holds(value):
+                            yield value
 
 
 def _package(family: type) -> str:
