@@ -104,6 +104,10 @@ class Derived(Family):
         return cls._parent._spread(rows, y, centre, difference)
 
     @classmethod
+    def _averaged(cls, rows: Rows, y: Reals) -> tuple[Reals, ...] | None:
+        return cls._parent._averaged(rows, y)
+
+    @classmethod
     def _statistics(cls, y: Reals, spread: Reals) -> Reals:
         return cls._parent._statistics(y, spread)
 

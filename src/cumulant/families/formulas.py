@@ -180,6 +180,14 @@ class Formulas(Member):
     """Whether `_shortcut` also takes a batch of samples of numbers, each along the last axis."""
 
     @classmethod
+    def _averaged(cls, rows: Rows, y: Reals) -> tuple[Reals, ...] | None:
+        """The same by plain sums over the coordinates of checked `rows`, with weights or groups.
+
+        Only the `remainder` may follow. A group without weight may have any finite spread.
+        """
+        return None
+
+    @classmethod
     def _summarised(cls, sample: Sample) -> Summary | None:
         """The summary of a whole unchecked sample, where the family has a better way to it."""
         return None

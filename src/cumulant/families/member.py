@@ -204,6 +204,13 @@ class Member(metaclass=FamilyType):
         return {n: v.flat[0] if v.size and np.all(v == v.flat[0]) else v for n, v in values.items()}
 
     @classmethod
+    def _includes(cls, member: object) -> bool:
+        """Whether `member` belongs to this family, with the same known parameters."""
+        return isinstance(member, cls._unfixed or cls) and all(
+            np.array_equal(value, getattr(member, name)) for name, value in cls.known.items()
+        )
+
+    @classmethod
     def _unknown(cls) -> list[str]:
         return [name for name in cls.structural if name not in cls.known]
 

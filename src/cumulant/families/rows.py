@@ -6,6 +6,9 @@ import numpy as np
 
 from cumulant.numerics.elementwise import Reals, padded
 
+FEW_COLUMNS = 8
+"""NumPy is slow along rows as short as this, so they are laid out and summed column by column."""
+
 
 class Rows:
     """`length` rows with any `weights`, and any `codes` of so many `groups`."""
@@ -14,25 +17,28 @@ class Rows:
         self.codes = codes
         if codes is None:
             self.total: Reals = float(length) if weights is None else weights.sum()
-            self.shares = None if weights is None else weights / (self.total or 1.0)
         else:
             self.total = np.bincount(codes, weights, groups).astype(np.float64)
-            totals = self.total[codes]
-            self.shares = (1.0 if weights is None else weights) / np.where(totals > 0, totals, 1.0)
+        self._divisor = self.total + (self.total == 0)
+        self.shares = None if weights is None else weights / self.each(self._divisor)
 
     def average(self, values: Reals, empty: Reals = 0.0) -> Reals:
-        if self.shares is None:
-            return values.sum(0) / self.total
-        values = aligned(self.shares, values) * values
+        """The means of `values`, with `empty` for a group that has no weight."""
         if self.codes is None:
-            return values.sum(0) if self.total else empty + values[0]
-        sums = np.zeros((len(self.total), *values.shape[1:]))
-        if values[0].size > 8:
-            np.add.at(sums, self.codes, values)
+            if self.shares is None:
+                return values.sum(0) / self.total
+            return np.einsum("i,i...", self.shares, values) + (0.0 if self.total else empty)
+        if self.shares is not None:
+            values = aligned(self.shares, values) * values
+        means = np.zeros((len(self.total), *values.shape[1:]))
+        if values[0].size > FEW_COLUMNS:
+            np.add.at(means, self.codes, values)
         else:
             for index in np.ndindex(values.shape[1:]):
-                sums[:, *index] = np.bincount(self.codes, values[:, *index], len(sums))
-        return np.where(aligned(self.total, sums) > 0, sums, empty)
+                means[:, *index] = np.bincount(self.codes, values[:, *index], len(means))
+        if self.shares is None:
+            means /= aligned(self._divisor, means)
+        return np.where(aligned(self.total, means) > 0, means, empty)
 
     def least(self, values: Reals) -> Reals:
         values = values if np.any(self.total) else values + np.inf
@@ -44,7 +50,11 @@ class Rows:
 
     def each(self, means: Reals) -> Reals:
         """For each row, the mean of its group."""
-        return means if self.codes is None else means[self.codes]
+        if self.codes is None:
+            return means
+        if means[0].size > FEW_COLUMNS:
+            return means[self.codes]
+        return means.T.take(self.codes, -1).T
 
 
 def aligned(leading: Reals, like: Reals) -> Reals:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from cumulant.errors import InputError
 from cumulant.families.domains import Domain, Range
-from cumulant.families.rows import Rows, aligned
+from cumulant.families.rows import FEW_COLUMNS, Rows, aligned
 from cumulant.families.summary import Summary
 from cumulant.inputs import numbers
 from cumulant.numerics import pool
@@ -196,7 +196,18 @@ class Sample:
 
 def summary_of(family: type[Family], groups: Any, x: Reals, rows: Rows) -> Summary:
     """The summary of one block, by the formulas of `family`."""
-    y = family._coordinates(x)
+    y, offset = family._coordinates(x), family._offset(x)
+    y = np.asfortranarray(y) if y[0].size <= FEW_COLUMNS else y
+    moments = family._averaged(rows, y) or _exact_moments(family, rows, x, y)
+    mean, spread, remainder = (*moments, 0.0)[:3]
+    batch = x.shape[1 : x.ndim - family.support.ndim]
+    count = padded(rows.total, len(batch)) + np.zeros(batch)
+    offset = rows.average(offset) if np.ndim(offset) else offset
+    return Summary(family, count, mean, spread, remainder, offset, groups)
+
+
+def _exact_moments(family: type[Family], rows: Rows, x: Reals, y: Reals) -> tuple[Reals, ...]:
+    """The mean, spread and remainder of the coordinates y, however narrow the sample."""
     # Refining the mean makes it exact for equal values, whose spread is then exactly 0.
     mean = rows.average(y, empty=y[0])
     mean = mean + rows.average(y - rows.each(mean))
@@ -207,18 +218,7 @@ def summary_of(family: type[Family], groups: Any, x: Reals, rows: Rows) -> Summa
         apart = apart + family._rounding(x, y)
         remainder = rows.average(apart)
         remainder = remainder + rows.average(apart - rows.each(remainder))
-    spread = family._spread(rows, y, centre, apart - rows.each(remainder))
-    offset = family._offset(x)
-    batch = x.shape[1 : x.ndim - family.support.ndim]
-    return Summary(
-        family,
-        padded(rows.total, len(batch)) + np.zeros(batch),
-        mean,
-        spread,
-        remainder,
-        rows.average(offset) if np.ndim(offset) else offset,
-        groups,
-    )
+    return mean, family._spread(rows, y, centre, apart - rows.each(remainder)), remainder
 
 
 def _part_of_means(terms: Any, values: Any, totals: Reals, x: Reals, rows: Rows) -> Reals:

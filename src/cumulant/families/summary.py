@@ -49,11 +49,10 @@ class Summary:
     @guarded
     def log_likelihood(self, member: Family) -> Reals:
         """Σ weight · ln p(x) under a `member` of the family."""
-        if not isinstance(member, self.family._unfixed or self.family) or not all(
-            np.array_equal(value, member.family.known.get(name, ()))
-            for name, value in self.family.known.items()
-        ):
+        if not self.family._includes(member):
             raise InputError(f"{member!r} is not a member of {self.family.__name__}")
+        member._broadcast(np.shape(self.count), "the batch of samples")
+        self._require_like(member, repr(member))
         return self.count * (member._log_density(self.mean, self.spread) + self.offset)
 
     def update(
@@ -93,6 +92,14 @@ class Summary:
     def require_weight(self) -> None:
         if not every(self.count > 0):
             raise InputError(f"the weights{self.place(first_false(self.count > 0))} are all 0")
+
+    def _require_like(self, member: Family, name: str) -> None:
+        """Raise unless the observations have as many dimensions as those of `member`."""
+        own = np.shape(member._population()[0])[len(member.batch_shape) :]
+        if np.shape(self.mean)[np.ndim(self.count) :] != own:
+            raise InputError(
+                f"{name} is for observations of shape {member._event_shape()}, but x has others"
+            )
 
     def no_maximum(self, cause: str, index: tuple[int, ...]) -> NoMaximum:
         name = self.family.__name__

@@ -10,6 +10,7 @@ from cumulant.families.derived import Derived
 from cumulant.families.domains import Range, between
 from cumulant.families.family import Family
 from cumulant.families.member import make, once
+from cumulant.families.rows import Rows
 from cumulant.families.sampling import NARROW
 from cumulant.numerics import laws
 from cumulant.numerics.elementwise import Reals, padded
@@ -83,6 +84,10 @@ class Transformed(Derived):
             remainder,
             offset + (jacobian.mean(-1) if np.ndim(jacobian) else jacobian),
         )
+
+    @classmethod
+    def _averaged(cls, rows: Rows, y: Reals) -> tuple[Reals, ...] | None:
+        return cls._if_wide(cls._parent._averaged(rows, y))
 
     def _log_density(self, y: Reals, spread: Reals) -> Reals:
         return self._inner._log_density(y, spread) + self.family._stretch(y, spread)

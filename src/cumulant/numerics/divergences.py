@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from cumulant.numerics.elementwise import Reals, padded, polynomial
+from cumulant.numerics.elementwise import Reals, padded, patched, polynomial
 
 _ODD_RECIPROCALS = [1 / k for k in range(13, 1, -2)]
 _FACTORIAL_RECIPROCALS = [1 / math.factorial(k) for k in range(12, 1, -1)]
@@ -17,26 +17,37 @@ _FACTORIAL_RECIPROCALS = [1 / math.factorial(k) for k in range(12, 1, -1)]
 def log_ratio(y: Reals, centre: Reals) -> Reals:
     """ln(y / centre), also where the ratio is near 1 or beyond float64."""
     ratio = y / centre
-    far = np.where((ratio > 1e-300) & (ratio < 1e300), np.log(ratio), np.log(y) - np.log(centre))
-    return np.where(abs(ratio - 1) < 0.5, np.log1p((y - centre) / centre), far)
+    logs = patched(np.log(ratio), (ratio < 1e-300) | (ratio > 1e300), _log_difference, y, centre)
+    return patched(logs, abs(ratio - 1) < 0.5, lambda y, c: np.log1p((y - c) / c), y, centre)
+
+
+def _log_difference(y: Reals, centre: Reals) -> Reals:
+    return np.log(y) - np.log(centre)
 
 
 def log1p_shortfall(u: Reals) -> Reals:
     """u − ln(1 + u), by the series of ln(1 + u) = 2 artanh(u / (2 + u)) where u is small."""
-    s = u / (2 + u)
-    series = s * (u - 2 * s * s * polynomial(s * s, _ODD_RECIPROCALS))
-    return np.where(abs(u) < 0.1, series, u - np.log1p(u))
+
+    def series(u: Reals) -> Reals:
+        s = u / (2 + u)
+        return s * (u - 2 * s * s * polynomial(s * s, _ODD_RECIPROCALS))
+
+    return patched(u - np.log1p(u), abs(u) < 0.1, series, u)
 
 
 def expm1_excess(t: Reals) -> Reals:
     """exp(t) − 1 − t."""
-    return np.where(abs(t) < 0.1, t * t * polynomial(t, _FACTORIAL_RECIPROCALS), np.expm1(t) - t)
+
+    def series(t: Reals) -> Reals:
+        return t * t * polynomial(t, _FACTORIAL_RECIPROCALS)
+
+    return patched(np.expm1(t) - t, abs(t) < 0.1, series, t)
 
 
 def log_divergence(y: Reals, centre: Reals, difference: Reals) -> Reals:
     """The divergence of −ln: y/c − 1 − ln(y/c), after Itakura and Saito."""
     u = difference / centre
-    return np.where(abs(u) < 0.9, log1p_shortfall(u), u - (np.log(y) - np.log(centre)))
+    return patched(u - _log_difference(y, centre), abs(u) < 0.9, log1p_shortfall, u)
 
 
 def count_divergence(y: Reals, centre: Reals, difference: Reals, log_centre: Reals = None) -> Reals:
@@ -46,7 +57,8 @@ def count_divergence(y: Reals, centre: Reals, difference: Reals, log_centre: Rea
     """
     log_centre = np.log(centre) if log_centre is None else log_centre
     far = np.where(y == 0, 0.0, y * (np.log(y) - log_centre)) - difference
-    return np.where(abs(difference) < 0.9 * y, y * log1p_shortfall(-difference / y), far)
+    close = abs(difference) < 0.9 * y
+    return patched(far, close, lambda y, apart: y * log1p_shortfall(-apart / y), y, difference)
 
 
 def is_largest(shares: Reals) -> Reals:

@@ -10,10 +10,27 @@ from cumulant.errors import NotConverged
 type Reals = Any
 """A float, or an array of floats."""
 
+_FEW = 1024
+
 
 def every(mask: Any) -> bool:
     """`mask.all()`, without its microsecond of overhead on a single truth value."""
     return bool(mask.all() if isinstance(mask, np.ndarray) else mask)
+
+
+def patched(values: Reals, mask: Any, formula: Callable[..., Reals], *arguments: Reals) -> Reals:
+    """`np.where(mask, formula(*arguments), values)`, without the work that this would discard.
+
+    It may overwrite `values`, which must have the shape of the result.
+    """
+    if not (count := np.count_nonzero(mask)):
+        return values
+    if np.size(values) < _FEW or count > values.size / 2 or np.shape(mask) != values.shape:
+        return np.where(mask, formula(*arguments), values)[()]
+    places = np.flatnonzero(mask)
+    chosen = (np.broadcast_to(each, values.shape).take(places) for each in arguments)
+    values.put(places, formula(*chosen))
+    return values
 
 
 def columns(*parts: Reals) -> Reals:
@@ -35,7 +52,7 @@ def matrix(rows: Sequence[Sequence[Reals]]) -> Reals:
 
 def padded(values: Reals, axes: int = 1) -> Reals:
     """`values` with `axes` more axes of length 1 at the end."""
-    return np.reshape(values, np.shape(values) + (1,) * axes)
+    return np.asarray(values)[..., *(None,) * axes][()]
 
 
 def polynomial(x: Reals, coefficients: Sequence[float]) -> Reals:

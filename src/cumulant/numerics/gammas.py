@@ -5,6 +5,7 @@ the asymptotic series (DLMF 5.11.1) is exact in float64.
 """
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from cumulant.numerics.quadrature import bregman, integral
 LOG_2PI = math.log(2 * math.pi)
 
 _SHIFT = 10
+_TABLED = np.arange(1024.0)
 _BERNOULLI = {16: -3617 / 510, 14: 7 / 6, 12: -691 / 2730, 10: 5 / 66}
 _BERNOULLI |= {8: -1 / 30, 6: 1 / 42, 4: -1 / 30, 2: 1 / 6}
 _VALUE = [b / (n * (n - 1)) for n, b in _BERNOULLI.items()]
@@ -48,7 +50,15 @@ def stirling(k: Reals) -> Reals:
 
 def factorial_remainder(x: Reals) -> Reals:
     """ln x! − x ln x + x, for x ≥ 0."""
+    places = np.asarray(x).astype(np.intp)
+    if every(_TABLED.take(places, mode="clip") == x):
+        return _remainders().take(places)
     return np.where(x == 0, 0.0, stirling(x) + np.log(x))
+
+
+@cache
+def _remainders() -> Reals:
+    return np.r_[0.0, stirling(_TABLED[1:]) + np.log(_TABLED[1:])]
 
 
 def log_gamma(k: Reals) -> Reals:

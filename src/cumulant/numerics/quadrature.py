@@ -10,9 +10,6 @@ from cumulant.numerics.elementwise import Reals, padded
 
 type Function = Callable[[Reals], Reals]
 
-NEGLIGIBLE = 90.0
-"""A rule leaves out where the log density is this far below its peak."""
-
 
 @cache
 def _unit_rule(order: int) -> tuple[Floats, Floats]:
@@ -25,9 +22,8 @@ def panels(edges: Reals, order: int = 16) -> tuple[Floats, Floats]:
     nodes, weights = _unit_rule(order)
     widths = padded(np.diff(edges))
     shape = (*edges.shape[:-1], (edges.shape[-1] - 1) * order)
-    return (padded(edges[..., :-1]) + widths * nodes).reshape(shape), (widths * weights).reshape(
-        shape
-    )
+    points = padded(edges[..., :-1]) + widths * nodes
+    return points.reshape(shape), (widths * weights).reshape(shape)
 
 
 def integral(function: Function, start: Reals, step: Reals) -> Reals:

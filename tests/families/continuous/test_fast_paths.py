@@ -23,10 +23,14 @@ def test_compiled_density_agrees_at_hard_points_and_outside_the_support(name, mo
 @pytest.mark.parametrize("large", [1, sampling.LARGE])
 @pytest.mark.parametrize("width", [30, 1, 0.03, 1e-5])
 @pytest.mark.parametrize("name", NAMES)
-def test_plain_sums_agree_with_weighted_ones(name, width, large, monkeypatch):
+def test_plain_sums_agree_with_careful_ones(name, width, large, monkeypatch):
     family = catalogue.by_name(name)
     x = 0.9 * np.exp(-width * np.random.default_rng(0).exponential(size=1100))
     monkeypatch.setattr(sampling, "LARGE", large)
-    plain, weighted = family.fit(x), family.fit(x, np.ones(len(x)))
-    assert_allclose(plain.estimates, weighted.estimates, rtol=1e-10)
-    assert_allclose(plain.log_likelihood, weighted.log_likelihood, rtol=1e-10)
+    weights, by = np.ones(len(x)), np.zeros(len(x), int)
+    quick = family.fit(x), family.fit(x, weights), family.fit(x, by=by)
+    monkeypatch.setattr(family, "_averaged", lambda rows, y: None)
+    careful = family.fit(x, weights)
+    for fit in quick:
+        assert_allclose(np.ravel(fit.estimates), careful.estimates, rtol=1e-10)
+        assert_allclose(fit.log_likelihood, careful.log_likelihood, rtol=1e-10)

@@ -13,6 +13,7 @@ from cumulant.families.continuous.normal import Normal
 from cumulant.families.domains import POSITIVE, REAL, Range
 from cumulant.families.failures import insist
 from cumulant.families.family import Filler, Moments
+from cumulant.families.rows import Rows
 from cumulant.numerics import bessel, symmetric
 from cumulant.numerics.elementwise import Reals, columns, every, matrix
 from cumulant.numerics.masses import Curve, Masses
@@ -133,6 +134,10 @@ class TruncatedNormal(Truncated):
     @classmethod
     def _shortcut(cls, x: Reals, large: bool) -> tuple[Reals, ...] | None:
         return Normal._shortcut(x, large) if cls._support().holds(x) else None
+
+    @classmethod
+    def _averaged(cls, rows: Rows, y: Reals) -> tuple[Reals, ...] | None:
+        return Normal._averaged(rows, y)
 
     def _log_density(self, y: Reals, spread: Reals) -> Reals:
         return self._about_mode(y - self._curve.anchor, np.sqrt(spread))

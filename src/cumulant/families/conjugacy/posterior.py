@@ -73,9 +73,7 @@ class Posterior(Shown):
             summary = self.summary + summary
         with np.errstate(all="ignore"):
             example = self.rule.member(summary.family, self.rule.centre(self.prior))
-            own = np.shape(example._population()[0])[len(example.batch_shape) :]
-        if (found := np.shape(summary.mean)[np.ndim(summary.count) :]) != own:
-            raise InputError(f"the prior is for observations of shape {own}, but x has {found}")
+            summary._require_like(example, "the prior")
         self.prior._broadcast(np.shape(summary.count), "the batch of samples")
         return replace(self, family=summary.family, summary=summary)
 

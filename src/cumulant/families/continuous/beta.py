@@ -7,10 +7,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from scipy import stats
 
-from cumulant.families.continuous.gamma import PLAIN_SHAPE, is_plain, log_moments
+from cumulant.families.continuous.gamma import (
+    PLAIN_SHAPE,
+    averaged_logs,
+    is_plain,
+    log_moments,
+    plain_shares,
+)
 from cumulant.families.domains import POSITIVE, UNIT
 from cumulant.families.failures import ALL_EQUAL, insist
 from cumulant.families.family import Family, Filler, Moments
+from cumulant.families.rows import Rows
 from cumulant.families.transformed import Transformed
 from cumulant.numerics import dirichlet, laws
 from cumulant.numerics.elementwise import Reals, columns, every
@@ -92,6 +99,10 @@ class Beta(Family):
     def _shortcut(cls, x: Reals, large: bool) -> Moments | None:
         rest = kernels.log_moments(x, 1.0, -1.0) if large else log_moments(1 - x, large)
         return _paired(log_moments(x, large), rest)
+
+    @classmethod
+    def _averaged(cls, rows: Rows, y: Reals) -> Moments | None:
+        return plain_shares(*averaged_logs(rows, y))
 
     @classmethod
     def _estimate(cls, y: Reals, spread: Reals) -> Self:

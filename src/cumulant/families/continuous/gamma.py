@@ -11,6 +11,7 @@ lazy from scipy import stats
 from cumulant.families.domains import POSITIVE
 from cumulant.families.failures import ALL_EQUAL, insist
 from cumulant.families.family import Family, Filler, Moments
+from cumulant.families.rows import Rows
 from cumulant.numerics import gammas, laws
 from cumulant.numerics.divergences import log_divergence, log_ratio
 from cumulant.numerics.elementwise import Reals, columns, every, matrix
@@ -99,6 +100,11 @@ class Gamma(Family):
         return moments if is_plain(*moments) else None
 
     @classmethod
+    def _averaged(cls, rows: Rows, y: Reals) -> Moments | None:
+        moments = averaged_logs(rows, y)
+        return moments if is_plain(*moments) else None
+
+    @classmethod
     def _estimate(cls, y: Reals, spread: Reals) -> Self:
         insist(spread > 0, ALL_EQUAL)
         shape = gammas.invert_digamma_gap(spread)
@@ -175,9 +181,20 @@ def log_moments(x: Reals, large: bool, power: int = 1) -> Moments:
     return mean, -float(np.add.reduce(np.log(products / mean**8))) / n
 
 
+def averaged_logs(rows: Rows, y: Reals) -> Moments:
+    """`log_moments` for `rows` with weights or groups."""
+    mean = rows.average(y, empty=y[0])
+    return mean, -rows.average(np.log(y / rows.each(mean)), empty=-1.0)
+
+
 def is_plain(mean: Reals, spread: Reals) -> bool:
     """Whether `log_moments` has kept 11 digits."""
     return every((mean > 1e-290) & (spread > PLAIN_SPREAD) & (spread < math.inf))
+
+
+def plain_shares(y: Reals, spread: Reals) -> Moments | None:
+    """The `log_moments` of shares on the last axis, if they have kept 11 digits."""
+    return (y, spread) if is_plain(y.min(-1), np.vecdot(y, spread)) else None
 
 
 def power_filler(member: Family, shape: float, mean: float, power: int) -> Filler | None:

@@ -11,6 +11,7 @@ lazy from scipy import stats
 from cumulant.families.domains import POSITIVE, REAL
 from cumulant.families.failures import ALL_EQUAL, insist, insist_squares
 from cumulant.families.family import Family, Filler, Moments
+from cumulant.families.rows import Rows
 from cumulant.numerics import laws
 from cumulant.numerics.divergences import expm1_excess, log_ratio
 from cumulant.numerics.elementwise import Reals, columns, every, matrix
@@ -91,6 +92,12 @@ class Normal(Family):
             apart = x - (centre[..., None] if x.ndim > 1 else centre)
             total, squares = np.add.reduce(apart, -1), np.add.reduce(apart * apart, -1)
         return moments_about(centre, total / n, squares / n)
+
+    @classmethod
+    def _averaged(cls, rows: Rows, y: Reals) -> tuple[Reals, ...] | None:
+        centre = rows.average(y, empty=y[0])
+        apart = y - rows.each(centre)
+        return moments_about(centre, rows.average(apart), rows.average(apart * apart, empty=1.0))
 
     @classmethod
     def _estimate(cls, y: Reals, spread: Reals) -> Self:

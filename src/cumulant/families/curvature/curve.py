@@ -5,7 +5,8 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
+from itertools import accumulate
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -81,18 +82,24 @@ class Curve:
     def first(self) -> Floats:
         return np.hstack([*self.start.values()])
 
+    @cached_property
+    def _places(self) -> list[int | slice]:
+        """Where each parameter lies in a point."""
+        ends = accumulate(value.size for value in self.start.values())
+        pairs = zip(self.start.values(), ends, strict=True)
+        return [slice(end - value.size, end) if value.ndim else end - 1 for value, end in pairs]
+
     def split(self, points: Floats) -> dict[str, Reals]:
         """The parameters by name, from points along the last axis."""
-        ends = np.cumsum([np.size(value) for value in self.start.values()])
-        parts = np.split(points, ends[:-1], axis=-1)
-        pairs = zip(self.domains.items(), parts, strict=True)
-        return {name: domain.unflatten(part)[()] for (name, domain), part in pairs}
+        pairs = zip(self.domains, self._places, strict=True)
+        return {name: points[..., place][()] for name, place in pairs}
 
     def member(self, point: Sequence[float]) -> Family | None:
         """The member of the full family at `point`; None off the curve."""
         values = self.split(np.array(point))
-        if not all(self.domains[name].contains(value) for name, value in values.items()):
-            return None
+        for name, domain in self.domains.items():
+            if not domain.contains(values[name]):
+                return None
         try:
             member = _member(self.family, self.eta(*values.values()))
         except ValueError, ArithmeticError:
@@ -194,17 +201,16 @@ class Curved(Subfamily):
             raise InputError(f"x has another number of dimensions than {one!r}, which eta gives")
         # The first scan visits the same points for every sample of a batch.
         member = lru_cache(4096)(curve.member)
+
+        def height(y: Reals, spread: Reals, point: tuple[float, ...]) -> float:
+            found = member(point)
+            value = math.nan if found is None else float(found._log_density(y, spread))
+            return value if math.isfinite(value) else -math.inf
+
         spreads = np.broadcast_to(spread, batch) if np.ndim(spread) == 0 else spread
         peaks = []
         for index in np.ndindex(batch):
-
-            def height(point: tuple[float, ...], index: tuple[int, ...] = index) -> float:
-                if (found := member(point)) is None:
-                    return -math.inf
-                value = float(found._log_density(np.asarray(y)[index], spreads[index]))
-                return value if math.isfinite(value) else -math.inf
-
-            best = highest(height, curve.first)
+            best = highest(partial(height, np.asarray(y)[index], spreads[index]), curve.first)
             if not isinstance(best, Peak):
                 raise Degenerate(
                     f"the likelihood is highest towards {curve.describe(best.point)}, where it has "
@@ -307,7 +313,8 @@ def _member(family: type[Family], result: Any) -> Family:
     if isinstance(result, Family):
         return result
     natural = np.array(result, dtype=np.float64, ndmin=1)
-    require_finite(natural, "natural")
+    if not all(map(math.isfinite, natural.flat)):
+        raise ValueError
     return family._from_natural(natural)
 
 
@@ -339,9 +346,7 @@ def _first_member(
 def _require_within(member: Family, family: type[Family]) -> None:
     if member.batch_shape:
         raise InputError(f"eta must give one member, not a batch of shape {member.batch_shape}")
-    if not isinstance(member, family._unfixed or family) or not all(
-        np.array_equal(value, getattr(member, name)) for name, value in family.known.items()
-    ):
+    if not family._includes(member):
         raise InputError(f"eta gives {member!r}, which is not a member of {family.__name__}")
 
 

@@ -62,15 +62,19 @@ def _hills(height: Height, centre: Floats) -> Iterator[Floats]:
 
 def _on_line(height: Height, origin: Floats, direction: Floats, here: float) -> list[Floats]:
     """The best local maxima along a line, and the nearest to `here`."""
+
+    def heights(places: Floats) -> Floats:
+        return np.array([*map(height, origin + places[:, None] * direction)])
+
     sizes = np.r_[_ANY_SIZE, abs(here) * _MULTIPLES]
     places = np.unique(np.r_[sizes, -sizes])
     places = places[np.isfinite(places)]
     nearby = places[abs(places) <= 4 * abs(here)]
-    if len(_peaks(np.array([height(origin + place * direction) for place in nearby]))) > 4:
+    if len(_peaks(heights(nearby))) > 4:
         # The function oscillates, and the usual grid may have stepped over its best hill.
         places = np.union1d(places, here * np.linspace(-4, 4, 4001))
+    values = heights(places)
     for _ in range(50):
-        values = np.array([height(origin + place * direction) for place in places])
         peaks = _peaks(values)
         by_height = peaks[np.argsort(-values[peaks], kind="stable")]
         by_distance = peaks[np.argsort(abs(places[peaks] - here))]
@@ -82,8 +86,10 @@ def _on_line(height: Height, origin: Floats, direction: Floats, here: float) -> 
         split = (inside[:-1] != inside[1:]) & ordinary[:-1] & ordinary[1:]
         steep = abs(np.diff(values)) > 0.01 * (1 + abs(np.maximum(values[:-1], values[1:])))
         split[np.intersect1d(np.r_[peaks - 1, peaks], np.flatnonzero(steep))] = True
-        places = np.union1d(places, _between(places[:-1][split], places[1:][split]))
-        if len(places) == len(values):
+        added = _between(places[:-1][split], places[1:][split])
+        known, (places, order) = len(places), np.unique(np.r_[places, added], return_index=True)
+        values = np.r_[values, heights(added)][order]
+        if len(places) == known:
             break
     return [origin + place * direction for place in chosen]
 

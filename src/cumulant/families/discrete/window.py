@@ -41,7 +41,8 @@ class Window:
         size = min(8 * (most - least) + 64, len(x) // (4 * groups), _WIDEST, 16 * _WIDEST // groups)
         low = math.floor(max(least - max(size - (most - least), 0) / 2, support.lower))
         size = int(min(size, support.upper - low + 1))
-        return cls(x, low, size) if size > 0 and np.mean(probes >= low + size) < 0.01 else None
+        beyond = np.count_nonzero(probes >= low + size) / len(probes)
+        return cls(x, low, size) if size > 0 and beyond < 0.01 else None
 
     def tally(self, weights: Reals = None, codes: Any = None, groups: int = 1) -> Tally:
         """Values, weights and group codes that stand for x. Those outside the window stay."""
@@ -67,10 +68,11 @@ class Window:
         counts, misses = pool.fold(work, merge, len(self.x), step)
         table, rest = counts.reshape(groups, width)[:, :-1], np.concatenate(misses)
         group, place = np.nonzero(table)
+        rest_weights = np.ones(len(rest)) if weights is None else weights[rest]
         return (
-            np.r_[place + float(self.low), self.x[rest]],
-            np.r_[table[group, place], np.ones(len(rest)) if weights is None else weights[rest]],
-            None if codes is None else np.r_[group, codes[rest]],
+            np.concat([place + float(self.low), self.x[rest]]),
+            np.concat([table[group, place], rest_weights]),
+            None if codes is None else np.concat([group, codes[rest]]),
         )
 
     def apply(self, function: Callable[[Reals], Reals]) -> Floats:

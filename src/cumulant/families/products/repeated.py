@@ -13,7 +13,6 @@ from cumulant.families.domains import Range, Vectors
 from cumulant.families.failures import Degenerate
 from cumulant.families.family import Family, Moments, make
 from cumulant.families.products.columns import completed, in_column, layout, shortcuts, subscripted
-from cumulant.families.rows import Rows
 from cumulant.numerics.elementwise import Reals, padded
 
 
@@ -166,10 +165,6 @@ class Repeated(Derived):
     @classmethod
     def _coordinates(cls, x: Reals) -> Reals:
         return cls._parent._coordinates(x)
-
-    @classmethod
-    def _spread(cls, rows: Rows, y: Reals, centre: Reals, difference: Reals) -> Reals:
-        return cls._parent._spread(rows, y, centre, difference)
 
     @classmethod
     def _statistics(cls, y: Reals, spread: Reals) -> Reals:

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from scipy import stats
 
-from cumulant.families.continuous.gamma import PLAIN_SHAPE, is_plain
+from cumulant.families.continuous.gamma import PLAIN_SHAPE, averaged_logs, plain_shares
 from cumulant.families.domains import POSITIVE, SHARES, TOLERANCE, Vectors, numbered
 from cumulant.families.failures import insist
 from cumulant.families.family import Family, Moments
+from cumulant.families.rows import Rows
 from cumulant.families.vector.peers import single
 from cumulant.numerics import dirichlet
 from cumulant.numerics.divergences import others
@@ -104,7 +105,11 @@ class Dirichlet(Family):
             sums, products, excess = np.ones(len(x)) @ x, x, np.log(totals).sum()
         y = sums / sums.sum()
         spread = np.log(y) - (np.ones(len(products)) @ np.log(products) - excess) / len(x)
-        return (y, spread) if is_plain(y.min(), y @ spread) else None
+        return plain_shares(y, spread)
+
+    @classmethod
+    def _averaged(cls, rows: Rows, y: Reals) -> Moments | None:
+        return plain_shares(*averaged_logs(rows, y))
 
     @classmethod
     def _statistics(cls, y: Reals, spread: Reals) -> Reals:

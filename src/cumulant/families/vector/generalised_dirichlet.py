@@ -6,11 +6,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cumulant.families.continuous.gamma import is_plain, log_moments
+from cumulant.families.continuous.gamma import averaged_logs, log_moments, plain_shares
 from cumulant.families.domains import POSITIVE, SHARES, TOLERANCE, Vectors, first_false, numbered
 from cumulant.families.failures import Degenerate
 from cumulant.families.family import Family, Moments
 from cumulant.families.products.repeated import interleaved, side_by_side, split_evenly
+from cumulant.families.rows import Rows
 from cumulant.families.vector.dirichlet import Dirichlet, draw_shares
 from cumulant.numerics import dirichlet
 from cumulant.numerics.arrays import EPSILON
@@ -105,8 +106,11 @@ class GeneralisedDirichlet(Family):
         shares[:-1] /= left[:-1]
         means, gaps = log_moments(shares[:-1], large)
         rests, rest_gaps = log_moments(np.divide(left[1:], left[:-1], out=shares[:-1]), large)
-        y, spread = columns(means, rests), columns(gaps, rest_gaps)
-        return (y, spread) if is_plain(y.min(-1), np.vecdot(y, spread)) else None
+        return plain_shares(columns(means, rests), columns(gaps, rest_gaps))
+
+    @classmethod
+    def _averaged(cls, rows: Rows, y: Reals) -> Moments | None:
+        return plain_shares(*averaged_logs(rows, y))
 
     @classmethod
     def _statistics(cls, y: Reals, spread: Reals) -> Reals:

@@ -7,10 +7,10 @@ import numpy as np
 from cumulant import text
 from cumulant.families.domains import first_false
 from cumulant.families.failures import Degenerate
+from cumulant.families.rows import Rows, aligned
 from cumulant.numerics import symmetric
 from cumulant.numerics.arrays import contracted
-from cumulant.numerics.elementwise import Reals, every, padded
-lazy from cumulant.families.rows import Rows
+from cumulant.numerics.elementwise import Reals, every
 lazy from cumulant.numerics import column_kernels
 
 _MARGIN = 1e-14
@@ -45,8 +45,8 @@ def mean_products(rows: Rows, z: Reals) -> Reals:
     """The mean of z zᵀ over the rows, or over each group of them, by matrix products."""
     if z.shape[-1] <= 4:
         return rows.average(symmetric.outer(z, z))
-    shares = 1 / rows.total if rows.shares is None else padded(rows.shares, z.ndim - 1)
-    z = z * np.sqrt(shares)
+    shares = 1 / rows.each(rows.total) if rows.shares is None else rows.shares
+    z = z * aligned(np.sqrt(shares), z)
     if rows.codes is None:
         return _products(z)
     ends = np.cumsum(np.bincount(rows.codes, minlength=len(rows.total)))
