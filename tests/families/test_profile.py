@@ -3,6 +3,7 @@ import pickle
 import mpmath as mp
 import numpy as np
 import pytest
+from families.textbooks import pages
 from families.textbooks.continuous import Weibull
 from numpy.testing import assert_allclose
 
@@ -140,3 +141,40 @@ def test_other_data_can_be_plotted_against_a_minimum_for_each_group(tmp_path):
     by = np.arange(24) % 2
     figure = cm.Pareto.fit(X, by=by).plot(X[:10] / 2, by=by[:10], path=tmp_path / "fit.png")
     assert len(figure.axes) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "known", "x"),
+    [
+        ("Weibull", {"scale": 4}, X),
+        ("Weibull", {"scale": 1e-9}, np.array([2.0, 2.0])),
+        ("NegativeBinomial", {"p": 0.3}, np.floor(X)),
+    ],
+)
+def test_a_structural_parameter_alone_matches_mpmath(name, known, x):
+    fit = getattr(cm, name).fit(x, **known)
+    [(free, found)], logpdf = fit.estimates.items(), pages()[name].logpdf
+
+    def total(value):
+        return sum(logpdf(mp.mpf(each), **known, **{free: value}) for each in x)
+
+    with mp.workdps(40):
+        peak = mp.findroot(lambda value: mp.diff(total, value), (found, found * 1.001))
+        expected = [peak, (-mp.diff(total, peak, 2)) ** -0.5, 2 - 2 * total(peak)]
+    assert_allclose([found, fit.stderr[free], fit.aic], np.array(expected, float), rtol=1e-10)
+
+
+def test_a_location_or_minimum_alone_has_its_closed_form(tmp_path):
+    by, halves = np.arange(24) // 12, X.reshape(2, 12)
+    laplace = cm.Laplace.fit(X, by=by, scale=2)
+    assert_allclose(laplace.estimates["location"], np.median(halves, axis=1))
+    assert_allclose(laplace.stderr["location"], 2 / 12**0.5)
+    cm.Pareto.fit(X, by=by, shape=2).save(tmp_path / "fit")
+    # The least of 12 values is Pareto with shape 24.
+    [(low, high)] = cm.load(tmp_path / "fit").intervals(0.9).values()
+    assert_allclose([high, (low / high) ** 24], [halves.min(1), [0.1, 0.1]])
+
+
+def test_weibull_has_no_shape_for_values_equal_to_its_scale():
+    with pytest.raises(cm.NoMaximum, match="every value equals the scale"):
+        cm.Weibull.fit([2, 2], scale=2)

@@ -95,3 +95,16 @@ def test_a_known_covariance_leaves_the_mean():
 def test_natural_parameters_off_the_subfamily_are_refused():
     with pytest.raises(cm.InputError, match="not those of"):
         cm.Normal.fixed(mean=1).from_natural([5, -1])
+
+
+def test_groups_without_a_closed_form_climb_together():
+    rng = np.random.default_rng(0)
+    x, by = rng.beta(rng.uniform(0.1, 30, 40), 1, (5, 40)).ravel(), np.arange(200) % 40
+    x[by == 7] = 0.3  # which has no full fit to start from
+    expected = -5 / np.bincount(by, np.log(x))
+    assert_allclose(cm.Beta.fit(x, by=by, b=1).estimates["a"], expected, rtol=1e-12)
+
+
+def test_the_group_without_a_maximum_is_named():
+    with pytest.raises(cm.NoMaximum, match="group 'b'"):
+        cm.TruncatedNormal.fit([0.1, 0.2, 0.9, 1], by=[*"aabb"], lower=0, upper=1, mean=0)

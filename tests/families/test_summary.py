@@ -81,3 +81,18 @@ def test_memory_does_not_grow_with_the_sample(name, weighted):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < peaks[0] + 600_000
+
+
+@pytest.mark.parametrize("member", [cm.Dirichlet([1, 2, 3]), cm.Dirichlet(np.ones((3, 2)))])
+def test_a_summary_refuses_to_score_a_member_of_another_shape(member):
+    with pytest.raises(cm.InputError, match="shape"):
+        cm.Dirichlet.summarise([[0.5, 0.5], [0.3, 0.7]], by=[0, 1]).log_likelihood(member)
+
+
+@pytest.mark.parametrize("name", ["Gamma", "Beta", "Normal", "LogNormal"])
+def test_groups_that_some_blocks_lack_give_the_separate_fits(name, monkeypatch):
+    family, (x, weights) = getattr(cm, name), np.random.default_rng(0).random((2, 3, 70))
+    monkeypatch.setattr(sampling, "BLOCK", 32)
+    fit = family.fit(x.ravel(), weights.ravel(), by=np.arange(210) // 70)
+    expected = [family.fit(*own).estimates for own in zip(x, weights, strict=True)]
+    assert_allclose(np.transpose(fit.estimates), expected, rtol=1e-11)

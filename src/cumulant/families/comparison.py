@@ -14,10 +14,10 @@ from cumulant import text
 from cumulant.errors import BadValue, InputError, NoMaximum, NotConverged
 from cumulant.families import catalogue
 from cumulant.families.domains import COUNT, SHARES, SPHERE, Simplex, Sphere
-from cumulant.families.family import Family
+from cumulant.families.family import Family, listed
 from cumulant.families.result import FamilyFit
 from cumulant.inputs import numbers
-from cumulant.inputs.encoding import encode
+from cumulant.inputs.encoding import encode, groups_of
 from cumulant.numerics.arrays import Floats
 from cumulant.shards.kinds import is_large
 from cumulant.tabular import Columns, Tabular
@@ -52,9 +52,13 @@ class Comparison(Tabular, Mapping[str, FamilyFit]):
     """
 
     fits: Mapping[str, FamilyFit]
+    """The fits, best first."""
     left_out: Mapping[str, str]
+    """The reason against each family that has no fit."""
     criterion: Criterion
+    """What the fits are ranked by: `"aic"` or `"bic"`."""
     measure: str
+    """What the likelihoods are, such as `"densities"` or `"mass functions"`."""
 
     @property
     def best(self) -> FamilyFit:
@@ -162,7 +166,7 @@ def compare(
         if not isinstance(found := spread.observations(None, x, column, weights, by), Rowset):
             raise too_large("a ranking of families")
         x, (weights, by) = found
-    x = list(x) if isinstance(x, Iterator) else x
+    x = listed(x)
     named = None if families is None else _by_title(families)
     for_labels = named and all("labels" in family.structural for family in named.values())
     values = None if for_labels else _numbers(x)
@@ -176,8 +180,8 @@ def compare(
         counted = values if weights is None else values[np.greater(weights, 0)]
         measure = _measure_for(counted, kind, named)
         candidates, left_out = _candidates(counted, measure, named)
-    if by is not None and encode(by, "by")[1].shape != (length := len(x),):  # type: ignore[arg-type]
-        raise InputError(f"by must have {length:,} labels, one for each observation")
+    if by is not None:
+        groups_of(by := listed(by), len(x))  # type: ignore[arg-type]
 
     fits, unbounded = {}, False
     for name, family in candidates.items():

@@ -13,9 +13,7 @@ from cumulant.numerics.elementwise import Reals, padded
 
 def logpdf(member: Family, x: object) -> Reals:
     values, event = member.family._read(x), member._event_shape()
-    points = values.shape[: values.ndim - len(event)]
-    if values.shape[len(points) :] != event:
-        raise InputError(f"x must end in axes of shape {event}, but has shape {values.shape}")
+    points = leading(values, event)
     if member.batch_shape:
         member._broadcast(points, "x")
         return log_density(member, values, values)
@@ -34,6 +32,14 @@ def logpdf(member: Family, x: object) -> Reals:
 
     pool.each(fill, len(rows), sampling.KERNEL_BLOCK if filler else step)
     return result.reshape(points)[()]
+
+
+def leading(x: Reals, event: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape of x before the axes of one observation, which must have the shape `event`."""
+    points: tuple[int, ...] = x.shape[: x.ndim - len(event)]
+    if x.shape[len(points) :] != event:
+        raise InputError(f"x must end in axes of shape {event}, but has shape {x.shape}")
+    return points
 
 
 @guarded

@@ -45,6 +45,8 @@ class Derived(Family):
 
     @classmethod
     def _around(cls, inner: Family) -> Self:
+        if cls._unknown():
+            raise cls._lacking()
         member = cls(**cls._outward(inner))
         return member._keeping(_inner=inner) if member.batch_shape == inner.batch_shape else member
 

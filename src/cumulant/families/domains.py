@@ -55,9 +55,9 @@ class Range:
 
     def to_line(self, x: Reals) -> tuple[Reals, Reals]:
         """The image of x under the usual map of the interval onto the real line, and its slope."""
-        if self.lower == -math.inf:
-            return x, 1.0
         above, below = x - self.lower, self.upper - x
+        if self.lower == -math.inf:
+            return (x, 1.0) if self.upper == math.inf else (-np.log(below), 1 / below)
         if self.upper == math.inf:
             return np.log(above), 1 / above
         return np.log(above / below), 1 / above + 1 / below

@@ -69,7 +69,12 @@ class Family(Formulas):
 
     @classmethod
     def fixed(cls, **values: Any) -> type[Any]:
-        """The subfamily in which the named parameters have these values."""
+        """The subfamily in which the named parameters have these values.
+
+        >>> import cumulant as cm
+        >>> cm.Normal.fixed(sd=2).fit([1, 5]).distribution
+        Normal.fixed(sd=2)(mean=3)
+        """
         return restricted.fixed(cls, values)
 
     @classmethod
@@ -85,6 +90,11 @@ class Family(Formulas):
 
         `backward` is the inverse of `forward`, `log_jacobian(x)` is ln |forward′(x)|, and x lies
         between the ends of `support`.
+
+        >>> import cumulant as cm
+        >>> Log = cm.Exponential.transformed(np.exp, np.log, lambda x: x, name="LogExponential")
+        >>> Log.fit(np.log([1, 3])).distribution
+        LogExponential(rate=0.5)
         """
         ends = tuple(as_floats(support, "support").ravel().tolist())
         return transformed.transformed(cls, forward, backward, log_jacobian, ends, name)
@@ -120,6 +130,10 @@ class Family(Formulas):
 
         x can also be a table, a file, a lazy frame or a Dask collection. Then `column` names the
         observations, and `weights` and `by` can name columns too.
+
+        >>> import cumulant as cm
+        >>> cm.Poisson.fit([1, 4, 2, 6], weights=[2, 1, 1, 1], by=["a", "a", "b", "b"]).distribution
+        Poisson(rate=[2, 4])
         """
         sample = (cls.fixed(**known) if known else cls)._any_sample(x, weights, by, axis, column)
         if cls.structural and sample.family._unknown():

@@ -32,6 +32,11 @@ type Filler = Callable[[Reals, Reals], bool]
 """Writes ln p(x) for unchecked x to its second argument, and says whether it could."""
 
 
+def spread_parts(spread: Reals) -> Moments:
+    """The two entries of a spread that is a pair, or a plain 0 for one observation."""
+    return (spread[..., 0], spread[..., 1]) if np.ndim(spread) else (spread, spread)
+
+
 class Formulas(Member):
     """The hooks behind `Family`. They trust their input, and run with NumPy's warnings off."""
 
@@ -158,9 +163,20 @@ class Formulas(Member):
         """The most likely structural parameters for each sample. Some weights may be 0."""
         raise cls._lacking()
 
+    @classmethod
+    def _profile_given(cls, sample: Sample) -> tuple[Reals, Reals]:
+        """The one structural parameter and n times its variance, where all others are `known`."""
+        raise cls._lacking()
+
     def _profile_covariance(self, sample: Sample) -> Reals:
         """n times the covariance of all the estimates, structural ones included."""
         raise self._lacking()
+
+    def _profile_interval(
+        self, count: Reals, level: float, given: Collection[str]
+    ) -> Moments | None:
+        """A confidence interval for a structural estimate that is not asymptotically normal."""
+        return None
 
     @classmethod
     def _estimate_given(cls, y: Reals, spread: Reals, given: Mapping[str, Reals]) -> Self | None:
@@ -264,7 +280,7 @@ class Formulas(Member):
         return None
 
     def _interval(self, name: str, value: Reals, error: Reals, level: float) -> Moments | None:
-        """A confidence interval, for an estimate that is not asymptotically normal."""
+        """A confidence interval for the entry `name`, where the usual one does not serve."""
         return None
 
     def _dimension(self) -> int:

@@ -53,10 +53,11 @@ class Member(metaclass=FamilyType):
     domains: ClassVar[Mapping[str, Domain]]
     """The usual parameters, in the constructor's order."""
     support: ClassVar[Domain]
+    """The set in which an observation lies."""
     structural: ClassVar[tuple[str, ...]] = ()
     """The parameters that must be known for the family to be exponential."""
     known: ClassVar[Mapping[str, Any]] = frozendict()
-    """The structural parameters that `fixed` has set."""
+    """The structural parameters that `fixed` has set. While one is unknown, the others too."""
     _unfixed: ClassVar[type[Any] | None] = None
     _kept: ClassVar[tuple[str, ...]] = ()
     """The cached attributes that hold more digits than the parameters."""
@@ -64,12 +65,11 @@ class Member(metaclass=FamilyType):
     parameters: Mapping[str, Reals]
     """The usual parameters by name. Each is an attribute too, but `mean` is called `mu` there."""
     batch_shape: tuple[int, ...]
+    """The shape to which the parameters broadcast; () for one member."""
 
     def __init__(self, *values: ArrayLike, **parameters: ArrayLike) -> None:
         if values or parameters.keys() != self.domains.keys():
-            parameters = self._by_name(values, parameters)
-            if parameters.keys() != self.domains.keys():
-                raise TypeError(f"{type(self).__name__} takes {text.listing([*self.domains])}")
+            parameters = self._arguments(values, parameters)
         checked = {name: self._checked(name, value) for name, value in parameters.items()}
         if {*map(type, checked.values())} == {np.float64}:
             self._store(checked, ())
@@ -150,6 +150,13 @@ class Member(metaclass=FamilyType):
         if len(values) > len(free):
             raise TypeError(f"{cls.__name__} takes {text.listing(free)}")
         return dict(**dict(zip(free, values, strict=False)), **named)
+
+    @classmethod
+    def _arguments(cls, values: tuple[Any, ...], named: Mapping[str, Any]) -> dict[str, Any]:
+        """`_by_name`, where each parameter must be given."""
+        if (given := cls._by_name(values, named)).keys() != cls.domains.keys():
+            raise TypeError(f"{cls.__name__} takes {text.listing([*cls.domains])}")
+        return given
 
     @classmethod
     def _stacked(cls, members: Sequence[Self], shape: tuple[int, ...]) -> Self:

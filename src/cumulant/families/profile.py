@@ -29,21 +29,31 @@ def fit(sample: Sample) -> FamilyFit:
     whole.require_weight()
     try:
         with np.errstate(all="ignore"):
-            found = family._profile(sample)
-            given = replace(sample, family=with_known(family, found))
-            # An estimated end of the support can leave rows of weight 0 outside it.
-            unweighted = sample.in_memory and sample.weights is None
-            if not np.ndim(count) and (unweighted or given.family._support() is family._support()):
-                summary = given.summarise()
+            if given := (*family.known,):
+                estimate, variance = family._profile_given(sample)
+                found: Mapping[str, Reals] = dict.fromkeys(family.structural, estimate)
+                summary, member = _summary(sample, found), family._unchecked(**found)
+                covariance = padded(variance, 2)
             else:
-                work = partial(_by_row, given.family, sample.groups, found)
-                summary = sample.fold(work, Summary._merged)
-            member = summary.estimate()
-            covariance = member._profile_covariance(sample) / padded(count, 2)
+                found = family._profile(sample)
+                summary = _summary(sample, found)
+                member = summary.estimate()
+                covariance = member._profile_covariance(sample)
     except Degenerate as error:
         raise whole.no_maximum(error.cause, error.index) from None
     summary, kept = replace(summary, family=member.family), sample if sample.in_memory else None
-    return FamilyFit(member, summary, kept, (*found,), covariance)
+    return FamilyFit(member, summary, kept, (*found,), covariance / padded(count, 2), given)
+
+
+def _summary(sample: Sample, found: Mapping[str, Reals]) -> Summary:
+    """The summary under the structural parameters that were `found` for each sample."""
+    family = with_known(sample.family._unfixed or sample.family, found)
+    single = not any(map(np.ndim, found.values()))
+    # An estimated end of the support can leave rows of weight 0 outside it.
+    unweighted = sample.in_memory and sample.weights is None
+    if single and (unweighted or family._support() is sample.family._support()):
+        return replace(sample, family=family).summarise()
+    return sample.fold(partial(_by_row, family, sample.groups, found), Summary._merged)
 
 
 def _by_row(family: Any, groups: Any, found: Mapping[str, Reals], x: Reals, rows: Rows) -> Summary:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from typing import Any
-lazy from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +21,7 @@ from cumulant.families.family import Family
 from cumulant.families.sampling import Sample
 from cumulant.families.summary import Summary
 from cumulant.numerics.elementwise import Reals, padded
+from cumulant.numerics.intervals import reach
 from cumulant.numerics.symmetric import diagonal
 from cumulant.storage.kinds import saved
 from cumulant.tabular import Columns
@@ -41,13 +41,13 @@ class NamedBatch(Named):
         return self._values[int(self._places[key])]
 
 
-@saved("family_fit", "distribution", "summary", "profiled", "joint_covariance")
+@saved("family_fit", "distribution", "summary", "profiled", "joint_covariance", "given")
 @dataclass(frozen=True, eq=False, repr=False)
 class FamilyFit(Fit):
     """The most likely member of a family. For a batch or groups, each figure is an array.
 
     Every figure comes from the `summary`. `sample` refers to the data for `plot` alone, and is not
-    pickled. `joint_covariance` is set where a structural parameter was estimated too.
+    pickled.
 
     >>> import cumulant as cm
     >>> fit = cm.Poisson.fit([2, 4, 3, 7])
@@ -56,10 +56,16 @@ class FamilyFit(Fit):
     """
 
     distribution: Family
+    """The fitted member, or batch of members."""
     summary: Summary
+    """The sufficient statistics of the sample."""
     sample: Sample | None = None
     profiled: tuple[str, ...] = ()
+    """The structural parameters that were estimated."""
     joint_covariance: Reals = None
+    """The covariance of the estimates, if some are `profiled`."""
+    given: tuple[str, ...] = ()
+    """The parameters that were fixed, where a structural one alone was estimated."""
 
     @property
     def groups(self) -> tuple[Any, ...] | None:
@@ -105,7 +111,7 @@ class FamilyFit(Fit):
     @guarded
     def degrees_of_freedom(self) -> int:
         """The number of parameters that the data determined."""
-        return self.distribution._dimension() + len(self.profiled)
+        return self.distribution._dimension() + len(self.profiled) - len(self.given)
 
     @property
     def aic(self) -> Reals:
@@ -119,6 +125,7 @@ class FamilyFit(Fit):
 
     @property
     def multipliers(self) -> Named:
+        """The natural parameters θ, by the names of their statistics."""
         return _named(self.distribution.statistic_names, self.distribution.natural)
 
     @property
@@ -129,6 +136,9 @@ class FamilyFit(Fit):
     @property
     @guarded
     def gap(self) -> Reals:
+        """The duality gap in nats of the fit of θ, which is 0 at the exact solution."""
+        if self.given:  # no θ is left to fit
+            return _plain(np.zeros_like(self.count))
         return _plain(self.distribution._gap(self.summary.mean, self.summary.spread))
 
     @property
@@ -166,8 +176,8 @@ class FamilyFit(Fit):
 
     @cached_property
     def _estimated(self) -> list[str]:
-        free = self.distribution._free()
-        return [name for name in self.distribution.domains if name in (*free, *self.profiled)]
+        chosen = {*self.distribution._free(), *self.profiled} - {*self.given}
+        return [name for name in self.distribution.domains if name in chosen]
 
     @cached_property
     def _names(self) -> list[str]:
@@ -184,11 +194,13 @@ class FamilyFit(Fit):
     @guarded
     def _interval(self, place: int, level: float) -> tuple[Reals, Reals]:
         value, error, scale = self.estimates[place], self.stderr[place], self._ranges[place]
-        z = -NormalDist().inv_cdf((1 - level) / 2)
+        if (name := self._names[place]) in self.profiled:
+            own = self.distribution._profile_interval(self.count, level, self.given)
+        else:
+            own = self.distribution._interval(name, value, error, level)
         centre, slope = scale.to_line(np.asarray(value))
-        low, high = self.distribution._interval(self._names[place], value, error, level) or (
-            scale.from_line(centre + sign * z * slope * error) for sign in (-1, 1)
-        )
+        margin = reach(level) * slope * error
+        low, high = own or (scale.from_line(centre - margin), scale.from_line(centre + margin))
         return _plain(low), _plain(high)
 
     @cached_property
@@ -244,6 +256,10 @@ class FamilyFit(Fit):
         name = type(self.distribution).__name__
         if not self.profiled and "labels" not in self.summary.family.known:
             name = self.summary.family.__name__
+        if self.given:
+            values = self.distribution.parameters
+            known = [f"{each} = {text.number(values[each].flat[0])}" for each in self.given]
+            name += f" with {text.listing(known)}"
         if self.distribution.batch_shape:
             return self._batch_sections(name)
 

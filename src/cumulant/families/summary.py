@@ -22,9 +22,7 @@ lazy from cumulant.inputs.encoding import encode
 class Summary:
     """All that a family needs to know of a sample, or of a batch of samples.
 
-    `a + b` is the summary of both samples together. `count` is the total weight; the other fields
-    are the mean and spread of the family's coordinates, the part of that mean that float64 rounds
-    off, and the mean of the terms of the log density that are free of parameters.
+    `a + b` is the summary of both samples together.
 
     >>> import cumulant as cm
     >>> both = cm.Normal.summarise([1e9 - 1, 1e9]) + cm.Normal.summarise([1e9, 1e9 + 1])
@@ -33,12 +31,19 @@ class Summary:
     """
 
     family: type[Family]
+    """The family for which these statistics are sufficient."""
     count: Reals
+    """The number of observations, or their total weight."""
     mean: Reals
+    """The mean of the family's coordinates, which for most families are x itself."""
     spread: Reals
+    """Their mean divergence from that, such as the variance for the normal family."""
     remainder: Reals = 0.0
+    """The part of the mean that float64 rounds off."""
     offset: Reals = 0.0
+    """The mean of the terms of the log density that are free of parameters."""
     groups: tuple[Any, ...] | None = None
+    """The labels of `by`, in the order of the batch's first axis."""
 
     @property
     @guarded

@@ -26,7 +26,9 @@ def patched(values: Reals, mask: Any, formula: Callable[..., Reals], *arguments:
     if not (count := np.count_nonzero(mask)):
         return values
     if np.size(values) < _FEW or count > values.size / 2 or np.shape(mask) != values.shape:
-        return np.where(mask, formula(*arguments), values)[()]
+        other = formula(*arguments)
+        whole = count == np.size(values) and np.shape(other) == np.shape(values)
+        return other if whole else np.where(mask, other, values)[()]
     places = np.flatnonzero(mask)
     chosen = (np.broadcast_to(each, values.shape).take(places) for each in arguments)
     values.put(places, formula(*chosen))
@@ -55,6 +57,11 @@ def padded(values: Reals, axes: int = 1) -> Reals:
     return np.asarray(values)[..., *(None,) * axes][()]
 
 
+def logistic(t: Reals) -> Reals:
+    """1 / (1 + exp(−t)), down to the least number that float64 holds."""
+    return np.exp(np.minimum(t, 0)) / (1 + np.exp(-abs(t)))
+
+
 def polynomial(x: Reals, coefficients: Sequence[float]) -> Reals:
     """Horner's rule, with the highest power's coefficient first."""
     if len(coefficients) == 1:
@@ -72,4 +79,22 @@ def settle(improve: Callable[[Reals], Reals], start: Reals) -> Reals:
         previous, start = start, improve(start)
         if every(abs(start - previous) <= 1e-8 * abs(start)):
             return start
+    raise NotConverged("the likelihood equations could not be solved in float64")
+
+
+def falling_root(
+    function: Callable[[Reals], tuple[Reals, Reals]], low: Reals, high: Reals, x: Reals
+) -> Reals:
+    """Newton's method in a bracket, for a falling `function` that gives its value and slope."""
+    done = np.False_
+    for _ in range(200):
+        miss, slope = function(x)
+        low, high = np.where(miss > 0, x, low), np.where(miss > 0, high, x)
+        step = -miss / slope
+        inside = (low <= x + step) & (x + step <= high)
+        done = done | (abs(miss) < 1e-15) | (high - low < 1e-13)
+        x = np.where(done, x, np.where(inside, x + step, (low + high) / 2))[()]
+        done = done | (inside & (abs(step) < 1e-9))
+        if every(done):
+            return x
     raise NotConverged("the likelihood equations could not be solved in float64")

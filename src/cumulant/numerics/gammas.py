@@ -16,11 +16,11 @@ LOG_2PI = math.log(2 * math.pi)
 
 _SHIFT = 10
 _TABLED = np.arange(1024.0)
-_BERNOULLI = {16: -3617 / 510, 14: 7 / 6, 12: -691 / 2730, 10: 5 / 66}
-_BERNOULLI |= {8: -1 / 30, 6: 1 / 42, 4: -1 / 30, 2: 1 / 6}
-_VALUE = [b / (n * (n - 1)) for n, b in _BERNOULLI.items()]
-_SLOPE = [b / n for n, b in _BERNOULLI.items()]
-_CURVATURE = [*_BERNOULLI.values()]
+BERNOULLI = {16: -3617 / 510, 14: 7 / 6, 12: -691 / 2730, 10: 5 / 66}
+BERNOULLI |= {8: -1 / 30, 6: 1 / 42, 4: -1 / 30, 2: 1 / 6}
+_VALUE = [b / (n * (n - 1)) for n, b in BERNOULLI.items()]
+_SLOPE = [b / n for n, b in BERNOULLI.items()]
+_CURVATURE = [*BERNOULLI.values()]
 
 # A rational least-squares fit of k · gap to `digamma_gap` in 60 digits, at Chebyshev points for
 # gaps from 0 to 4. Its error is below rounding.

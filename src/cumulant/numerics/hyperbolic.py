@@ -10,11 +10,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cumulant.errors import NotConverged
 from cumulant.numerics import pool
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.divergences import expm1_excess
-from cumulant.numerics.elementwise import Reals, columns, every
+from cumulant.numerics.elementwise import Reals, columns, falling_root
 from cumulant.numerics.masses import Curve, Masses
 from cumulant.numerics.quadrature import panels
 
@@ -107,14 +106,14 @@ def match(above: Reals, below: Reals) -> tuple[Reals, Reals]:
             first, second, _, _, first_by_t, second_by_t = found
             return np.log((first + second) / total), (first_by_t + second_by_t) / (first + second)
 
-        log_omega = _falling_root(inner, floor, ceiling, log_omega)
+        log_omega = falling_root(inner, floor, ceiling, log_omega)
         first, second, first_by_p, second_by_p, first_by_t, second_by_t = found
         # The last step in ω was not evaluated, so its effect is added to first order.
         lean = np.where(log_omega > floor + 1e-6, first_by_t / (first_by_t + second_by_t), 0.0)
         miss = first - above - lean * (first + second - total)
         return miss / above, (first_by_p - lean * (first_by_p + second_by_p)) * edge / above
 
-    share = _falling_root(outer, -1.0, 1.0, np.zeros_like(total))
+    share = falling_root(outer, -1.0, 1.0, np.zeros_like(total))
     outer(share)
     return share * edge, np.where(log_omega > floor + 1e-6, np.exp(log_omega), LEAST_OMEGA)
 
@@ -131,24 +130,6 @@ def _gaps_and_slopes(masses: Masses, alpha: Floats, beta: Floats) -> list[Floats
     by_omega = -2 * np.where(alpha < beta, alpha * np.expm1(u), beta * np.expm1(-u))
     scores = centred, masses.centred(by_omega)
     return [*found, *(masses.mean(score * effect) for score in scores for effect in effects)]
-
-
-def _falling_root(
-    function: Callable[[Reals], tuple[Reals, Reals]], low: Reals, high: Reals, x: Reals
-) -> Reals:
-    """Newton's method in a bracket, for a falling `function` that gives its value and slope."""
-    done = np.zeros(np.shape(x), dtype=bool)
-    for _ in range(200):
-        miss, slope = function(x)
-        low, high = np.where(miss > 0, x, low), np.where(miss > 0, high, x)
-        step = -miss / slope
-        inside = (low <= x + step) & (x + step <= high)
-        done |= (abs(miss) < 1e-15) | (high - low < 1e-13)
-        x = np.where(done, x, np.where(inside, x + step, (low + high) / 2))
-        done |= inside & (abs(step) < 1e-9)
-        if every(done):
-            return x
-    raise NotConverged("the likelihood equations could not be solved in float64")
 
 
 def _reach(steep: Reals, gentle: Reals) -> Reals:

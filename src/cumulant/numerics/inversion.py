@@ -2,24 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-lazy from statistics import NormalDist
 
 import numpy as np
 
 from cumulant.numerics.elementwise import Reals
 
 _MAGNITUDE = np.int64(2**63 - 1)
-
-
-def logistic(t: Reals) -> Reals:
-    """1 / (1 + exp(−t)), down to the least number that float64 holds."""
-    return np.exp(np.minimum(t, 0)) / (1 + np.exp(-abs(t)))
-
-
-def logit_interval(log_odds: Reals, error: Reals, level: float) -> tuple[Reals, Reals]:
-    """The Wald interval for a probability, from its `log_odds` and their standard `error`."""
-    reach = -NormalDist().inv_cdf((1 - level) / 2) * error
-    return logistic(log_odds - reach), logistic(log_odds + reach)
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,31 @@ def image(
     )
 
 
+def of_root(law: Closed, shape: Reals, scale: Reals) -> Closed:
+    """The `law` of an x for which (x / scale)² is gamma(`shape`, 1), also where that underflows.
+
+    Near 0, P(X ≤ x) is (x / scale)^(2 shape) / Γ(shape + 1) to rounding.
+    """
+    log_scale, log_gamma = np.log(scale), special.gammaln(shape + 1)
+
+    def tail(own: Function, finish: Function, x: Reals) -> Reals:
+        if not np.any(tiny := (x > 0) & (x < 1e-10 * scale)):
+            return own(x)
+        return np.where(tiny, finish(2 * shape * (np.log(x) - log_scale) - log_gamma), own(x))
+
+    def inverse(x: Reals, log_below: Function, q: Reals) -> Reals:
+        if not np.any(tiny := x < 1e-10 * scale):
+            return x
+        return np.where(tiny, np.exp((log_below(q) + log_gamma) / (2 * shape) + log_scale), x)
+
+    return Closed(
+        lambda x: tail(law.cdf, np.exp, x),
+        lambda x: tail(law.sf, lambda t: -np.expm1(t), x),
+        lambda q: inverse(law.ppf(q), np.log, q),
+        lambda q: inverse(law.isf(q), lambda q: np.log1p(-q), q),
+    )
+
+
 def of_power(law: Any, scale: Reals, power: Reals, rising: bool = True) -> Closed:
     """The law of a positive x for which (x / scale)^power has `law`."""
     return image(

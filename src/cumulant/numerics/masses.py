@@ -15,8 +15,8 @@ import numpy as np
 from cumulant.numerics import pool
 from cumulant.numerics.arrays import Floats, Mask
 from cumulant.numerics.divergences import expm1_excess
-from cumulant.numerics.elementwise import Reals, columns
-from cumulant.numerics.inversion import Law, logistic
+from cumulant.numerics.elementwise import Reals, columns, logistic
+from cumulant.numerics.inversion import Law
 from cumulant.numerics.quadrature import panels
 
 type Description = Callable[..., Sequence[Floats]]

@@ -9,9 +9,9 @@ from functools import cache
 import numpy as np
 
 from cumulant.numerics.elementwise import Reals, padded, polynomial
+from cumulant.numerics.gammas import BERNOULLI
 
 _FIRST = 16.0
-_BERNOULLI = 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510
 _LOGS = np.log(np.arange(2, _FIRST))
 _UNDERFLOW = 1100.0
 
@@ -44,9 +44,9 @@ def split(excess: Reals, x: Reals) -> tuple[Reals, Reals]:
 def _correction(s: Reals, first: Reals) -> Reals:
     """What the sum from `first` has above the integral, in units of its first term."""
     total, rising = 0.5, s / first
-    for j, bernoulli in enumerate(_BERNOULLI, 1):
-        total = total + rising * (bernoulli / math.factorial(2 * j))
-        rising = rising * (s + 2 * j - 1) / first * (s + 2 * j) / first
+    for n, bernoulli in reversed(BERNOULLI.items()):
+        total = total + rising * (bernoulli / math.factorial(n))
+        rising = rising * (s + n - 1) / first * (s + n) / first
     return total
 
 

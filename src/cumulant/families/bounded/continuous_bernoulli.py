@@ -11,8 +11,8 @@ from cumulant.errors import InputError
 from cumulant.families.bounded.truncated_exponential import TruncatedExponential
 from cumulant.families.domains import UNIT, Range
 from cumulant.families.family import Family, Moments
-from cumulant.numerics.elementwise import Reals, padded
-from cumulant.numerics.inversion import logistic, logit_interval
+from cumulant.numerics.elementwise import Reals, logistic, padded
+from cumulant.numerics.intervals import logit_interval
 
 
 class ContinuousBernoulli(TruncatedExponential):

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
-lazy from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +14,7 @@ from cumulant.families.family import Family, Filler, Moments
 from cumulant.numerics import bessel, symmetric
 from cumulant.numerics.elementwise import Reals, columns, every, matrix, padded
 from cumulant.numerics.gammas import LOG_2PI
+from cumulant.numerics.intervals import reach
 from cumulant.numerics.masses import Curve
 lazy from cumulant.families.bounded import kernels
 
@@ -116,7 +116,8 @@ class VonMises(Family):
             means = np.add.reduce([np.sin(apart), 2 * np.sin(apart / 2) ** 2], -1) / n
         sine, versine = means
         spread = versine * (2 - versine) - sine * sine
-        if not every(spread > versine / 100):
+        # A first angle of many turns would round the others away.
+        if not every((spread > versine / 100) & (abs(x[..., 0]) < 1e3)):
             return None
         cos, sin, cosine = np.cos(x[..., 0]), np.sin(x[..., 0]), 1 - versine
         return columns(cos * cosine - sin * sine, sin * cosine + cos * sine), spread
@@ -149,11 +150,11 @@ class VonMises(Family):
 
     def _interval(self, name: str, value: Reals, error: Reals, level: float) -> Moments | None:
         """No interval for the mean is longer than a turn, and one for kappa can reach 0."""
-        reach = -NormalDist().inv_cdf((1 - level) / 2) * error
+        margin = reach(level) * error
         if name == "mean":
-            return value - np.minimum(reach, np.pi), value + np.minimum(reach, np.pi)
-        factor, weak = np.exp(reach / np.asarray(value)), value < reach
-        return np.where(weak, 0.0, value / factor), np.where(weak, value + reach, value * factor)
+            return value - np.minimum(margin, np.pi), value + np.minimum(margin, np.pi)
+        factor, weak = np.exp(margin / np.asarray(value)), value < margin
+        return np.where(weak, 0.0, value / factor), np.where(weak, value + margin, value * factor)
 
     def _curve(self) -> Curve:
         scale = 1 / np.sqrt(1 + self.kappa)

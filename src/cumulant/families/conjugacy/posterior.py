@@ -12,6 +12,7 @@ from cumulant import text
 from cumulant.errors import BadValue, InputError, NoMaximum
 from cumulant.families.conjugacy.pairs import rule_for
 from cumulant.families.conjugacy.rules import Rule, known, whole
+from cumulant.families.density import leading
 from cumulant.families.failures import Degenerate, guarded
 from cumulant.families.family import Family, Seed
 from cumulant.families.restricted import Restricted
@@ -52,8 +53,11 @@ class Posterior(Shown):
     """A `prior` and the `summary` of all the data so far. For groups, each figure is an array."""
 
     family: type[Family]
+    """The family of the observations."""
     prior: Family
+    """The distribution of `parameter` before any data."""
     summary: Summary | None = None
+    """The sufficient statistics of the observations so far; None before the first."""
 
     def update(
         self, x: object, weights: ArrayLike | None = None, by: object = None, axis: int = 0
@@ -165,7 +169,9 @@ class Predictive:
     """A member of `family` whose parameter is drawn from `belief`."""
 
     family: type[Family]
+    """The family of the observation."""
     belief: Family
+    """The posterior of its parameter."""
 
     @property
     def rule(self) -> Rule:
@@ -176,9 +182,7 @@ class Predictive:
         """The log density or log probability; −inf outside the support."""
         values = self.family._read(x).astype(np.float64, copy=False)
         event = self.rule.member(self.family, self.rule.centre(self.belief))._event_shape()
-        points = values.shape[: values.ndim - len(event)]
-        if values.shape[len(points) :] != event:
-            raise InputError(f"x must end in axes of shape {event}, but has shape {values.shape}")
+        points = leading(values, event)
         require(values, ~np.isnan(values), "x", "a number")
         shape = self.belief._broadcast(points, "x")
         rows = np.broadcast_to(values, shape + event).reshape(-1, *event)

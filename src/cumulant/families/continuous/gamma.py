@@ -184,7 +184,8 @@ def log_moments(x: Reals, large: bool, power: int = 1) -> Moments:
 def averaged_logs(rows: Rows, y: Reals) -> Moments:
     """`log_moments` for `rows` with weights or groups."""
     mean = rows.average(y, empty=y[0])
-    return mean, -rows.average(np.log(y / rows.each(mean)), empty=-1.0)
+    ratios = y / rows.each(mean)
+    return mean, -rows.average(np.log(ratios, out=ratios), empty=-1.0)
 
 
 def is_plain(mean: Reals, spread: Reals) -> bool:

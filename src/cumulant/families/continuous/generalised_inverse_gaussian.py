@@ -13,6 +13,7 @@ from cumulant.families.continuous.inverse_gaussian import InverseGaussian, two_s
 from cumulant.families.domains import POSITIVE, REAL
 from cumulant.families.failures import ALL_EQUAL, insist
 from cumulant.families.family import Family, Filler, Moments
+from cumulant.families.formulas import spread_parts
 from cumulant.inputs.numbers import require
 from cumulant.numerics import gammas, hyperbolic, symmetric
 from cumulant.numerics.divergences import expm1_excess, log_divergence, log_ratio
@@ -91,7 +92,7 @@ class GeneralisedInverseGaussian(Family):
         return mean, columns(above, np.expm1(above + below) / mean)
 
     def _log_density(self, y: Reals, spread: Reals) -> Reals:
-        gap, reciprocal = (spread[..., 0], spread[..., 1]) if np.ndim(spread) else (0.0, 0.0)
+        gap, reciprocal = spread_parts(spread)
         (alpha, beta), peak = self._weights, self._peak
         above = log_divergence(y, peak, y - peak) + gap
         below = log_divergence(peak, y, peak - y) + (peak * reciprocal - gap)
@@ -136,7 +137,7 @@ class GeneralisedInverseGaussian(Family):
 
     @classmethod
     def _statistics(cls, y: Reals, spread: Reals) -> Reals:
-        gap, reciprocal = (spread[..., 0], spread[..., 1]) if np.ndim(spread) else (0.0, 0.0)
+        gap, reciprocal = spread_parts(spread)
         return columns(np.log(y) - gap, y, 1 / y + reciprocal)
 
     @classmethod

@@ -60,6 +60,10 @@ class Laplace(Transformed):
     def _profile(cls, sample: Sample) -> Mapping[str, Reals]:
         return {"location": sample.medians()}
 
+    @classmethod
+    def _profile_given(cls, sample: Sample) -> tuple[Reals, Reals]:
+        return sample.medians(), cls.known["scale"] ** 2
+
     def _profile_covariance(self, sample: Sample) -> Reals:
         # The likelihood has a corner at the median, so this is the expected information.
         return np.eye(2) * padded(self.scale**2, 2)

@@ -7,7 +7,7 @@ from cumulant.families.continuous.normal import Normal
 from cumulant.families.domains import POSITIVE, REAL, UNIT
 from cumulant.families.family import Filler
 from cumulant.families.transformed import Transformed
-from cumulant.numerics.elementwise import Reals, joined, padded
+from cumulant.numerics.elementwise import Reals, joined, logistic, padded
 from cumulant.numerics.gammas import LOG_2PI
 from cumulant.numerics.quadrature import panels
 lazy from cumulant.families.continuous import kernels
@@ -20,7 +20,7 @@ class LogitNormal(Transformed):
 
     domains = frozendict(meanlogit=REAL, sdlogit=POSITIVE)
     support = UNIT
-    _parent = Normal
+    _parent, _backward = Normal, staticmethod(logistic)
     _labels = ("logit x", "logit² x")
     meanlogit: Reals
     sdlogit: Reals
@@ -31,10 +31,6 @@ class LogitNormal(Transformed):
     @staticmethod
     def _forward(x: Reals) -> Reals:
         return np.copysign(np.log1p(abs(2 * x - 1) / np.minimum(x, 1 - x)), x - 0.5)
-
-    @staticmethod
-    def _backward(y: Reals) -> Reals:
-        return 1 / (1 + np.exp(-y))
 
     @classmethod
     def _log_jacobian(cls, x: Reals) -> Reals:

@@ -1,7 +1,7 @@
 """The Pareto family."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,11 @@ from cumulant.families.continuous.gamma import log_moments
 from cumulant.families.domains import POSITIVE, Range, shown
 from cumulant.families.failures import insist
 from cumulant.families.family import Filler, Moments
+from cumulant.families.rows import aligned
 from cumulant.families.sampling import Sample
 from cumulant.families.transformed import Transformed
 from cumulant.numerics.divergences import log_ratio
-from cumulant.numerics.elementwise import Reals, every, matrix, padded
+from cumulant.numerics.elementwise import Reals, every, matrix
 lazy from cumulant.families.continuous import kernels
 
 
@@ -77,17 +78,20 @@ class Pareto(Transformed):
     def _profile(cls, sample: Sample) -> Mapping[str, Reals]:
         return {"minimum": sample.least()}
 
-    def _profile_covariance(self, sample: Sample) -> Reals:
-        # The least of n values is Pareto with n times the shape, and independent of its estimate.
-        n = padded(sample.totals, np.ndim(self.shape) - np.ndim(sample.totals))
-        return matrix([[self.shape**2, 0.0], [0.0, (self.minimum / self.shape) ** 2 / n]])
+    @classmethod
+    def _profile_given(cls, sample: Sample) -> tuple[Reals, Reals]:
+        least = sample.least()
+        return least, _variance_of_least(sample, least, cls.known["shape"])
 
-    def _interval(self, name: str, value: Reals, error: Reals, level: float) -> Moments | None:
-        """The minimum is never above its estimate, and the pivot has an exact F(2, 2n − 2) law."""
-        if name != "minimum":
-            return None
-        others = np.maximum(value / error / self.shape - 1, 0)
-        return value * np.exp(-np.expm1(-math.log1p(-level) / others) / self.shape), value
+    def _profile_covariance(self, sample: Sample) -> Reals:
+        own = _variance_of_least(sample, self.minimum, self.shape)
+        return matrix([[self.shape**2, 0.0], [0.0, own]])
+
+    def _profile_interval(self, count: Reals, level: float, given: Collection[str]) -> Moments:
+        """The minimum is never above its estimate. The pivot is exponential, or F(2, 2n − 2)."""
+        tail = -math.log1p(-level)
+        reach = tail / count if given else np.expm1(tail / np.maximum(count - 1, 0))
+        return self.minimum * np.exp(-reach / self.shape), self.minimum
 
     def _mean(self) -> Reals:
         return self.minimum * self.shape / np.maximum(self.shape - 1, 0)
@@ -97,3 +101,8 @@ class Pareto(Transformed):
 
     def _scipy(self) -> Any:
         return stats.pareto(self.shape, scale=self.minimum)
+
+
+def _variance_of_least(sample: Sample, least: Reals, shape: Reals) -> Reals:
+    """n times it. The least of n values is Pareto with n times the shape, and independent of it."""
+    return (least / shape) ** 2 / aligned(sample.totals, least)

@@ -12,7 +12,7 @@ from cumulant.families.continuous.gamma import Gamma, is_plain, log_moments, pow
 from cumulant.families.domains import POSITIVE
 from cumulant.families.family import Filler, Moments
 from cumulant.families.transformed import Transformed
-from cumulant.numerics import gammas
+from cumulant.numerics import gammas, laws
 from cumulant.numerics.divergences import log_divergence
 from cumulant.numerics.elementwise import Reals, every, matrix
 from cumulant.numerics.quadrature import integral
@@ -79,6 +79,9 @@ class _GammaRoot(_GammaPower):
 
     def _variance(self) -> Reals:
         return -self._gamma._mean() * np.expm1(2 * self._log_mean_ratio())
+
+    def _law(self) -> Any:
+        return laws.of_root(super()._law(), self._gamma.shape, self._gamma.rate**-0.5)
 
 
 class InverseGamma(_GammaPower):

@@ -120,9 +120,9 @@ class _ScaledChi(Family):
         return getattr(stats, self._peer)(scale=self.scale)
 
     def _law(self) -> Any:
-        return laws.of_power(
-            laws.gamma(self._df / 2, 0.5), self.scale, self._power, self._power > 0
-        )
+        shape, rising = self._df / 2, self._power > 0
+        law = laws.of_power(laws.gamma(shape, 0.5), self.scale, self._power, rising)
+        return laws.of_root(law, shape, self.scale * math.sqrt(2)) if rising else law
 
 
 class HalfNormal(_ScaledChi):

@@ -8,14 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 lazy from scipy import stats
 
-from cumulant.errors import NotConverged
 from cumulant.families.domains import POSITIVE
 from cumulant.families.failures import ALL_EQUAL, insist
 from cumulant.families.family import Family, Filler, Moments
 from cumulant.families.sampling import NARROW, Sample
 from cumulant.numerics import gammas, laws
 from cumulant.numerics.divergences import expm1_excess, log_ratio, log_rounding
-from cumulant.numerics.elementwise import Reals, every, matrix, padded
+from cumulant.numerics.elementwise import Reals, every, falling_root, matrix, padded
 from cumulant.numerics.quadrature import bregman
 lazy from cumulant.families.continuous import kernels
 
@@ -90,14 +89,14 @@ class Weibull(Family):
 
     def _logpdf(self, x: Reals) -> Reals:
         z = _logs(x, self.scale, every(self.shape < 50))
-        return (self.shape - 1) * z - np.exp(self.shape * z) + np.log(self.shape / self.scale)
+        return (self.shape - 1) * z - np.exp(self.shape * z) + log_ratio(self.shape, self.scale)
 
     def _filler(self) -> Filler | None:
-        k, unit, level = self.shape, 1 / self.scale, np.log(self.shape / self.scale)
+        k, unit, level = self.shape, 1 / self.scale, log_ratio(self.shape, self.scale)
         return (lambda x, out: kernels.weibull(x, out, unit, k, level)) if k < 50 else None
 
     def _entropy(self) -> Reals:
-        return np.euler_gamma * (1 - 1 / self.shape) + np.log(self.scale / self.shape) + 1
+        return np.euler_gamma * (1 - 1 / self.shape) + log_ratio(self.scale, self.shape) + 1
 
     def _gap(self, y: Reals, spread: Reals) -> Reals:
         return abs(np.log1p(spread) + self.shape * (y - np.log(self.scale)))
@@ -130,18 +129,32 @@ class Weibull(Family):
         insist(least < most, ALL_EQUAL)
         plain = every(least < 0.9 * most)
         centre, squares = sample.average(lambda x, top: [z := _logs(x, top, plain), z * z], most)
-        low, high = -1 / centre, np.array(math.inf)
-        k = np.fmax(math.pi / np.sqrt(6 * abs(squares - centre**2) + 1e-9 * squares), low)
-        for _ in range(200):
-            first, second = _tilted(sample, k, most, centre, plain)
-            low, high = np.where(k * first < 1, k, low), np.where(k * first < 1, high, k)
-            step = -np.log(k * first) / (1 + k * (second / first - first))
-            k = k * np.exp(step)
-            if every(done := abs(step) < 1e-9):
-                return {"shape": k}
-            middle = np.where(high < math.inf, np.sqrt(low * high), 2 * low)
-            k = np.where(done | ((low < k) & (k < high)), k, middle)
-        raise NotConverged("the likelihood equation for Weibull's shape could not be solved")
+
+        def equation(log_k: Reals) -> tuple[Reals, Reals]:
+            first, second = _tilted(sample, k := np.exp(log_k), most, centre, plain)
+            return -np.log(np.maximum(k * first, 0)), -1 - k * (second / first - first)
+
+        low = -np.log(-centre)
+        start = np.log(math.pi / np.sqrt(6 * abs(squares - centre**2) + 1e-9 * squares))
+        return {"shape": np.exp(falling_root(equation, low - 1, 700.0, np.fmax(start, low)))}
+
+    @classmethod
+    def _profile_given(cls, sample: Sample) -> tuple[Reals, Reals]:
+        """Solve mean(t (exp t − 1)) = 1 for t = k ln(x / scale). Each term rises with k."""
+        scale = cls.known["scale"]
+        (squares,) = sample.average(lambda x: [log_ratio(x, scale) ** 2])
+        insist(squares > 0, "every value equals the scale, so the shape rises without bound")
+
+        def terms(x: Reals, k: Reals) -> list[Reals]:
+            t = k * log_ratio(x, scale)
+            return [t * np.expm1(t), t * t * np.exp(t)]
+
+        def equation(log_k: Reals) -> tuple[Reals, Reals]:
+            first, second = sample.average(terms, np.exp(log_k))
+            return -np.log(first), -1 - second / first
+
+        k = np.exp(falling_root(equation, -10.0, 700.0, -np.log(squares) / 2))
+        return k, k * k / (1 + sample.average(terms, k)[1])
 
     def _profile_covariance(self, sample: Sample) -> Reals:
         k, unit = self.shape, self.scale / self.shape

@@ -123,9 +123,7 @@ class Curved(Subfamily):
     _gain: Reals = 0.0
 
     def __init__(self, *values: ArrayLike, **parameters: ArrayLike) -> None:
-        given = self._by_name(values, parameters)
-        if given.keys() != self.domains.keys():
-            raise TypeError(f"{type(self).__name__} takes {text.listing([*self.domains])}")
+        given = self._arguments(values, parameters)
         self._bind({name: self._checked(name, given[name]) for name in self.domains})
         self._keeping(_inner=self._inner)
 

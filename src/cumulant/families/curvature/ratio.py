@@ -14,6 +14,11 @@ lazy from cumulant.families.result import FamilyFit
 def likelihood_ratio(fit: FamilyFit) -> LikelihoodRatio:
     """See `FamilyFit.likelihood_ratio`."""
     member = fit.distribution
+    if fit.given:
+        raise InputError(
+            f"with {fit.profiled[0]} estimated, the test needs the data again: fit "
+            f"{type(member).__name__} with nothing fixed, and compare the two log_likelihood values"
+        )
     if not isinstance(member, Subfamily):
         raise InputError(
             f"{fit.summary.family.__name__} is a full exponential family, with none around it to "

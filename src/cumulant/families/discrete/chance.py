@@ -13,7 +13,7 @@ from cumulant.families.domains import UNIT, Range
 from cumulant.families.family import Family, Moments
 from cumulant.numerics.divergences import count_divergence
 from cumulant.numerics.elementwise import Reals, padded
-from cumulant.numerics.inversion import logit_interval
+from cumulant.numerics.intervals import logit_interval
 
 NEGATIVE = Range("below 0", upper=0.0)
 
@@ -61,9 +61,7 @@ class Chance(NaturalCounts):
         moved = self.family._made(p + step, q - step, *logs)
         return padded(function(moved).imag / padded(step.imag))
 
-    def _interval(self, name: str, value: Reals, error: Reals, level: float) -> Moments | None:
-        if name != "p":
-            return None
+    def _interval(self, name: str, value: Reals, error: Reals, level: float) -> Moments:
         return logit_interval(self._log_p - self._log_q, error / (self.p * self._q), level)
 
     def _apart(self, other: Self) -> Reals:

@@ -12,7 +12,7 @@ from cumulant.errors import NotConverged
 from cumulant.families.failures import insist
 from cumulant.families.sampling import Sample
 from cumulant.numerics.divergences import log_divergence
-from cumulant.numerics.elementwise import Reals
+from cumulant.numerics.elementwise import Reals, falling_root
 from cumulant.numerics.gammas import digamma_gap_drop, trigamma_gap
 from cumulant.numerics.quadrature import integral
 
@@ -42,6 +42,23 @@ def estimate(counts: Sample, what: str) -> Reals:
             np.isnan(root), np.where((low < t) & (t < high), t, (low + high) / 2), np.log(r)
         )
     raise NotConverged("the likelihood equation for r could not be solved in float64")
+
+
+def estimate_given(counts: Sample, p: Reals) -> tuple[Reals, Reals]:
+    """r and n times its variance for a known p, from mean(ψ(r + x) − ψ(r)) = −ln p."""
+    mean = _mean(counts)
+    insist(mean > 0, "every value is 0, so r falls to 0")
+
+    def terms(x: Reals, r: Reals) -> list[Reals]:
+        bend = x / (r + x) / r + (trigamma_gap(r) - trigamma_gap(r + x))
+        return [np.log1p(x / r) + digamma_gap_drop(r, x), bend]
+
+    def equation(log_r: Reals) -> tuple[Reals, Reals]:
+        rise, bend = _average(counts, terms, r := np.exp(log_r))
+        return np.log(rise / -np.log(p)), -r * bend / rise
+
+    r = np.exp(falling_root(equation, -300.0, 300.0, np.log(mean / -np.log(p))))
+    return r, 1 / _average(counts, terms, r)[1]
 
 
 def variance_of_r(counts: Sample, r: Reals) -> Reals:

@@ -13,6 +13,7 @@ from cumulant.families.discrete.count_vectors import CountVectors, insist_all_oc
 from cumulant.families.domains import COUNT, SHARES, Simplex, Vectors
 from cumulant.families.family import Moments
 from cumulant.families.restricted import with_known
+from cumulant.families.sampling import Sample
 from cumulant.numerics.divergences import balanced, count_divergence, is_largest, others
 from cumulant.numerics.elementwise import Reals, padded
 from cumulant.numerics.gammas import factorial_remainder
@@ -55,8 +56,17 @@ class Multinomial(CountVectors):
         first = rows[(0,) * (rows.ndim - 1)].astype(np.float64)
         if not (cls.support.contains(first) and TRIALS.contains(first.sum())):
             cls.support.require(rows, "x")
-            raise InputError(f"each row of x must sum to {TRIALS.rule}, but the first does not")
+            raise InputError(f"each row of x must sum to {TRIALS.rule}, not {first.sum():g}")
         return with_known(cls, {"n": first.sum()})
+
+    @classmethod
+    def _sample(cls, x: object, weights: ArrayLike | None, by: object, axis: int) -> Sample:
+        """A row of weight 0 may have any total, so it must not be the one that gives n."""
+        if weights is None or "n" in cls.known:
+            return super()._sample(x, weights, by, axis)
+        sample = Sample.of(cls, x, weights, None, axis)
+        sample.check()
+        return Sample.of(cls._suited(sample.rows[np.argmax(sample.weights)]), x, weights, by, axis)
 
     @classmethod
     def _allows(cls, totals: Reals) -> bool:

@@ -78,6 +78,10 @@ class NegativeBinomial(Chance):
     def _profile(cls, sample: Sample) -> Mapping[str, Reals]:
         return {"r": dispersion.estimate(tallied(sample), "x")}
 
+    @classmethod
+    def _profile_given(cls, sample: Sample) -> tuple[Reals, Reals]:
+        return dispersion.estimate_given(tallied(sample), cls.known["p"])
+
     def _profile_covariance(self, sample: Sample) -> Reals:
         own, slope = dispersion.variance_of_r(tallied(sample), self.r), self.p * self._q / self.r
         given_r = self._covariance()[..., 0, 0]

@@ -5,10 +5,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from cumulant.families.family import Family
+from cumulant.families.family import Family, Moments
 from cumulant.numerics import symmetric
 from cumulant.numerics.divergences import balanced, count_divergence, log_shares, others
-from cumulant.numerics.elementwise import Reals, padded
+from cumulant.numerics.elementwise import Reals, every, padded
+from cumulant.numerics.intervals import logit_interval
 
 
 class Shares(Family):
@@ -64,6 +65,14 @@ class Shares(Family):
 
     def _errors(self) -> Reals:
         return np.sqrt(self._trial_variance() / padded(self._trials()))
+
+    def _interval(self, name: str, value: Reals, error: Reals, level: float) -> Moments | None:
+        """A share near 1 takes its distance from 1 from the others."""
+        if every(value < 0.5):
+            return None
+        place = self._entry_names("p").index(name)
+        rest = others(self.p)[..., place]
+        return logit_interval(np.log(value / rest), error / (value * rest), level)
 
     def _dimension(self) -> int:
         return int(self.p.shape[-1]) - 1

@@ -80,9 +80,7 @@ class Mixed(Family):
     """For each part, the names that its parameters have here."""
 
     def __init__(self, *values: Any, **named: Any) -> None:
-        given = self._by_name(values, named)
-        if given.keys() != self.domains.keys():
-            raise TypeError(f"{type(self).__name__} takes {', '.join(self.domains)}")
+        given = self._arguments(values, named)
         for part in self._parts:
             require_known(part)
         self._bind({name: self._checked(name, given[name]) for name in self.domains})
@@ -248,11 +246,19 @@ class Mixed(Family):
             for name in member._statistic_names()
         ]
 
-    def _entry_names(self, name: str) -> list[str]:
+    def _entries_of_parts(self) -> Iterator[tuple[str, str, Family, str]]:
+        """For each entry: its parameter and name here, its part, and its name there."""
         for member, aliases in zip(self._members, self._aliases, strict=True):
-            for own in (own for own, alias in aliases.items() if alias == name):
-                return [name + entry.removeprefix(own) for entry in member._entry_names(own)]
-        raise KeyError(name)
+            for own, alias in aliases.items():
+                for entry in member._entry_names(own):
+                    yield alias, alias + entry.removeprefix(own), member, entry
+
+    def _entry_names(self, name: str) -> list[str]:
+        return [entry for alias, entry, *_ in self._entries_of_parts() if alias == name]
+
+    def _interval(self, name: str, value: Reals, error: Reals, level: float) -> Moments | None:
+        part, own = next(found[2:] for found in self._entries_of_parts() if found[1] == name)
+        return part._interval(own, value, error, level)
 
     def _event_shape(self) -> tuple[int, ...]:
         return (len(self._parts),)

@@ -1,5 +1,6 @@
 """Vectors of any length whose entries are independent, and all from one family."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property, lru_cache
@@ -42,9 +43,7 @@ class Repeated(Derived):
 
     def __init__(self, *values: Any, **named: Any) -> None:
         """A single number serves every entry."""
-        given = self._by_name(values, named)
-        if given.keys() != self.domains.keys():
-            raise TypeError(f"{type(self).__name__} takes {', '.join(self.domains)}")
+        given = self._arguments(values, named)
         length = next((np.shape(value)[-1:] for value in given.values() if np.ndim(value)), ())
         super().__init__(
             **{
@@ -147,6 +146,12 @@ class Repeated(Derived):
     def _errors_given(self, given: Collection[str]) -> Reals | None:
         errors = self._inner._errors_given(given)
         return None if errors is None else side_by_side(self._inner._batched(errors, 1))
+
+    def _interval(self, name: str, value: Reals, error: Reals, level: float) -> Moments | None:
+        own, _, column = name.rpartition("_")
+        places = np.arange(math.prod(self.batch_shape)).reshape(self.batch_shape)
+        part: Family = self._inner._taken(places * self._length + int(column) - 1)
+        return part._interval(own, value, error, level)
 
     def _dimension(self) -> int:
         return self._length * super()._dimension()

@@ -10,6 +10,7 @@ from cumulant.families.continuous.gamma import Gamma
 from cumulant.families.domains import POSITIVE, REAL, Tuples
 from cumulant.families.failures import insist
 from cumulant.families.family import Family, Moments
+from cumulant.families.formulas import spread_parts
 from cumulant.numerics import symmetric
 from cumulant.numerics.arrays import EPSILON
 from cumulant.numerics.divergences import log_divergence
@@ -143,11 +144,6 @@ class NormalGamma(Family):
         normal = columns(1 / (self.k * self._precision._mean()), 2 * self.k**2)
         blocks = symmetric.diagonal_matrix(normal), self._precision._covariance()
         return symmetric.block_diagonal(*blocks)
-
-
-def spread_parts(spread: Reals) -> Moments:
-    """The two entries of a spread, which is a plain 0 for one observation."""
-    return (spread[..., 0], spread[..., 1]) if np.ndim(spread) else (spread, spread)
 
 
 def _squares(y: Reals, m: Reals) -> Reals:

@@ -16,9 +16,9 @@ from cumulant.families.domains import (
 )
 from cumulant.families.failures import insist
 from cumulant.families.family import Family, Moments
+from cumulant.families.formulas import spread_parts
 from cumulant.families.vector.inverse_wishart import InverseWishart
 from cumulant.families.vector.matrices import require_df
-from cumulant.families.vector.normal_gamma import spread_parts
 from cumulant.numerics import symmetric
 from cumulant.numerics.arrays import EPSILON
 from cumulant.numerics.divergences import log_divergence

@@ -4,7 +4,6 @@ import math
 from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any, Self
-lazy from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +18,7 @@ from cumulant.numerics import bessel, symmetric
 from cumulant.numerics.arrays import EPSILON, contracted
 from cumulant.numerics.divergences import others
 from cumulant.numerics.elementwise import Reals, every, joined, padded
+from cumulant.numerics.intervals import reach
 
 _BALANCED = "the vectors sum to 0, so every mean is equally likely"
 
@@ -167,8 +167,8 @@ class VonMisesFisher(Family):
         """With the mean fixed, kappa can be estimated at 0, where the log scale does not reach."""
         if name != "kappa" or every(value > 0):
             return None
-        reach = -NormalDist().inv_cdf((1 - level) / 2) * error
-        return np.maximum(value - reach, 0.0), value + reach
+        margin = reach(level) * error
+        return np.maximum(value - margin, 0.0), value + margin
 
     def _scipy(self) -> Any:
         single(self)
