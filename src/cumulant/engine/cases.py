@@ -9,8 +9,9 @@ lazy from scipy import sparse
 from cumulant.engine.partition import RowSum, Tilt
 from cumulant.features.base import Features, Work
 from cumulant.features.dense import Dense
+from cumulant.features.sparse import weighted_gram
 from cumulant.numerics import segments
-from cumulant.numerics.arrays import Floats, Integers, contracted
+from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.pool import fold
 
 
@@ -111,12 +112,3 @@ class ManyCases(RowSum):
 def differences(matrix: Any, edges: Integers, anchors: Integers) -> Any:
     """Each row of a dense or sparse matrix, less the row that is its case's anchor."""
     return matrix - matrix[np.repeat(anchors, np.diff(edges))]
-
-
-def weighted_gram(matrix: Any, weights: Floats) -> Floats:
-    """Mᵀ diag(weights) M, for a dense or a sparse M."""
-    if not isinstance(matrix, np.ndarray) and 10 * matrix.nnz > matrix.shape[0] * matrix.shape[1]:
-        matrix = matrix.toarray()
-    scaled = matrix * np.sqrt(weights)[:, None]
-    dense = isinstance(scaled, np.ndarray)
-    return np.asarray(contracted(scaled.T, scaled) if dense else (scaled.T @ scaled).toarray())

@@ -11,7 +11,6 @@ import numpy as np
 lazy from scipy import sparse
 
 from cumulant import text
-from cumulant.engine.cases import weighted_gram
 from cumulant.engine.estimability import Spectrum
 from cumulant.engine.fit import Named
 from cumulant.engine.likelihood import Choices
@@ -19,6 +18,7 @@ from cumulant.engine.partition import Point, Tilt
 from cumulant.errors import InputError
 from cumulant.features.base import Features
 from cumulant.features.dense import Dense
+from cumulant.features.sparse import weighted_gram
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.members import members_of
 from cumulant.numerics.pool import serial_blas
@@ -175,6 +175,5 @@ def score_moments(
     meat, parts = cases.fold(work, lambda a, b: (a[0] + b[0], a[1] + b[1]), block)
     if not each:
         return meat, None
-    return meat, np.vstack(parts) if isinstance(parts[0], np.ndarray) else sparse.vstack(
-        parts, "csr"
-    )
+    dense = isinstance(parts[0], np.ndarray)
+    return meat, np.vstack(parts) if dense else sparse.vstack(parts, "csr")

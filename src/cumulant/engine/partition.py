@@ -9,7 +9,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from cumulant.features.base import BLOCK_ENTRIES, Features, Work
+from cumulant.features.base import BLOCK_ENTRIES, Features, Indicators, Work
 from cumulant.numerics.arrays import Floats, Integers, contracted
 from cumulant.numerics.pool import fold
 
@@ -69,7 +69,7 @@ class Tilt:
     def diagonal(self) -> Floats:
         features = self.partition.features
         squares = self.mean
-        if not features.indicators:
+        if not isinstance(features, Indicators):
             squares = features.summed(lambda block, rows: block.squares(self.mass[rows]))
         return squares - self.mean * self.mean
 

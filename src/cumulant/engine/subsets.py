@@ -14,7 +14,7 @@ import numpy as np
 lazy from scipy import special
 
 from cumulant import text
-from cumulant.engine.cases import ManyCases, weighted_gram
+from cumulant.engine.cases import ManyCases
 from cumulant.engine.curvature import MOST_EXPLICIT
 from cumulant.engine.estimability import Separated, advice
 from cumulant.engine.likelihood import Choices, most_likely, settled
@@ -22,7 +22,7 @@ from cumulant.engine.partition import Tilt
 from cumulant.errors import InputError
 from cumulant.features.base import Features
 from cumulant.features.dense import Dense
-from cumulant.features.sparse import Sparse
+from cumulant.features.sparse import Sparse, weighted_gram
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.pool import serial_blas
 from cumulant.numerics.segments import rows_of

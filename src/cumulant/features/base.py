@@ -31,8 +31,6 @@ class Features(ABC):
     columns: int
     width: float
     """Entries read per row."""
-    indicators = False
-    """Whether every entry is known to be 0 or 1."""
     whole = False
     """Whether a product needs all rows at once, and shares out its own work among threads."""
 
@@ -47,10 +45,6 @@ class Features(ABC):
     @abstractmethod
     def select(self, columns: Integers) -> Features:
         """The given columns, which are in increasing order."""
-
-    @abstractmethod
-    def standardised(self, targets: Floats) -> Frame:
-        """The features moved and scaled so that their products keep their digits near `targets`."""
 
     @abstractmethod
     def scores(self, theta: Floats) -> Floats:
@@ -75,6 +69,10 @@ class Features(ABC):
     @abstractmethod
     def matrix(self) -> Any:
         """F as a NumPy array or a SciPy sparse array."""
+
+    def standardised(self, targets: Floats) -> Frame:
+        """The features moved and scaled so that their products keep their digits near `targets`."""
+        return Frame(self, np.zeros(self.columns), np.ones(self.columns))
 
     def moved(self, origin: Floats, unit: Floats) -> Features:
         """The features in a frame that `standardised` gave for other rows of the same kind."""
@@ -125,6 +123,17 @@ class Features(ABC):
             lambda block, rows: block.extremes(),
             lambda a, b: np.array([np.minimum(a[0], b[0]), np.maximum(a[1], b[1])]),
         )
+
+
+class Indicators(Features):
+    """Features whose every entry is 0 or 1."""
+
+    def squares(self, mass: Floats) -> Floats:
+        return self.totals(mass)
+
+    def extremes(self) -> Floats:
+        counts = self.totals(np.ones(self.rows))
+        return np.array([counts == self.rows, counts > 0], dtype=np.float64)
 
 
 def safe_units(sizes: Floats) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 lazy from scipy import sparse
 
-from cumulant.features.base import Features, Frame
+from cumulant.features.base import Indicators
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.patterns import Keys, Transform
 
@@ -58,10 +58,9 @@ class Patterns:
         return np.concat(rows), np.concat(columns)
 
 
-class Cells(Features):
+class Cells(Indicators):
     """A row for each cell of each table in turn, or for those in `index` alone."""
 
-    indicators = True
     whole = True
     # The transform reads each cell a few times, whatever the number of patterns.
     width = 4
@@ -93,9 +92,6 @@ class Cells(Features):
             tables.append(Patterns(table.layout, table.keys[own >= 0], own[own >= 0]))
         return type(self)(tables, self.index)
 
-    def standardised(self, targets: Floats) -> Frame:
-        return Frame(self, np.zeros(self.columns), np.ones(self.columns))
-
     def _on_all_cells(self, mass: Floats) -> Floats:
         if self.index is None:
             return mass
@@ -118,18 +114,11 @@ class Cells(Features):
             totals[table.columns] = table.transform.sums(mass[cells])
         return totals
 
-    def squares(self, mass: Floats) -> Floats:
-        return self.totals(mass)
-
     def gram(self, mass: Floats) -> Floats:
         mass, gram = self._on_all_cells(mass), np.zeros((self.columns, self.columns))
         for table, cells in self._used:
             table.fill_gram(gram, mass[cells])
         return gram
-
-    def extremes(self) -> Floats:
-        counts = self.totals(np.ones(self.rows))
-        return np.array([counts == self.rows, counts > 0], dtype=np.float64)
 
     def matrix(self) -> Any:
         index = np.arange(self._cells) if self.index is None else self.index

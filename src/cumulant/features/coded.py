@@ -14,7 +14,7 @@ from typing import Any, Self, cast
 import numpy as np
 lazy from scipy import sparse
 
-from cumulant.features.base import Features, Frame
+from cumulant.features.base import Features, Indicators
 from cumulant.numerics.arrays import Floats, Integers
 
 # One bundle needs no cross-tabulation, so it may be large. Two are crossed in a table that must
@@ -63,10 +63,8 @@ class _Bundle:
         return np.diag(self.spread(mass))
 
 
-class Coded(Features):
+class Coded(Indicators):
     """A column for each level of each variable. Build one with `Coded.of`."""
-
-    indicators = True
 
     def __init__(self, codes: Sequence[Integers], bundles: Sequence[_Bundle]) -> None:
         self.codes, self.bundles = codes, bundles
@@ -95,9 +93,6 @@ class Coded(Features):
         renumbered[columns] = np.arange(len(columns))
         bundles = [_Bundle(renumbered[bundle.members], len(columns)) for bundle in self.bundles]
         return type(self)(self.codes, bundles)
-
-    def standardised(self, targets: Floats) -> Frame:
-        return Frame(self, np.zeros(self.columns), np.ones(self.columns))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Features:
@@ -132,9 +127,6 @@ class Coded(Features):
         for codes, bundle in zip(self.codes, self.bundles, strict=True):
             totals += bundle.spread(_tabulate(codes, mass, bundle.cells))
         return totals
-
-    def squares(self, mass: Floats) -> Floats:
-        return self.totals(mass)
 
     def gram(self, mass: Floats) -> Floats:
         gram = np.zeros((self.columns, self.columns))
@@ -172,10 +164,6 @@ class Coded(Features):
             return reduce(np.add, map(_Bundle.spread, self.bundles, sums, strict=True))
 
         return product
-
-    def extremes(self) -> Floats:
-        counts = self.totals(np.ones(self.rows))
-        return np.array([counts == self.rows, counts > 0], dtype=np.float64)
 
     def matrix(self) -> Any:
         pairs = zip(self.codes, self.bundles, strict=True)

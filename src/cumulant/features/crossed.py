@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 lazy from scipy import sparse
 
-from cumulant.features.base import Features, Frame
+from cumulant.features.base import Features
 from cumulant.features.sparse import Sparse
 from cumulant.numerics.arrays import Floats, Integers
 
@@ -38,9 +38,6 @@ class Crossed(Features):
 
     def select(self, columns: Integers) -> Features:
         return Sparse(self.matrix()).select(columns)
-
-    def standardised(self, targets: Floats) -> Frame:
-        return Frame(self, np.zeros(self.columns), np.ones(self.columns))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Features:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 lazy from scipy import sparse
 
-from cumulant.features.base import Features, Frame
+from cumulant.features.base import Features, Indicators
 from cumulant.features.sparse import Sparse
 from cumulant.numerics.arrays import Floats, Integers
 
@@ -36,10 +36,8 @@ class Ties:
         return np.searchsorted(self.slots, np.arange(self.levels + 1))
 
 
-class Neighbours(Features):
+class Neighbours(Indicators):
     """A row for each level of each variable, in each row of the indicators `contexts`."""
-
-    indicators = True
 
     def __init__(self, contexts: Features, ties: Ties, columns: int) -> None:
         self.contexts, self.ties, self.columns = contexts, ties, columns
@@ -73,9 +71,6 @@ class Neighbours(Features):
     def select(self, columns: Integers) -> Features:
         return Sparse(self.matrix()).select(columns)
 
-    def standardised(self, targets: Floats) -> Frame:
-        return Frame(self, np.zeros(self.columns), np.ones(self.columns))
-
     def scores(self, theta: Floats) -> Floats:
         ties, (used, places), rest = self.ties, self.ties.used, theta.shape[1:]
         weights = np.zeros((self.contexts.columns, len(used), *rest))
@@ -90,12 +85,8 @@ class Neighbours(Features):
             return np.column_stack([self.totals(column) for column in mass.T])
         ties, (used, places) = self.ties, self.ties.used
         sums = self.contexts.totals(mass.reshape(-1, ties.levels).take(used, axis=1))
-        return np.bincount(ties.columns, sums[ties.contexts, places], self.columns).astype(
-            np.float64
-        )
-
-    def squares(self, mass: Floats) -> Floats:
-        return self.totals(mass)
+        totals = np.bincount(ties.columns, sums[ties.contexts, places], self.columns)
+        return totals.astype(np.float64)
 
     def gram(self, mass: Floats) -> Floats:
         return Sparse(self.matrix()).gram(mass)
@@ -124,9 +115,6 @@ class Neighbours(Features):
                 inner -= weighted.T @ weighted
             scatter[np.ix_(columns, columns)] += inner
         return scatter
-
-    def extremes(self) -> Floats:
-        return np.array([np.zeros(self.columns), self.totals(np.ones(self.rows)) > 0])
 
     def matrix(self) -> Any:
         return self.take(np.arange(self.rows)).matrix()

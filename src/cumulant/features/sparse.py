@@ -82,10 +82,7 @@ class Sparse(Features):
         return np.asarray(self._with_entries(np.square(self.values.data)).T @ mass)
 
     def gram(self, mass: Floats) -> Floats:
-        if 4 * self.width >= self.columns:  # a block this full is quicker as an array
-            return Dense(self.values.toarray()).gram(mass)
-        weighted = self.values.data * np.repeat(mass, np.diff(self.values.indptr))
-        return np.asarray((self._transposed @ self._with_entries(weighted)).toarray())
+        return weighted_gram(self.values, mass)
 
     def extremes(self) -> Floats:
         by_column = self.values.tocsc()
@@ -93,3 +90,15 @@ class Sparse(Features):
 
     def matrix(self) -> Any:
         return self.values
+
+
+def weighted_gram(matrix: Any, weights: Floats) -> Floats:
+    """Mᵀ diag(weights) M, for a dense or a sparse M."""
+    if isinstance(matrix, np.ndarray):
+        return Dense(matrix).gram(weights)
+    if 10 * matrix.nnz > matrix.shape[0] * matrix.shape[1]:  # this full, an array is quicker
+        return Dense(matrix.toarray()).gram(weights)
+    rows = matrix.tocsr()
+    entries = rows.data * np.repeat(weights, np.diff(rows.indptr))
+    weighted = sparse.csr_array((entries, rows.indices, rows.indptr), shape=rows.shape)
+    return np.asarray((rows.T @ weighted).toarray())

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from cumulant.engine.cases import weighted_gram
 from cumulant.engine.inference import Kind, require_clusters, score_moments
 from cumulant.engine.likelihood import Choices
 from cumulant.engine.spread.choices import SpreadChoices
 from cumulant.engine.spread.sums import Sum
+from cumulant.features.sparse import weighted_gram
 from cumulant.numerics.arrays import Floats
 from cumulant.shards.base import Shards, added
 from cumulant.shards.exchange import totals_by_key
