@@ -130,6 +130,19 @@ def test_a_planted_answer_is_found_under_any_kind_of_constraint_and_scale(seed):
     assert abs(fit.distribution.probabilities - planted).sum() < 1e-7
 
 
+@pytest.mark.parametrize("share", [1e-20, 1e-60, 1e-200, 1e-300])
+def test_a_tiny_share_is_met_to_its_own_digits(share):
+    x = np.random.default_rng(0).normal(size=21)
+    level = np.arange(21) % 3
+    margins, mean = {"level": {0: 0.4, 1: 0.6, 2: share}}, cm.E("x") == 0.1
+    raked = cm.reweight({"level": level, "x": x}, margins, mean, total=1).weights
+    events = cm.P(level[:, None] == [1, 2]) == [0.6, share]
+    dense = cm.maxent(range(21), [events, cm.E(x) == 0.1]).distribution.probabilities
+    for p in raked, dense:
+        assert np.bincount(level, p) == pytest.approx([0.4, 0.6, share], rel=1e-7, abs=0)
+        assert p @ x == pytest.approx(0.1, rel=1e-9)
+
+
 def test_a_soft_limit_costs_only_on_its_far_side():
     x = cm.E(lambda x: x, name="x")
     limits = [Constraint(x, -np.inf, limit, sd=0.5) for limit in (2, 5)]

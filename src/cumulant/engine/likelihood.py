@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +15,12 @@ from cumulant.engine.estimability import (
     require_identified,
     separated,
 )
-from cumulant.engine.minimum import TOLERANCE, NotFinite, minimise
-from cumulant.engine.newton import descend
+from cumulant.engine.minimum import NotFinite, minimise
+from cumulant.engine.newton import TOLERANCE, descend
 from cumulant.engine.outliers import dwarfed, require_no_outlier
 from cumulant.engine.partition import Partition, Point, Tilt
 from cumulant.engine.separation import separating_face
+from cumulant.engine.starts import approach, rough, spaced
 from cumulant.engine.targets import Targets
 from cumulant.errors import InputError, NotConverged
 from cumulant.inputs import numbers
@@ -117,8 +117,7 @@ class Choices:
         count = max(size // 24, 100 * len(self.names), 1024)
         if 6 * count > size:
             return None
-        stride = size // count
-        picked = np.arange(count) * stride + np.random.default_rng(0).integers(stride, size=count)
+        picked = spaced(size, count)
         rows = rows_of(cases.edges, picked)
         outcome = self.outcome[rows] / cases.shares[picked].sum()
         return Choices(cases.restricted(rows), outcome, self.total, self.names, self.anchored)
@@ -144,9 +143,7 @@ def most_likely(
         if rounding is not None:
             require_identified(cases, few, free, zeros + rounding, choices.names)
         targets = choices.targets(l1, l2)
-        start = (
-            _warm_start(cases, targets, sample.cases, sample.targets(l1, l2)) if sample else None
-        )
+        start = warm_start(cases.at, targets, sample, l1, l2) if sample else None
         if not targets.smooth and len(zeros) > _FEW:
             start = _eased(cases, targets, start or cases.at(zeros))
         found = maximum_or_limit(choices, targets, start)
@@ -176,9 +173,8 @@ def maximum_or_limit(choices: Choices, targets: Targets, start: Tilt | None) -> 
             raise NotConverged(STUCK if free.any() else FAINT) from None
         if rows is not None:
             # Beside an outlier, the differences between the other rows pass for ties.
-            if np.array(directions)[
-                :, dwarfed(cases.features, cases.features.all_extremes())
-            ].any():
+            outlying = dwarfed(cases.features, cases.features.all_extremes())
+            if np.array(directions)[:, outlying].any():
                 raise NotConverged(STUCK)
             return Limit(rows, directions)
         if free.all() and point.least < 1e-10:
@@ -241,10 +237,7 @@ def _eased(cases: ManyCases, targets: Targets, point: Tilt) -> Tilt:
             break
         centre = pull * point.theta
         near = Targets(targets.lower + centre, targets.upper + centre, targets.softness + pull)
-        for iterate in islice(descend(cases, near, zeros, point), 20):
-            point = iterate.point
-            if iterate.decrement < 1e-3 * min(strength, 0.1) ** 0.5:
-                break
+        point = approach(cases, near, zeros, point, 20, 1e-3 * min(strength, 0.1) ** 0.5).point
     return point
 
 
@@ -257,19 +250,18 @@ def gap(point: Point, targets: Targets) -> float:
     return min(float(abs(point.theta) @ abs(residuals)), targets.gap(point.theta, point.mean))
 
 
-def _warm_start(cases: ManyCases, targets: Targets, sample: ManyCases, own: Targets) -> Tilt | None:
-    """The sample's rough solution, unless all the cases together fit it far worse."""
-    if (rough := rough_start(sample, own)) is None:
+def warm_start[P: Point](
+    at: Callable[[Floats], P],
+    targets: Targets,
+    sample: Choices,
+    l1: Floats | float,
+    l2: Floats | float,
+) -> P | None:
+    """The point `at` the sample's rough solution, unless all the cases fit that worse than 0."""
+    zeros = np.zeros(len(sample.names))
+    first = sample.cases.at(zeros)
+    if (theta := rough(sample.cases, sample.targets(l1, l2), zeros, first, 0.05)) is None:
         return None
-    point = cases.at(rough[0])
-    return point if point.value + targets.value(point.theta) < rough[1] else None
-
-
-def rough_start(sample: ManyCases, targets: Targets) -> tuple[Floats, float] | None:
-    """The solution to within the error of sampling, if a few steps reach it, and A at 0."""
-    zeros = np.zeros(sample.features.columns)
-    first = sample.at(zeros)
-    for iterate in islice(descend(sample, targets, zeros, first), 8):
-        if iterate.decrement < 0.05:
-            return iterate.point.theta + iterate.move.step, first.value
-    return None
+    point = at(theta)
+    # The sample's A at 0 stands for that of all the cases, give or take its error.
+    return point if point.value + targets.value(theta) < first.value + 0.1 else None

@@ -2,23 +2,23 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from cumulant.engine.boundary import Boundary, Face, Impossible
 from cumulant.engine.curvature import AGREEMENT
-from cumulant.engine.newton import Iterate, descend
+from cumulant.engine.newton import TOLERANCE, Iterate, descend
 from cumulant.engine.partition import OneCase, RowSum, Tilt
+from cumulant.engine.starts import is_finite, rough, spaced
 from cumulant.engine.targets import Targets
 from cumulant.errors import NotConverged
 from cumulant.numerics.arrays import Floats, Integers
 
-# The decrement at which a point is the answer.
-TOLERANCE = 1e-10
 # The share of a feature's size by which its mean may miss, where rounding stops the solver sooner.
 RESIDUAL = 1e-9
+# The square of a smaller mass underflows.
+_ROOT_OF_LEAST = 1e-154
 
 UNDECIDED = (
     "the targets could be neither met nor proved impossible in double precision. Features that "
@@ -71,7 +71,7 @@ def minimise(
     """Raises `Impossible` with its proof if no distribution over the rows meets the targets."""
     boundary = Boundary(partition, targets, rounding)
     cold, start = start is None, start or _start(partition, targets, rounding)
-    if not np.isfinite(start.value + start.mean.sum()):
+    if not is_finite(start):
         raise NotFinite
 
     refuted: set[bytes] = set()
@@ -156,12 +156,20 @@ def _meets(iterate: Iterate[Tilt], share: float = RESIDUAL) -> bool:
     if point.least > 1e-10:
         return True
     # An enormous value of tiny mass inflates a root mean square, but not the terms of the mean.
-    features = point.partition.features
-    terms = features.summed(lambda block, rows: block.squares(np.square(point.mass[rows])))
-    size = np.sqrt(terms * features.rows) + abs(point.theta) * curvature.softness
-    size += np.sqrt(curvature.softness)
+    size = _terms(point, 1.0) + abs(point.theta) * curvature.softness + np.sqrt(curvature.softness)
+    if point.least < _ROOT_OF_LEAST:
+        size += _terms(point, _ROOT_OF_LEAST)
     rounding = curvature.slack - AGREEMENT * curvature.scale
     return bool((miss <= share * size + 2 * np.maximum(rounding, 0)).all())
+
+
+def _terms(point: Tilt, cap: float) -> Floats:
+    """A bound on Σ |mass·f|, with each mass cut down to `cap`."""
+    features, mass = point.partition.features, point.mass
+    squares = features.summed(
+        lambda block, rows: block.squares(np.square(np.minimum(mass[rows] / cap, 1)))
+    )
+    return np.asarray(cap * np.sqrt(squares * features.rows))
 
 
 def _grazes(iterate: Iterate[Tilt], targets: Targets) -> bool:
@@ -195,16 +203,10 @@ def _start(partition: RowSum, targets: Targets, rounding: Floats) -> Tilt:
     count = max(rows // 32, 200 * columns, 4096)
     if not isinstance(partition, OneCase) or 8 * count > rows:
         return partition.at(zeros)
-    stride = rows // count
-    chosen = np.arange(count) * stride + np.random.default_rng(0).integers(stride, size=count)
-    sample = partition.restricted(chosen)
-    if np.isfinite((first := sample.at(zeros)).mean).all():
-        for iterate in islice(descend(sample, targets, rounding, first), 8):
-            if iterate.decrement < 0.02:
-                theta = iterate.point.theta + iterate.move.step
-                point = partition.at(theta)
-                # The sample misleads if it missed rows that dominate the whole sum.
-                if point.value - sample.at(theta).value < np.log(stride) + 0.5:
-                    return point
-                break
+    sample = partition.restricted(spaced(rows, count))
+    if (theta := rough(sample, targets, rounding, sample.at(zeros))) is not None:
+        point = partition.at(theta)
+        # The sample misleads if it missed rows that dominate the whole sum.
+        if point.value - sample.at(theta).value < np.log(rows // count) + 0.5:
+            return point
     return partition.at(zeros)

@@ -1,7 +1,6 @@
 """Runs the solver on a `RatioSum` until the targets are met or the limits are proved too tight."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -10,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from cumulant.engine.distances import RatioSum
-from cumulant.engine.minimum import RESIDUAL, TOLERANCE
-from cumulant.engine.newton import Iterate, descend
+from cumulant.engine.minimum import RESIDUAL
+from cumulant.engine.newton import TOLERANCE, Iterate, descend
 from cumulant.engine.solution import Solution
+from cumulant.engine.starts import approach, is_finite, rough
 from cumulant.engine.targets import Targets
 from cumulant.engine.terms import Terms
 from cumulant.errors import NotConverged
@@ -73,10 +73,10 @@ class Nearest:
         theta = np.zeros(len(self.rounding))
         for leak in LEAKS:
             eased = varied(partition, partial(replace, leak=leak))
-            for iterate in islice(self._descent(eased, eased.at(theta)), 50):
-                theta = iterate.point.theta
-                if iterate.decrement <= TOLERANCE:
-                    break
+            if is_finite(point := eased.at(theta)):
+                theta = approach(
+                    eased, self.targets, self.rounding, point, 50, TOLERANCE
+                ).point.theta
             if (found := self._settled(partition, partition.at(theta), 8)) is not None:
                 return found
         raise NotConverged(
@@ -84,14 +84,12 @@ class Nearest:
             "at the very edge of what is possible are the usual cause: widen them a little"
         )
 
-    def _descent(self, partition: Ratios, point: Any) -> Iterator[Iterate[Any]]:
-        if math.isfinite(point.value + point.mean.sum()):
-            yield from descend(partition, self.targets, self.rounding, point)
-
     def _settled(self, partition: Ratios, point: Any, steps: int) -> Any:
         """The minimum, or None if so many `steps` from `point` neither reach nor refute it."""
-        best, iterate, idle, last = None, None, 0, math.inf
-        for iterate in islice(self._descent(partition, point), steps):
+        if not is_finite(point):
+            return None
+        best, idle, last = None, 0, math.inf
+        for iterate in islice(descend(partition, self.targets, self.rounding, point), steps):
             miss = _miss(iterate)
             if miss == 0 or (iterate.decrement <= TOLERANCE and miss <= RESIDUAL):
                 return iterate.point
@@ -104,8 +102,7 @@ class Nearest:
                 break
         if best is not None and _miss(best) <= RESIDUAL:
             return best.point
-        if iterate is not None:
-            self._check_possible(iterate)
+        self._check_possible(iterate)
         return None
 
     def solution(self, point: Any, mean: Floats | None = None) -> Solution:
@@ -163,10 +160,7 @@ class Nearest:
 
     def rough(self, sample: RatioSum) -> Floats | None:
         """The solution to within the error of sampling, if a few steps reach it."""
-        for iterate in islice(self._descent(sample, sample.at(np.zeros(len(self.rounding)))), 8):
-            if iterate.decrement < 0.02:
-                return np.asarray(iterate.point.theta + iterate.move.step)
-        return None
+        return rough(sample, self.targets, self.rounding, sample.at(np.zeros(len(self.rounding))))
 
     def _first(self, partition: Ratios, start: Floats | None) -> Any:
         zeros = np.zeros(len(self.rounding))

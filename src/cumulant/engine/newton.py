@@ -14,6 +14,8 @@ from cumulant.engine.targets import Targets
 from cumulant.numerics.arrays import EPSILON, Floats
 
 MOST_STEPS = 500
+# The decrement at which a point is the answer.
+TOLERANCE = 1e-10
 # Below this decrement no step is damped, so that small decrements are true ones.
 NEAR = 1e-3
 
@@ -62,6 +64,7 @@ def descend[P: Point](
     # The Hessian changes by about the length of a step. A dear one is kept while it serves.
     short = 0.1 if partition.entries > 1e6 else 1e-5
     last: Iterate[P] | None = None
+    sizes: Floats | None = None  # of the features, before any row has lost its mass
     length, damping, blind = 0.0, 0.0, 0
     for _ in range(MOST_STEPS):
         gradient = targets.gradient(point.theta, point.mean, point.theta)
@@ -82,9 +85,16 @@ def descend[P: Point](
         blind = blind + 1 if noise > 1 else 0  # steps at which no score has a digit left
         if current.decrement == 0 or blind > 20:
             return
-        start = Probe(0.0, point, -(current.decrement**2))
+        move, start = current.move, Probe(0.0, point, -(current.decrement**2))
+        sizes = current.curvature.scale if sizes is None else sizes
+        if current.decrement < TOLERANCE:
+            # What is left concerns rows of tiny mass. Its slope would be lost in the rounding of
+            # the multipliers that have arrived, so those stay where they are.
+            rest = move._replace(step=move.step * (abs(move.step) * sizes > 100 * noise))
+            if (own := slope(targets, point, rest)) < 0:
+                move, start = rest, Probe(0.0, point, own)
         noise += 4 * EPSILON * abs(point.value)
-        length, point, _ = search(partition, targets, start, current.move, noise)
+        length, point, _ = search(partition, targets, start, move, noise)
         if length == 0:
             return
         damping = _damping(current, length) if current.curvature.damping or length < 0.1 else 0.0

@@ -4,23 +4,22 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import copy
-from itertools import islice
 
 import numpy as np
 
 from cumulant import text
 from cumulant.engine.boundary import Impossible
 from cumulant.engine.minimum import Minimum, NotFinite, minimise
-from cumulant.engine.newton import descend
 from cumulant.engine.partition import OneCase, RowSum, Tilt
 from cumulant.engine.solution import Solution
+from cumulant.engine.starts import approach
 from cumulant.engine.targets import Targets
 from cumulant.engine.terms import Terms
 from cumulant.errors import BadValue, Infeasible, NotConverged
 from cumulant.features.base import Features
 from cumulant.numerics.arrays import EPSILON, Floats, Integers, Mask
 from cumulant.numerics.pool import serial_blas
-lazy from cumulant.engine.clash import find_clash
+lazy from cumulant.engine.clash import Clash, find_clash
 lazy from cumulant.engine.stiffness import is_stiff, minimise_stiff
 
 type Reach = tuple[float, float] | None
@@ -56,7 +55,8 @@ def solve_from_logs(
         except NotFinite:
             raise problem.bad_value() from None
         except Impossible as impossible:
-            raise infeasible(terms, *problem.clash(impossible.direction), setting) from None
+            columns, reach, _ = problem.clash(impossible.direction)
+            raise infeasible(terms, columns, reach, setting) from None
 
 
 def _tempered(problem: Problem) -> Minimum:
@@ -77,10 +77,7 @@ def _eased(partition: RowSum, targets: Targets, rounding: Floats) -> Tilt:
     point = partition.at(np.zeros(len(span)))
     for share in 10.0 ** -np.arange(1, 7):
         soft = Targets(targets.lower, targets.upper, np.square(share * span))
-        for iterate in islice(descend(partition, soft, rounding, point), 40):
-            point = iterate.point
-            if iterate.decrement < share:
-                break
+        point = approach(partition, soft, rounding, point, 40, share).point
     return point
 
 
@@ -190,23 +187,16 @@ class Problem:
             (row if self.allowed is None else int(self.allowed[row]),),
         )
 
-    def clash(self, proof: Floats, proofs: list[Floats] | None = None) -> tuple[Integers, Reach]:
-        """A smallest set of columns that clash, and the last one's range in the user's units.
-
-        `proofs` receives the directions along which the greatest score bears on that answer.
-        """
-        columns, reach, used = find_clash(
-            self.features, self.targets, self.rounding, self.all_columns(proof)
-        )
-        if proofs is not None:
-            proofs += used
-        if reach is None:
-            return columns, None
-        last = columns[-1]
-        ends = np.array(reach) * self.unit[last] + self.origin[last]
+    def clash(self, proof: Floats) -> Clash:
+        """A smallest set of columns that clash, with the last one's range in the user's units."""
+        found = find_clash(self.features, self.targets, self.rounding, self.all_columns(proof))
+        if found.reach is None:
+            return found
+        last = found.columns[-1]
+        ends = np.array(found.reach) * self.unit[last] + self.origin[last]
         ends[abs(ends) <= 8 * EPSILON * abs(self.origin[last])] = 0  # what moving the origin left
         ends *= self.terms.factors[last]
-        return columns, (float(ends[0]), float(ends[1]))
+        return found._replace(reach=(float(ends[0]), float(ends[1])))
 
 
 def at_limit(

@@ -167,7 +167,7 @@ def _clash(question: Question, mesh: Mesh, direction: Floats) -> tuple[Integers,
     grid = dense.grid(rules.lobatto(17))
     problem = question.on(grid.values, np.zeros(grid.values.shape[1]), None)
     assert problem is not None
-    columns, reach = problem.clash(direction * problem.unit)
+    columns, reach, _ = problem.clash(direction * problem.unit)
     if reach is None:
         return columns, None
     # The points stop just short of the ends, and pass just beside any peak.

@@ -15,7 +15,7 @@ from cumulant.engine.classes.duality import Candidate, Penalty, candidate
 from cumulant.engine.classes.loss import LogLoss, Prediction
 from cumulant.engine.classes.preconditioners import Preconditioner
 from cumulant.engine.classes.samples import is_tall, miniature, rough_minimum
-from cumulant.engine.minimum import TOLERANCE
+from cumulant.engine.newton import TOLERANCE
 from cumulant.numerics.arrays import Floats
 
 # The history takes at most this many numbers, and between 5 and 40 steps.

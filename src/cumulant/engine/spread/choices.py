@@ -20,11 +20,12 @@ from cumulant.engine.likelihood import (
     Limit,
     maximum_or_limit,
     penalised,
-    rough_start,
     settled,
+    warm_start,
 )
 from cumulant.engine.outliers import OUTLIER, require_no_outlier, some_rows, usual_sizes
 from cumulant.engine.spread.sums import Spread, Sum, picked, pilot_share
+from cumulant.engine.starts import is_finite
 from cumulant.engine.targets import Targets
 from cumulant.errors import InputError, NotConverged
 from cumulant.numerics.arrays import Floats, Integers, Mask
@@ -105,11 +106,9 @@ def most_likely(
     with serial_blas, np.errstate(all="ignore"):
         try:
             require_identified(choices.cases, pilot.cases, free, zeros + rounding, choices.names)
-            rough = rough_start(pilot.cases, pilot.targets(l1, l2))
-            point = choices.cases.start(zeros if rough is None else rough[0])
-            if rough is not None and not point.value + targets.value(point.theta) < rough[1] + 0.1:
-                point = choices.cases.start(zeros)
-            if not np.isfinite(point.value + point.mean.sum()):
+            start = choices.cases.start
+            point = warm_start(start, targets, pilot, l1, l2) or start(zeros)
+            if not is_finite(point):
                 raise InputError(OVERFLOW)
             point = settled(choices.cases, targets, point, diagnose if free.any() else None)
         except Unidentified, NotConverged:

@@ -68,7 +68,7 @@ class Witnesses:
             except Impossible as impossible:
                 if self.grow([_edge(problem, problem.all_columns(impossible.direction))]):
                     continue
-                columns, reach = problem.clash(impossible.direction, proofs := list[Floats]())
+                columns, reach, proofs = problem.clash(impossible.direction)
                 if self.grow([_edge(problem, proof) for proof in proofs]):
                     continue
                 raise infeasible(terms, columns, reach, setting) from None
