@@ -183,7 +183,7 @@ def test_each_call_is_confirmed_or_refused_for_the_right_reason(kind, seed):
 
 @pytest.mark.parametrize(
     ("kind", "seed"),
-    [(classification, seed) for seed in (7, 63, 118, 147, 445, 455, 506)] + [(choice, 78)],
+    [(classification, seed) for seed in (7, 63, 118, 147, 445, 455, 506, 728)] + [(choice, 78)],
 )
 def test_outliers_and_separation_that_rounding_hides_are_seen_through(kind, seed):
     check(*kind(np.random.default_rng(seed))[:2])

@@ -201,7 +201,7 @@ def require_determined(
         slope = abs(direction @ (point.mean - observed)) + EPSILON
         # The step that is left, `slope / value`, must not show in any row's log-probability.
         allowed = 1e-6 * value * (1 + cases.summit(point.theta)[1])
-        if (slope * cases.summit(direction)[1] > allowed).any():
+        if (slope * abs(cases.changes(point, direction)) > allowed).any():
             loose |= abs(vector) > 1e-3 * abs(vector).max()
     if blamed := [name for name, flag in zip(names, loose, strict=True) if flag]:
         raise NotConverged(

@@ -147,6 +147,16 @@ class RowSum(ABC):
         count = directions.shape[1]
         return self.fold(work, np.add, self.features.block_rows(count**2, count))
 
+    def changes(self, tilt: Tilt, direction: Floats) -> Floats:
+        """The slope of each row's log-mass along `direction`."""
+        changes = np.empty(self.features.rows)
+
+        def work(block: Features, rows: slice) -> None:
+            changes[rows] = self.deviations(tilt, direction, block, rows)
+
+        self.fold(work, lambda first, second: None)
+        return changes
+
     def restricted(self, rows: Integers) -> Self:
         return self.take(rows, None if self.log_base is None else self.log_base[rows])
 
