@@ -130,6 +130,20 @@ def choice(rng):
     return Problem(plain, x, y, weights, strength * ratio, strength * (1 - ratio)), fit, twist
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_a_penalty_holds_separated_columns_of_any_size(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(3, 2, 4)) * 10.0 ** rng.choice([25, 30, 100], 4)
+    y, ratio = rng.integers(2, size=3), rng.choice([0.5, 1])
+    features = {name: lambda row, k, j=j: row[k, j] for j, name in enumerate("abcd")}
+    fit = cm.conditional_from(x, y, features, range(2), alpha=1, l1_ratio=ratio)
+    theta, rows = np.asarray(fit.coefficients), differences(x, y)
+    terms = special.softmax(rows @ theta, axis=1)[..., None] * rows
+    slope = terms.sum(axis=(0, 1)) + (1 - ratio) * theta
+    miss = np.where(theta == 0, abs(slope) - ratio, abs(slope + ratio * np.sign(theta)))
+    assert (miss <= 1e-6 * abs(terms).sum(axis=(0, 1))).all()
+
+
 def differences(x, y):
     return x - x[np.arange(len(y)), y][:, None]
 

@@ -7,7 +7,7 @@ The model falls at every round, so no face comes twice (Moré and Toraldo, 1991)
 
 import numpy as np
 
-from cumulant.engine.curvature import AGREEMENT, Curvature, Move
+from cumulant.engine.curvature import Curvature, Move
 from cumulant.engine.targets import Targets
 from cumulant.numerics.arrays import Floats, Mask
 
@@ -17,7 +17,7 @@ def kinked_move(theta: Floats, mean: Floats, targets: Targets, curvature: Curvat
 
     def sides(position: Floats, pull: Floats) -> Floats:
         broken = targets.nearest(pull) - pull
-        broken[abs(broken) <= AGREEMENT / 10 * curvature.scale] = 0
+        broken[abs(broken) <= curvature.agreement / 10] = 0
         return np.sign(np.where(position == 0, broken, position))
 
     kinked = ~targets.equal

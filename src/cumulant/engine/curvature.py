@@ -38,6 +38,7 @@ class Setting(NamedTuple):
 
     `rounding` is the error that each feature's origin brings. `damping` is added to the scaled
     diagonal. `strained` says that the problem has shown a need for the most careful method.
+    `faint` says that only rows of tiny mass are left to settle.
     """
 
     gradient: Floats
@@ -45,13 +46,14 @@ class Setting(NamedTuple):
     rounding: Floats
     damping: float = 0.0
     strained: bool = False
+    faint: bool = False
 
 
 class Curvature(ABC):
     """∇²A + diag(softness) at one point.
 
     `scale` is each feature's root mean square. `slack` is how far its target may be off by
-    rounding alone.
+    rounding alone: the `agreement` of its sums, plus the `rounding` of its origin.
     """
 
     exact: bool
@@ -60,11 +62,13 @@ class Curvature(ABC):
     """Whether the last `solve` met no flat direction."""
 
     def __init__(self, point: Point, variance: Floats, setting: Setting) -> None:
-        gradient, softness, rounding, self.damping, self.strained = setting
+        gradient, softness, self.rounding, self.damping, self.strained, faint = setting
         size = np.sqrt(abs(variance + point.mean * point.mean) + gradient * gradient + softness)
         self.point = point
-        self.slack = AGREEMENT * size + rounding
-        self.scale = size + (size == 0)
+        self.scale, self.agreement = size + (size == 0), AGREEMENT * size
+        if faint and isinstance(point, Tilt):  # a root mean square would overstate their sums
+            self.agreement = AGREEMENT * np.minimum(size, point.terms + abs(gradient))
+        self.slack = self.agreement + self.rounding
         self.softness = softness + self.damping * size * size if self.damping else softness
 
     @property
@@ -138,7 +142,8 @@ class Explicit(Curvature):
         values, vectors = np.linalg.eigh(self._matrix[free][:, free])
         blur = self._blur[free]
         flat = values <= np.maximum(WEAK, (blur @ abs(vectors)) ** 2)
-        loose = blur + 100 * EPSILON * travelled
+        loose = np.where(self.slack > 0, self.slack / self.scale, AGREEMENT)[free]
+        loose += 100 * EPSILON * travelled
         move = _step(values, vectors, flat, gradient, loose)
         doubt = isinstance(move.forgiven, float)
         if not doubt and -gradient @ move.step < 1e-12:

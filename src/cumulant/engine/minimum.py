@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cumulant.engine.boundary import Boundary, Face, Impossible
-from cumulant.engine.curvature import AGREEMENT
 from cumulant.engine.newton import TOLERANCE, Iterate, descend
 from cumulant.engine.partition import OneCase, RowSum, Tilt
 from cumulant.engine.starts import is_finite, rough, spaced
@@ -17,8 +16,6 @@ from cumulant.numerics.arrays import Floats, Integers
 
 # The share of a feature's size by which its mean may miss, where rounding stops the solver sooner.
 RESIDUAL = 1e-9
-# The square of a smaller mass underflows.
-_ROOT_OF_LEAST = 1e-154
 
 UNDECIDED = (
     "the targets could be neither met nor proved impossible in double precision. Features that "
@@ -156,20 +153,8 @@ def _meets(iterate: Iterate[Tilt], share: float = RESIDUAL) -> bool:
     if point.least > 1e-10:
         return True
     # An enormous value of tiny mass inflates a root mean square, but not the terms of the mean.
-    size = _terms(point, 1.0) + abs(point.theta) * curvature.softness + np.sqrt(curvature.softness)
-    if point.least < _ROOT_OF_LEAST:
-        size += _terms(point, _ROOT_OF_LEAST)
-    rounding = curvature.slack - AGREEMENT * curvature.scale
-    return bool((miss <= share * size + 2 * np.maximum(rounding, 0)).all())
-
-
-def _terms(point: Tilt, cap: float) -> Floats:
-    """A bound on Σ |mass·f|, with each mass cut down to `cap`."""
-    features, mass = point.partition.features, point.mass
-    squares = features.summed(
-        lambda block, rows: block.squares(np.square(np.minimum(mass[rows] / cap, 1)))
-    )
-    return np.asarray(cap * np.sqrt(squares * features.rows))
+    size = point.terms + abs(point.theta) * curvature.softness + np.sqrt(curvature.softness)
+    return bool((miss <= share * size + 2 * curvature.rounding).all())
 
 
 def _grazes(iterate: Iterate[Tilt], targets: Targets) -> bool:

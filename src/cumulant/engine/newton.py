@@ -58,7 +58,8 @@ def descend[P: Point](
 
     def fresh(damping: float) -> Iterate[P]:
         strained = last is not None and last.curvature.strained
-        setting = Setting(gradient, targets.softness, rounding, damping, strained)
+        faint = last is not None and last.decrement < TOLERANCE
+        setting = Setting(gradient, targets.softness, rounding, damping, strained, faint)
         return iterate(curvature_at(partition, point, setting))
 
     # The Hessian changes by about the length of a step. A dear one is kept while it serves.

@@ -13,6 +13,9 @@ from cumulant.features.base import BLOCK_ENTRIES, Features, Indicators, Work
 from cumulant.numerics.arrays import Floats, Integers, contracted
 from cumulant.numerics.pool import fold
 
+# The square of a smaller mass underflows.
+_TINY = 1e-154
+
 
 class Point(Protocol):
     """A and its derivatives at one θ. Outside A's domain `value` is infinite."""
@@ -72,6 +75,18 @@ class Tilt:
         if not isinstance(features, Indicators):
             squares = features.summed(lambda block, rows: block.squares(self.mass[rows]))
         return squares - self.mean * self.mean
+
+    @cached_property
+    def terms(self) -> Floats:
+        """A bound on Σ |mass·f|, the terms of the mean."""
+        features = self.partition.features
+
+        def capped(cap: float) -> Floats:
+            mass = np.square(np.minimum(self.mass / cap, 1))
+            squares = features.summed(lambda block, rows: block.squares(mass[rows]))
+            return np.asarray(cap * np.sqrt(squares * features.rows))
+
+        return capped(1) + (capped(_TINY) if self.least < _TINY else 0)
 
     @cached_property
     def _gram_product(self) -> Callable[[Floats], Floats] | None:
