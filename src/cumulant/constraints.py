@@ -34,6 +34,7 @@ class E:
     """
 
     form: ClassVar[str] = "E[{}]"
+    """How it is written in results and errors, with `{}` for its label."""
     __array_ufunc__ = None  # so that `array == E(...)` comes here, and not to NumPy
     __pandas_priority__ = 5000
 
@@ -74,13 +75,21 @@ class E:
 
 
 class P(E):
-    """The probability of an event, which is a feature that is true or false."""
+    """The probability of an event, which is a feature that is true or false.
+
+    >>> P(lambda x: x > 4, name="high") == 0.5
+    P[high] == 0.5
+    """
 
     form = "P[{}]"
 
 
 class Total(E):
-    """The weighted sum of a column, for `reweight`."""
+    """The weighted sum of a column, for `reweight`.
+
+    >>> Total("income") == 710_000
+    Total[income] == 710000
+    """
 
     form = "Total[{}]"
 
@@ -90,9 +99,13 @@ class Constraint:
     """Limits on a `measure`. With an `sd` above 0 they are soft."""
 
     measure: E
+    """The `E`, `P` or `Total` that is limited."""
     lower: ArrayLike
+    """Its least value or −inf: one number, or one for each column of the feature."""
     upper: ArrayLike
+    """Its greatest value or inf, likewise."""
     sd: ArrayLike = 0.0
+    """Passing a limit by d costs `d² / (2·sd²)` nats. At 0 the limits are hard."""
 
     def __bool__(self) -> NoReturn:
         raise InputError("Python cannot chain constraints: write `E(f).between(lower, upper)`")

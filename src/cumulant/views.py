@@ -49,6 +49,7 @@ class Statistic:
 
     @property
     def label(self) -> str:
+        """What it is of, as results and errors name it."""
         return ", ".join(measure.label("f") for measure in self.measures)
 
     def __repr__(self) -> str:
@@ -74,11 +75,16 @@ class Quantile(Statistic):
 
     @property
     def label(self) -> str:
+        """The feature's name and the share, as results and errors give them."""
         return f"{super().label}, {self.q:g}"
 
 
 class Volatility(Statistic):
-    """The standard deviation of a feature, for `pool`."""
+    """The standard deviation of a feature, for `pool`.
+
+    >>> Volatility("return") <= 0.2
+    -inf <= Volatility[return] <= 0.2
+    """
 
     least = 0.0
 
@@ -87,7 +93,11 @@ class Volatility(Statistic):
 
 
 class Correlation(Statistic):
-    """The correlation of two features, for `pool`."""
+    """The correlation of two features, for `pool`.
+
+    >>> Correlation("stocks", "bonds") == 0.3
+    Correlation[stocks, bonds] == 0.3
+    """
 
     least, most = -1.0, 1.0
 
@@ -96,7 +106,11 @@ class Correlation(Statistic):
 
 
 class Ranking:
-    """The view that the means of the features are in this order, the highest first."""
+    """The view that the means of the features are in this order, the highest first.
+
+    >>> Ranking("stocks", "bonds", "cash")
+    E[stocks] >= E[bonds] >= E[cash]
+    """
 
     def __init__(self, *features: object) -> None:
         if len(features) < 2:
@@ -114,7 +128,9 @@ class View:
 
     statistic: Statistic
     lower: float
+    """Its least value, or −inf."""
     upper: float
+    """Its greatest value, or inf."""
 
     def __bool__(self) -> NoReturn:
         raise InputError("Python cannot chain views: write `.between(lower, upper)`")

@@ -57,7 +57,13 @@ class Named(Mapping[str, float]):
 
 
 class Fit(Saveable, Tabular):
-    """A solution of `minimise A(θ) − θ·t + penalty(θ)`, with the evidence that it is one."""
+    """A solution of `minimise A(θ) − θ·t + penalty(θ)`, with the evidence that it is one.
+
+    >>> import cumulant as cm
+    >>> fit = cm.maxent(range(1, 7), [cm.E(lambda x: x, name="x") == 4.5])
+    >>> round(fit.multipliers["x"], 4), fit.gap < 1e-9
+    (0.371, True)
+    """
 
     @property
     @abstractmethod

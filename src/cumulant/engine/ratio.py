@@ -16,8 +16,11 @@ class LikelihoodRatio(NamedTuple):
     """
 
     statistic: Reals
+    """Twice the gain in log-likelihood."""
     df: int
+    """How many more free parameters the larger model has."""
     p_value: Reals
+    """The chance of so large a gain if the smaller model holds."""
 
     @classmethod
     def of(cls, statistic: Reals, df: int) -> Self:
