@@ -13,7 +13,12 @@ from cumulant.views import Quantile, Statistic, View
 
 
 class Variance(Statistic):
-    """The variance of a feature whose mean another constraint fixes."""
+    """The variance of a feature whose mean another constraint fixes.
+
+    >>> from cumulant import Interval, maxent
+    >>> maxent(Interval(), [E(lambda x: x) == 5, Variance(lambda x: x) == 4]).distribution.named
+    Normal(mean=5, sd=2)
+    """
 
     least = 0.0
 
