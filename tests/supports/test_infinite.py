@@ -189,7 +189,7 @@ KINDS = [("interval",)] * 2 + [("integers",), ("circle",), ("interval",), ("inte
 KINDS += [("interval", "interval"), ("circle", "integers"), ("interval", "integers")]
 
 
-@pytest.mark.parametrize("seed", [*range(6), *range(9, 15), 7, 22, 49, 54, 132, 207])
+@pytest.mark.parametrize("seed", [*range(6), *range(9, 15), 7, 22, 49, 54, 132, 207, 306])
 def test_a_planted_answer_is_found_under_any_kind_of_constraint(seed):
     problem = planted.problem(np.random.default_rng(seed), KINDS[seed % len(KINDS)])
     fit = cm.maxent(problem.support, problem.constraints, log_prior=problem.log_prior)
@@ -204,12 +204,71 @@ def test_a_planted_answer_is_found_under_any_kind_of_constraint(seed):
         (UNIT * UNIT, lambda x: np.hypot(x[0] - 0.47, x[1] - 0.501) < 0.1, 0.01 * math.pi),
         (UNIT * cm.Integers(0, 10), lambda x: 11 * x[0] < x[1] + 0.3, 5.3 / 11),
         (UNIT * UNIT * UNIT, lambda x: x[0] + x[1] > 2 * x[2], 0.5),
+        (UNIT * UNIT * UNIT, lambda x: x[0] > x[1], 0.5),
+        # The corners are (0.1, 0.2), (0.9, 0.3) and (0.4, 0.8).
+        (
+            UNIT * UNIT,
+            lambda x: (8 * x[1] > x[0] + 1.5) & (x[1] < 2 * x[0]) & (x[0] + x[1] < 1.2),
+            0.225,
+        ),
     ],
 )
 def test_an_event_may_cross_a_product_at_a_slant(support, event, share):
     fit = cm.maxent(support, cm.P(event) == 0.7)
     assert fit.multipliers[0] == pytest.approx(special.logit(0.7) - special.logit(share), abs=1e-9)
     assert event(fit.distribution.sample(20_000, rng=0).T).mean() == pytest.approx(0.7, abs=0.012)
+
+
+def gap(x):
+    return abs(x[0] - x[1])
+
+
+@pytest.mark.parametrize(("axes", "rate"), [(2, 3), (2, 100), (3, -2)])
+def test_a_mean_absolute_difference_agrees_with_mpmath(axes, rate):
+    """The gap d between two uniform numbers has the density 2(1 − d)."""
+    total, first = (
+        mpmath.quad(lambda d, k=k: d**k * 2 * (1 - d) * mpmath.exp(-rate * d), [0, 0.1, 1])
+        for k in (0, 1)
+    )
+    fit = cm.maxent(cm.Product(*[UNIT] * axes), cm.E(gap) == float(first / total))
+    assert fit.multipliers[0] == pytest.approx(-rate, rel=1e-9)
+    assert fit.log_partition == pytest.approx(math.log(total), abs=1e-9)
+    drawn = gap(fit.distribution.sample(20_000, rng=0).T).mean()
+    assert drawn == pytest.approx(float(first / total), rel=0.03)
+
+
+def test_a_slanted_kink_may_reach_to_infinity():
+    """The lesser number and the gap are exponential, with means 3/4 and 1/2."""
+    fit = cm.maxent(HALF * HALF, [cm.E(np.transpose) == [1, 1], cm.E(gap) == 0.5])
+    assert np.asarray(fit.multipliers) == pytest.approx([-2 / 3, -2 / 3, -4 / 3], rel=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("function", "mean"),
+    [
+        (lambda x: abs(x[0] - x[1] - 0.3), 0.3 + 0.7**3 / 3),
+        (lambda x: max(abs(x[0] - 0.5), abs(x[1] - 0.5)), 1 / 3),
+        (lambda x: np.where(x[0] > x[1], x[0], -1), -1 / 6),
+        (lambda x: np.maximum(0.3 - np.hypot(x[0] - 0.47, x[1] - 0.52), 0), math.pi * 0.3**3 / 3),
+    ],
+)
+def test_any_function_may_break_at_a_slant(function, mean):
+    uniform = cm.maxent(UNIT * UNIT).distribution
+    assert uniform.expect(function) == pytest.approx(mean, abs=1e-10)
+
+
+def test_a_slant_that_cannot_be_followed_is_refused():
+    with pytest.raises(cm.NotConverged, match="slanted jump or kink"):
+        cm.maxent(UNIT * UNIT * UNIT, cm.P(lambda x: x.sum(axis=0) < 1) == 0.5)
+
+
+def test_the_work_of_a_mesh_is_bounded(monkeypatch):
+    monkeypatch.setattr("cumulant.quadrature.adaptation.MOST_NODES", 2000)
+    with pytest.raises(cm.NotConverged, match="oscillates"):
+        cm.maxent(UNIT, cm.E(lambda x: np.sin(1e9 * x)) == 0.1)
+    monkeypatch.setattr("cumulant.supports.evaluation.MOST_CALLS", 20)
+    with pytest.raises(cm.InputError, match="takes no array"):
+        cm.maxent(UNIT, cm.E(math.sin) == 0.1)
 
 
 def test_a_product_reaches_every_integer():

@@ -1,6 +1,8 @@
 """A mesh that grows and refines until it resolves an integrand, which may change meanwhile."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +11,13 @@ from cumulant.numerics.arrays import Floats
 from cumulant.quadrature import rules
 from cumulant.quadrature.axis import ARM, RANK, SIGN, Axis
 from cumulant.quadrature.integrand import NEGLIGIBLE, Integrand, ceilings
-from cumulant.quadrature.mesh import Functions, Grid, sample, summed
-from cumulant.quadrature.refinement import Check, Precision, by_panel
+from cumulant.quadrature.mesh import Functions, Grid, TooFine, by_panel, sample, summed
+from cumulant.quadrature.refinement import FULL, Check, Precision
 
 MOST_PANELS = 100_000
+# Nodes in all the rounds of one mesh, which bound its time. Those that follow a slant cost more.
+MOST_NODES = 15_000_000
+MOST_SLANTED_NODES = 2_000_000
 
 
 class Endless(Exception):
@@ -55,6 +60,7 @@ class Mesh:
         self.axes, self.functions, self.count = list(axes), functions, count
         self.precision = precision
         self._scouts: Grid | None = None
+        self._spent = 0.0
 
     def restart(self, axes: Sequence[Axis]) -> None:
         self.axes, self._scouts = list(axes), None
@@ -66,7 +72,15 @@ class Mesh:
     def grid(self, rule: rules.Rule | None = None) -> Grid:
         """The functions at the nodes of the active panels."""
         chosen = [rule or rules.gauss(self.precision.order)] * len(self.axes)
+        most = MOST_SLANTED_NODES if self.slanted else MOST_NODES
+        self._spent += math.prod(len(axis) * len(chosen[0].nodes) for axis in self.active) / most
+        if self._spent > 1:
+            raise TooFine(self.axes)
         return sample(self.functions, self.count, self.active, chosen)
+
+    @property
+    def slanted(self) -> bool:
+        return any(axis.slanted for axis in self.axes)
 
     def checks(self, integrand: Integrand) -> list[Check]:
         active = self.active
@@ -80,7 +94,8 @@ class Mesh:
     def scouts(self) -> Grid:
         """The functions on the sleeping panels. With several axes that takes a coarser rule."""
         if len(self.axes) > 1:
-            return sample(self.functions, self.count, self.axes, [rules.gauss(1)] * len(self.axes))
+            axes = [replace(axis, slanted=False) for axis in self.axes]
+            return sample(self.functions, self.count, axes, [rules.gauss(1)] * len(axes))
         if self._scouts is None:
             sleeping = self.axes[0].only(~self.axes[0].awake)
             self._scouts = sample(self.functions, self.count, [sleeping], [rules.lobatto(17)])
@@ -140,11 +155,24 @@ class Mesh:
         self.axes[position] = axis.split({index[panel]: at for panel, at in cuts.items()})
         return len(axis) < len(self.axes[position]) <= MOST_PANELS
 
+    def _follows_slant(self, checks: Sequence[Check], tolerance: float) -> bool:
+        """Whether an axis has just been found to cross slanted breaks, and is to follow them."""
+        if len(checks) == 1 or self.precision is not FULL or self.slanted:
+            return False
+        for position, check in reversed([*enumerate(checks)]):
+            failing = check.errors.sum() > tolerance and not check.axis.discrete
+            if failing and check.finds_slant(self.active):
+                self.axes[position] = replace(self.axes[position], slanted=True)
+                return True
+        return False
+
     def adapt(self, integrand: Integrand, checks: Sequence[Check], tails: Sequence[Tail]) -> bool:
         """Change the panels that fail their checks, and say whether there were any."""
         tolerance = self.precision.tolerance + min(integrand.noise, 1e-4)
         # Until the tails are in, the integrand is still far from its final shape.
         loose = max(tolerance, 1e-3) if any(tail.rising for tail in tails) else tolerance
+        if self._follows_slant(checks, loose):
+            return True
         stuck, changed = None, bool(tails)
         for position, check in enumerate(checks):
             # Sums over lines are rough until each line has found its edges.
@@ -157,7 +185,9 @@ class Mesh:
             if cuts:
                 if self.cut(position, cuts):
                     changed = True
-                elif check.errors.sum() > 25 * tolerance or len(self.axes[position]) > MOST_PANELS:
+                elif len(self.axes[position]) > MOST_PANELS:
+                    raise TooFine(self.axes)
+                elif check.errors.sum() > 25 * tolerance:
                     x = check.grid.nodes[position].x[check.errors.argmax()]
                     stuck = Unresolved(position, float(np.median(x)))
         # One axis at a time, or a product would grow too large before any reached its end.

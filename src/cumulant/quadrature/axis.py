@@ -37,16 +37,20 @@ class Nodes(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Axis:
-    """A column of `panels` for each panel, from left to right. One of integers omits its STOP."""
+    """A column of `panels` for each panel, from left to right. One of integers omits its STOP.
+
+    If it is `slanted`, each line of a product along it moves its nodes to follow jumps and kinks.
+    """
 
     panels: Floats
     discrete: bool
+    slanted: bool = False
 
     def __len__(self) -> int:
         return len(self.panels[START])
 
     def only(self, chosen: Mask | Integers) -> Self:
-        return type(self)(self.panels[:, chosen], self.discrete)
+        return type(self)(self.panels[:, chosen], self.discrete, self.slanted)
 
     @cached_property
     def awake(self) -> Mask:

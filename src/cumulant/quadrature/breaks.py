@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cumulant.numerics.arrays import Floats
+from cumulant.numerics.arrays import Floats, Integers
 
 _STEPS = np.arange(65.0)
 _GRADED = 8.0 ** -np.arange(1, 7)
@@ -18,6 +18,32 @@ def levelled(heights: Floats) -> Floats:
         return heights
     known = heights[finite] if finite.any() else np.zeros(1)
     return np.where(finite, heights, known.min() - np.ptp(known) - 1)
+
+
+def located(
+    heights: Callable[[Integers, Floats], Floats], low: Floats, high: Floats, floors: Floats
+) -> Floats:
+    """A jump or kink of each of many functions between its `low` and `high`, or NaN for none.
+
+    `heights` evaluates some of them, each on a row of places. Bends below `floors` do not count.
+    """
+    low, step = low.copy(), (high - low) / 32
+    places, last = np.full(len(low), np.nan), np.zeros(len(low))
+    which = np.arange(len(low))
+    for _ in range(15):
+        if not len(which):
+            break
+        t = low[which, None] + step[which, None] * _STEPS[:33]
+        differences = abs(np.diff(heights(which, t), 4))
+        low[which] += step[which] * differences.argmax(axis=1)
+        step[which] /= 8
+        peak = differences.max(axis=1)
+        # A kink's differences shrink as the step does, and a smooth function's as its fourth power.
+        broken = peak > last[which] / 500
+        places[which] = np.where(broken, low[which] + 16 * step[which], np.nan)
+        going = broken & ((peak > floors[which]) | (last[which] == 0))
+        last[which], which = peak, which[going]
+    return places
 
 
 def cuts_at_break(

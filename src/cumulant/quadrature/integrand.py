@@ -38,7 +38,8 @@ class Weighed(NamedTuple):
 
     def importance(self) -> Floats:
         """The logarithm of the largest of the integrands."""
-        return self.log_density + np.log1p(abs(self.deviations).max(axis=0))
+        sizes = np.maximum(self.deviations.max(axis=0), -self.deviations.min(axis=0))
+        return np.asarray(self.log_density + np.log1p(sizes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +81,15 @@ class Integrand:
         return self.density.noise(abs(self.means) + self.spreads)
 
     def weighed(self, grid: Grid) -> Weighed:
-        logs, values, lost = self._cleaned if grid is self.grid else self._clean(grid.values)
-        deviations = (values - self.means[:, None]) / self.spreads[:, None]
+        return self._own if grid is self.grid else self._weighed(*self._clean(grid.values))
+
+    @cached_property
+    def _own(self) -> Weighed:
+        return self._weighed(*self._cleaned)
+
+    def _weighed(self, logs: Floats, values: Floats, lost: Mask | None) -> Weighed:
+        deviations = values - self.means[:, None]
+        deviations /= self.spreads[:, None]
         return Weighed(logs, np.clip(deviations, -1e300, 1e300, out=deviations), lost)
 
 

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cumulant.numerics.arrays import Floats
+from cumulant.numerics.arrays import Floats, Integers
 from cumulant.quadrature.axis import ANCHOR, ARM, REMOTE, SIGN, Axis, Nodes
 from cumulant.quadrature.rules import Rule
 from cumulant.quadrature.slants import Lines, events
@@ -19,13 +20,16 @@ STEP = np.log(8)
 
 
 class TooFine(Exception):
-    """A grid would hold more than `MOST_VALUES`."""
+    """A mesh would be past a limit. It is `slanted` if it has breaks that no cut can follow."""
+
+    def __init__(self, axes: Sequence[Axis]) -> None:
+        self.slanted = any(axis.slanted for axis in axes)
 
 
 class Grid(NamedTuple):
     """`values[j]` is function j at every combination of nodes, flattened like `log_weight`.
 
-    Along the `slanted` axis, some lines have moved their nodes to follow the edge of an event.
+    Along the `slanted` axis, some lines have moved their nodes to follow a jump or kink.
     """
 
     nodes: Sequence[Nodes]
@@ -62,18 +66,41 @@ def sample(functions: Functions, count: int, axes: Sequence[Axis], rules: Sequen
     """The `count` functions at the nodes of one rule for each axis."""
     nodes = [axis.nodes(rule) for axis, rule in zip(axes, rules, strict=True)]
     if count * np.prod([n.x.size for n in nodes], dtype=np.float64) > MOST_VALUES:
-        raise TooFine
+        raise TooFine(axes)
     grid = Grid(nodes, _values(functions, axes, nodes), summed([n.log_weight for n in nodes]))
-    position = max((p for p, axis in enumerate(axes) if not axis.discrete), default=-1)
-    if len(axes) == 1 or position < 0 or len(rules[position].nodes) < 16:
-        return grid
-    if not events(grid.values).any():
-        return grid
-    pairs = zip(axes, nodes, strict=True)
-    remote = summed([abs(axis.panels[REMOTE]).repeat(n.x.shape[1]) for axis, n in pairs]) > 0
-    lines = Lines(functions, axes[position], position, crossed([n.x for n in nodes]), grid.shape)
-    moved = lines.follow_edges(nodes[position], grid.values, grid.log_weight, remote)
-    return grid._replace(slanted=position if moved else None)
+    for position, axis in enumerate(axes):
+        if axis.slanted:
+            lines, cells = lines_along(functions, axes, grid, position)
+            # In three dimensions the tips of a region are whole curves, which no probe can follow.
+            pieces = lines.pieces(cells, events(grid.values), into_tips=len(axes) == 2)
+            if len(pieces.cell) > len(cells):
+                cells, values, changes = lines.shared_out(pieces, nodes[position])
+                index = by_panel(np.arange(len(grid.log_weight)), grid, position)
+                index = index.reshape(-1, index.shape[-1])[cells]
+                grid.values[:, index] = values
+                grid.log_weight[index] += changes
+            return grid._replace(slanted=position)
+    return grid
+
+
+def lines_along(
+    functions: Functions, axes: Sequence[Axis], grid: Grid, position: int
+) -> tuple[Lines, Integers]:
+    """The lines of `by_panel`, and those of their cells that are not remote."""
+    coordinates = [nodes.x for nodes in grid.nodes]
+    pairs = zip(axes, coordinates, strict=True)
+    remote = [abs(axis.panels[REMOTE]).repeat(x.shape[1]) for axis, x in pairs]
+    coordinates[position], remote[position] = np.zeros(1), np.zeros(1)
+    cells = np.flatnonzero(summed([*remote, abs(axes[position].panels[REMOTE])]) == 0)
+    return Lines(functions, axes[position], position, crossed(coordinates)), cells
+
+
+def by_panel[T: np.generic](values: NDArray[T], grid: Grid, position: int) -> NDArray[T]:
+    """`values` on a grid, with its last axis as lines × panels × nodes along one axis."""
+    lead = values.shape[:-1]
+    if len(grid.nodes) > 1:
+        values = np.moveaxis(values.reshape(*lead, *grid.shape), len(lead) + position, -1)
+    return values.reshape(*lead, -1, *grid.nodes[position].x.shape)
 
 
 def _values(functions: Functions, axes: Sequence[Axis], nodes: Sequence[Nodes]) -> Floats:

@@ -1,18 +1,19 @@
 """Checks a grid against a finer rule that shares no node with it, and cuts panels that fail."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cumulant.numerics.arrays import Floats, Mask
 from cumulant.quadrature import rules
 from cumulant.quadrature.axis import SIGN, Axis
 from cumulant.quadrature.breaks import cuts_at_break, levelled
 from cumulant.quadrature.integrand import NEGLIGIBLE, Integrand, Weighed, ceilings
-from cumulant.quadrature.mesh import Functions, Grid, sample, summed
+from cumulant.quadrature.mesh import Functions, Grid, by_panel, lines_along, sample, summed
+from cumulant.quadrature.slants import events
 
 
 class Precision(NamedTuple):
@@ -28,6 +29,8 @@ class Precision(NamedTuple):
 
 FULL = Precision(16, 25, 2e-11)
 SKETCH = Precision(4, 7, 0.02)
+# Panels that are searched for a break in one round. The others are only divided.
+MOST_SEARCHES = 1000
 
 
 def finer_grid(
@@ -39,20 +42,21 @@ def finer_grid(
     return sample(functions, len(grid.values), axes, chosen)
 
 
-def by_panel[T: np.generic](values: NDArray[T], grid: Grid, position: int) -> NDArray[T]:
-    """`values` on a grid, with its last axis as lines × panels × nodes along one axis."""
-    lead = values.shape[:-1]
-    if len(grid.nodes) > 1:
-        values = np.moveaxis(values.reshape(*lead, *grid.shape), len(lead) + position, -1)
-    return values.reshape(*lead, -1, *grid.nodes[position].x.shape)
-
-
 def line_through(grid: Grid, position: int, line: int, x: Floats) -> Floats:
     """Points on one of the lines of `by_panel`."""
     others = [nodes.x.ravel() for axis, nodes in enumerate(grid.nodes) if axis != position]
     places = np.unravel_index(line, [len(other) for other in others] or [1])
     fixed = [np.full(len(x), other[place]) for other, place in zip(others, places, strict=False)]
     return np.array([*fixed[:position], x, *fixed[position:]])
+
+
+def _sums(grid: Grid, weighed: Weighed, position: int) -> Floats:
+    """The mass and each deviation under it, by lines × panels along one axis."""
+    shape = math.prod(grid.shape[:position]), *grid.nodes[position].x.shape, -1
+    mass = np.exp(np.minimum(weighed.log_density + grid.log_weight, 10)).reshape(shape)
+    deviations = weighed.deviations.reshape(-1, *mass.shape)
+    sums = np.concat([mass.sum(axis=2)[None], np.einsum("fapnb,apnb->fapb", deviations, mass)])
+    return sums.swapaxes(2, 3).reshape(len(sums), -1, shape[1])
 
 
 class Check:
@@ -66,17 +70,13 @@ class Check:
         coarse = integrand.grid
         self.grid = finer_grid(coarse, integrand.density.functions, axes, position, precision)
         self.coarse, self.fine = integrand.weighed(coarse), integrand.weighed(self.grid)
-        sums = []
-        for grid, weighed in ((coarse, self.coarse), (self.grid, self.fine)):
-            mass = np.exp(np.minimum(weighed.log_density + grid.log_weight, 10))
-            terms = np.concat([mass[None], weighed.deviations * mass])
-            sums.append(by_panel(terms, grid, position).sum(axis=-1))
-        self.line_errors: Floats = np.asarray(abs(sums[0] - sums[1]).max(axis=0))
+        changes = _sums(coarse, self.coarse, position) - _sums(self.grid, self.fine, position)
+        self.line_errors: Floats = np.asarray(abs(changes).max(axis=0))
         self.errors: Floats = self.line_errors.sum(axis=0)
         self.across = coarse.slanted not in (None, position)
         """Whether the lines cross a slanted edge, so that only their sum is smooth."""
         if self.across:
-            self.errors = np.asarray(abs((sums[0] - sums[1]).sum(axis=1)).max(axis=0))
+            self.errors = np.asarray(abs(changes.sum(axis=1)).max(axis=0))
 
     @cached_property
     def _importance(self) -> Floats:
@@ -94,6 +94,17 @@ class Check:
         ceiling = ceilings(self.profile, rules.lobatto(self.precision.closed_order).nodes)
         unseen = ceiling > np.maximum(self.profile.max(axis=1) + 3, NEGLIGIBLE)
         return np.asarray(unseen & ~self.axis.listed)
+
+    def finds_slant(self, axes: Sequence[Axis]) -> bool:
+        """Whether some of the lines that fail have jumps or kinks, each in a place of its own."""
+        errors, grid = self.line_errors.ravel(), self.integrand.grid
+        lines, cells = lines_along(self.integrand.density.functions, axes, grid, self.position)
+        cells = cells[errors[cells] > 1e-6 * errors.max()]
+        if not len(cells):
+            return False
+        # Steps of the golden ratio, which cannot fall in with the rows of the grid.
+        chosen = np.unique((np.arange(64) * 0.618034 % 1 * len(cells)).astype(np.intp))
+        return lines.slanted(cells[chosen], events(grid.values))
 
     def last_known(self) -> tuple[Floats, float] | None:
         """A point where the density is lost although it matters nearby, and the log mass there."""
@@ -120,11 +131,13 @@ class Check:
             index: self.axis.evenly(index, 6) for index in np.flatnonzero(self.hiding()).tolist()
         }
         if not self.errors.sum() <= tolerance:
-            for index in np.flatnonzero(~(self.errors <= tolerance / len(self.errors))).tolist():
+            failing = np.flatnonzero(~(self.errors <= tolerance / len(self.errors)))
+            for rank, index in enumerate(failing[np.argsort(-self.errors[failing])].tolist()):
                 even = cuts.get(
                     index, self.axis.evenly(index, 2 if self.errors[index] < 1e-3 else 4)
                 )
-                cuts[index] = self._at_break(index) or [*even, *self._towards_cliff(index)]
+                found = self._at_break(index) if rank < MOST_SEARCHES else []
+                cuts[index] = found or [*even, *self._towards_cliff(index)]
         return cuts
 
     def _towards_cliff(self, index: int) -> Floats:
@@ -137,7 +150,24 @@ class Check:
         shares = 4.0 ** -np.arange(2, min(np.log2(max(drop, 1e-3)) / 2 + 2, 8))
         return np.asarray(start + (stop - start) * (1 - shares if top else shares))
 
+    def _around_corner(self, index: int) -> list[float]:
+        """Cuts on both sides of the node at which the sum over lines is least smooth."""
+        nodes = self.grid.nodes[self.position]
+        mass = by_panel(self.fine.log_density + self.grid.log_weight, self.grid, self.position)
+        mass = np.exp(np.minimum(mass[:, index] - nodes.log_weight[index], 100))
+        deviations = by_panel(self.fine.deviations, self.grid, self.position)[:, :, index]
+        sums = np.vstack([mass.sum(axis=0), (deviations * mass).sum(axis=1)])
+        corner = int(abs(sums @ rules.roughness(sums.shape[1])).max(axis=0).argmax())
+        last = sums.shape[1] - 1
+        corner = min(max(corner, 1), last - 1)
+        places = {corner - 1, corner + 1} - {0, last}
+        if abs(corner - last / 2) > last / 4:
+            places.add(last // 2)
+        return [float(nodes.u[index, place]) for place in places]
+
     def _at_break(self, index: int) -> list[float]:
+        if self.across and not self.axis.discrete:
+            return self._around_corner(index)
         slanted = self.integrand.grid.slanted is not None
         if self.precision is not FULL or self.axis.panels[SIGN, index] or slanted:
             return []

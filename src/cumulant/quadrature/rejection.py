@@ -7,8 +7,7 @@ from cumulant.quadrature import rules
 from cumulant.quadrature.adaptation import Mesh
 from cumulant.quadrature.axis import REMOTE, SIGN, Axis
 from cumulant.quadrature.integrand import Density
-from cumulant.quadrature.mesh import summed
-from cumulant.quadrature.refinement import by_panel
+from cumulant.quadrature.mesh import by_panel, summed
 
 # How far the log density may peak above the nodes around it, on a mesh that resolves it.
 HEADROOM = 0.25
@@ -25,9 +24,8 @@ class Sampler:
         # Densities are by each panel's own coordinate, in which trials are uniform.
         self.heights = logs + summed(stretches)
         bounds = self.heights.reshape(self.shape)
-        if (
-            slanted := grid.slanted
-        ) is not None:  # nodes have left their cells, but not their panels
+        if (slanted := grid.slanted) is not None:
+            # Nodes have left their cells, but not their panels.
             tops = by_panel(logs, grid, slanted).max(axis=-1, keepdims=True)
             others = [*self.shape[:slanted], *self.shape[slanted + 1 :], -1]
             tops = np.moveaxis(tops.repeat(len(self.weights), axis=-1).reshape(others), -1, slanted)

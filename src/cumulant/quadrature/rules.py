@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import legendre
 
-from cumulant.numerics.arrays import Floats
+from cumulant.numerics.arrays import Floats, Integers
 
 
 class Rule(NamedTuple):
@@ -18,6 +18,13 @@ class Rule(NamedTuple):
 def gauss(order: int) -> Rule:
     nodes, weights = legendre.leggauss(order)
     return Rule((nodes + 1) / 2, weights / 2)
+
+
+def gausses(orders: Integers) -> Rule:
+    """Gauss's rules of many `orders`, end to end."""
+    every = np.hstack([gauss(order) for order in range(1, orders.max(initial=1) + 1)])
+    shifts = orders * (orders - 1) // 2 - (orders.cumsum() - orders)
+    return Rule(*every[:, np.arange(orders.sum()) + shifts.repeat(orders)])
 
 
 @cache
@@ -46,6 +53,21 @@ def coefficients(order: int) -> Floats:
     """The matrix that takes values at Gauss's nodes to Legendre coefficients."""
     nodes, weights = gauss(order)
     return polynomials(nodes, order) * weights[:, None] * (2 * np.arange(order) + 1)
+
+
+@cache
+def last_coefficients(closed_order: int) -> Floats:
+    """The same from Lobatto's nodes to the last two coefficients, which are 0 if all is smooth."""
+    return np.linalg.inv(polynomials(lobatto(closed_order).nodes, closed_order))[-2:].T
+
+
+@cache
+def roughness(closed_order: int) -> Floats:
+    """The matrix that takes values at Lobatto's nodes to a residual, which peaks at a kink."""
+    nodes, weights = lobatto(closed_order)
+    basis = polynomials(nodes, closed_order // 2)
+    smooth = (basis * weights[:, None] * (2 * np.arange(basis.shape[1]) + 1)) @ basis.T
+    return np.asarray((np.eye(closed_order) - smooth) * weights**0.25)
 
 
 @cache

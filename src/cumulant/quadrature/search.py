@@ -10,8 +10,8 @@ from cumulant.quadrature import rules
 from cumulant.quadrature.adaptation import Mesh, Unresolved
 from cumulant.quadrature.axis import ANCHOR, ARM, RANK, SIGN
 from cumulant.quadrature.integrand import ceilings
-from cumulant.quadrature.mesh import Grid
-from cumulant.quadrature.refinement import by_panel, finer_grid, line_through
+from cumulant.quadrature.mesh import Grid, by_panel
+from cumulant.quadrature.refinement import finer_grid, line_through
 
 type Score = Callable[[Floats], Floats]
 """From the values of the mesh's functions to one number for each point, or −inf."""

@@ -16,8 +16,8 @@ from cumulant.numerics.arrays import Floats, Mask
 from cumulant.quadrature.adaptation import Endless, Mesh, Tail, Unresolved
 from cumulant.quadrature.axis import SIGN, Axis
 from cumulant.quadrature.integrand import Integrand
-from cumulant.quadrature.mesh import Grid, TooFine, summed
-from cumulant.quadrature.refinement import FULL, SKETCH, by_panel
+from cumulant.quadrature.mesh import Grid, TooFine, by_panel, summed
+from cumulant.quadrature.refinement import FULL, SKETCH
 from cumulant.quadrature.search import seek, zoomed
 from cumulant.supports import verdicts
 from cumulant.supports.question import Question, usable
@@ -25,6 +25,7 @@ from cumulant.supports.tilted import Edge, Tilted
 
 MOST_ROUNDS = 150
 MOST_FAILURES = 2
+MOST_RESCALINGS = 2
 # Moments hold to this share of their mean absolute deviation.
 ACCURACY = 1e-9
 
@@ -61,6 +62,10 @@ def _bulk(mass: Floats, grid: Grid, position: int) -> tuple[float, float]:
     return centre, (high - low) / 2
 
 
+def _spans(grid: Grid) -> Floats:
+    return np.array([np.ptp(nodes.x) for nodes in grid.nodes])
+
+
 class _Run:
     def __init__(self, question: Question, dropped: Mask | None) -> None:
         self.question, self.dropped = question, dropped
@@ -68,7 +73,7 @@ class _Run:
         self.tried: set[bytes] = set()
         self.conflicting = False
         """Whether nodes that reach the soft targets were sought in vain."""
-        self.failures = 0
+        self.failures = self.rescalings = 0
         self.escaping = self.narrowing = False
         """Whether, in the last round, mass ran off to an end or closed in on single points."""
 
@@ -82,6 +87,8 @@ class _Run:
             if not any(axis.discrete for axis in mesh.axes):
                 raise
             return mesh.axes  # the rough rule skips integers, so its verdict proves nothing
+        except TooFine:  # the full rule can follow a slanted ridge, which the rough one cannot
+            return question.layout()
         return question.layout([_bulk(rough.mass, rough.grid, p) for p in range(len(mesh.axes))])
 
     def on(self, mesh: Mesh) -> Answer:
@@ -90,6 +97,10 @@ class _Run:
             grid = mesh.grid()
             if not rounds:
                 self._require_numbers(mesh, grid)
+            elif self.theta is None and self._is_far_too_wide(grid):
+                self.rescalings += 1
+                self._start_again(mesh, grid)
+                continue
             if (answer := self._solved(mesh, grid)) is None:
                 continue
             integrand = answer.integrand
@@ -153,9 +164,13 @@ class _Run:
             raise verdicts.refuted(question, mesh, direction, self.dropped) from None
         except NotConverged:
             self.failures += 1
-            if self.failures > MOST_FAILURES:
+            spans = _spans(grid)
+            if self.failures <= MOST_FAILURES:
+                self._start_again(mesh, grid)
+            # Mass that was closing in on points would only do so again on a mesh of the same size.
+            futile = self.narrowing and (_spans(mesh.grid()) > spans / 2).all()
+            if self.failures > MOST_FAILURES or futile:
                 raise verdicts.unresolved(question, None, self.narrowing) from None
-            self._start_again(mesh, grid)
             return None
         density = _tilted(question, problem, minimum)
         self.theta = density.theta
@@ -167,15 +182,27 @@ class _Run:
                 return problem.minimum(self.theta)
         return problem.minimum()
 
+    @property
+    def _aims(self) -> Floats:
+        """A limit of each target."""
+        targets = self.question.terms.targets
+        return np.nan_to_num(
+            np.where(targets.upper < np.inf, targets.upper, targets.lower), neginf=0
+        )
+
+    def _is_far_too_wide(self, grid: Grid) -> bool:
+        """Whether some feature dwarfs its target on most nodes, so that the solver would toil."""
+        if self.rescalings == MOST_RESCALINGS:
+            return False
+        dwarfs = (abs(grid.values[1:]) > 1e16 * abs(self._aims[:, None])).mean(axis=1) > 0.5
+        return bool(dwarfs[self._aims != 0].any())
+
     def _start_again(self, mesh: Mesh, grid: Grid) -> None:
         """Lay out the mesh around the nodes whose features are nearest the targets.
 
         On a mesh of far too large a scale, enormous values of tiny mass defeat the solver.
         """
-        targets = self.question.terms.targets
-        aims = np.nan_to_num(
-            np.where(targets.upper < np.inf, targets.upper, targets.lower), neginf=0
-        )
+        aims = self._aims
         grid = zoomed(mesh, grid, aims)
         distances = np.where(usable(grid.values), abs(grid.values[1:] - aims[:, None]), np.inf)
         usual = np.quantile(distances, 0.02, axis=1, method="lower") + abs(aims)
@@ -188,7 +215,7 @@ class _Run:
     def _seek_soft_targets(self, mesh: Mesh, grid: Grid) -> bool:
         """Add nodes if the present ones miss soft targets by far, which would crush the mass."""
         terms = self.question.terms
-        if self.conflicting or (targets := terms.targets).hard.all():
+        if self.theta is not None or self.conflicting or (targets := terms.targets).hard.all():
             return False
         room = 3 * np.sqrt(targets.softness)
         limits = Targets(targets.lower - room, targets.upper + room, 0 * room)
@@ -196,7 +223,7 @@ class _Run:
         problem = firm.on(grid.values, grid.log_weight, self.dropped)
         assert problem is not None
         try:
-            self._minimum(problem)
+            problem.minimum()
         except Impossible as impossible:
             self.conflicting = True
             with suppress(Unresolved):

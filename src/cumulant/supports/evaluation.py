@@ -12,6 +12,8 @@ from cumulant.numerics.arrays import Floats
 
 # Larger whole numbers are passed as floats, or `math.factorial` would never return.
 MOST_EXACT = 2000
+# Points in one batch for a function that takes no array.
+MOST_CALLS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class Caller:
         return values.reshape(size, -1).T
 
     def _one_by_one(self, points: Floats) -> Floats:
+        if points.shape[1] > MOST_CALLS:
+            raise InputError(
+                f"{self.name} takes no array, and is needed at {points.shape[1]:,} points; the "
+                f"limit is {MOST_CALLS:,}. Write it with NumPy's functions"
+            )
         results: list[Any] = []
         failure, shape = None, None
         for point in points.T.tolist():

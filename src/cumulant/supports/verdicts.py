@@ -15,7 +15,7 @@ from cumulant.quadrature import rules
 from cumulant.quadrature.adaptation import Endless, Mesh, Unresolved
 from cumulant.quadrature.axis import ARM, RANK
 from cumulant.quadrature.integrand import Integrand
-from cumulant.quadrature.mesh import MOST_VALUES, Grid, TooFine
+from cumulant.quadrature.mesh import Grid, TooFine
 from cumulant.supports.question import Question, place, usable
 lazy from cumulant.supports.adaptive import Answer
 
@@ -109,14 +109,21 @@ def point_masses(question: Question) -> NoMaximum:
 def unresolved(
     question: Question, cause: Unresolved | TooFine | None, narrowing: bool
 ) -> Exception:
-    if narrowing and not isinstance(cause, TooFine):
-        return point_masses(question)
+    if isinstance(cause, TooFine) and cause.slanted:
+        return NotConverged(
+            "a function has a slanted jump or kink that the integrals cannot follow within their "
+            "limits. Its slope may be infinite there, the mass may crowd along it or, in three "
+            "dimensions, it may fold back or meet an edge of the support at a slant. Change the "
+            "variables so that it runs along an axis, or use draws from a prior"
+        )
     if isinstance(cause, TooFine):
         return NotConverged(
-            f"the integrals need more than the limit of {MOST_VALUES:,.0f} values of the features. "
-            "A kink that does not run along an axis is the usual cause, as is such a jump in a "
-            "feature that is not an event: change the variables, or use draws from a prior"
+            "the integrals need a finer mesh than the limits allow. A function that oscillates "
+            "quickly or has very many jumps is the usual cause, as is a narrow ridge across a "
+            "product: change the variables, or use draws from a prior"
         )
+    if narrowing:
+        return point_masses(question)
     if cause is None:
         return NotConverged(
             "the targets could be neither met nor proved impossible in double precision. Use "
@@ -160,7 +167,9 @@ def refuted(question: Question, mesh: Mesh, direction: Floats, dropped: Mask | N
 
 
 def _clash(question: Question, mesh: Mesh, direction: Floats) -> tuple[Integers, Reach]:
-    dense = Mesh(mesh.active, mesh.functions, mesh.count, mesh.precision)
+    dense = Mesh(
+        [replace(a, slanted=False) for a in mesh.active], mesh.functions, mesh.count, mesh.precision
+    )
     for position, axis in enumerate(dense.axes):
         pieces = max(round(30_000 ** (1 / len(dense.axes)) / 16 / len(axis)), 1)
         dense.cut(position, {panel: axis.evenly(panel, pieces) for panel in range(len(axis))})
