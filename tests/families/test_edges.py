@@ -27,6 +27,24 @@ def test_tails_hold_where_the_square_of_x_underflows(member, shape, rate):
     assert_allclose(member.quantile(below), x, rtol=1e-11)
 
 
+@pytest.mark.parametrize(
+    ("member", "x", "below"),
+    [
+        (cm.Gamma(0.001, 1e-100), 1e-250, lambda x: mp.gammainc(0.001, 0, x * 1e-100, True)),
+        (
+            cm.InverseGamma(0.001, 1e-100),
+            1e250,
+            lambda x: 1 - mp.gammainc(0.001, 0, 1e-100 / x, True),
+        ),
+        (cm.Weibull(0.01, 1e200), 1e-200, lambda x: -mp.expm1(-((x / 1e200) ** 0.01))),
+        (cm.Pareto(0.001, 1e-200), 1e200, lambda x: 1 - (1e-200 / x) ** 0.001),
+    ],
+)
+def test_tails_hold_where_x_over_the_scale_leaves_float64(member, x, below):
+    level = float(below(mp.mpf(x)))
+    assert_allclose([member.cdf(x), member.quantile(level)], [level, x], rtol=1e-11)
+
+
 def test_weibull_has_a_density_at_the_least_scales():
     assert_allclose(cm.Weibull(2, 1e-310).logpdf(1e-310), float(mp.log(2 / mp.mpf(1e-310)) - 1))
 

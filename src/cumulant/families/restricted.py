@@ -1,23 +1,21 @@
 """Subfamilies in which some parameters are fixed."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from cumulant import text
-from cumulant.errors import InputError, NoMaximum, NotConverged
+from cumulant.errors import InputError
 from cumulant.families.density import leading
 from cumulant.families.derived import Subfamily
 from cumulant.families.domains import Simplex, Sphere
-from cumulant.families.failures import insist
 from cumulant.families.family import Family, Moments
 from cumulant.families.member import Member, brief, make, once
 from cumulant.numerics import symmetric
-from cumulant.numerics.arrays import Integers, Mask
-from cumulant.numerics.ascent import ascend
 from cumulant.numerics.elementwise import Reals, padded
+lazy from cumulant.families import scoring
 
 
 def fixed(family: type[Family], values: Mapping[str, Any]) -> type[Family]:
@@ -217,54 +215,8 @@ class Restricted(Subfamily):
             return cls._around(inner)
         if any(isinstance(domain, Simplex | Sphere) for domain in cls.domains.values()):
             raise InputError(f"{cls.__name__} cannot be fitted; state it with cm.curved")
-        batch = cls._parent._statistics(y, spread).shape[:-1]
-        if cls._example() is None:  # only the full fit can give a start, so let it say what fails
-            cls._parent._estimate(y, spread)
-        spread = spread if np.ndim(spread) else np.broadcast_to(spread, batch)
-        y, spread = (np.reshape(v, (-1, *np.shape(v)[len(batch) :])) for v in (y, spread))
-        peaks, found = cls._climb(y, spread)
-        cause = "the likelihood keeps rising towards an edge of the free parameters' range"
-        insist(found.reshape(batch), cause)
-        return peaks._taken(np.arange(len(y)).reshape(batch))
-
-    @classmethod
-    def _climb(cls, y: Reals, spread: Reals) -> tuple[Self, Mask]:
-        """Fisher scoring for a list of samples, from the better of the full fit and a plain guess.
-
-        It also tells which samples have reached a peak.
-        """
-
-        def full_fit(y: Reals, spread: Reals) -> Any:
-            return cls._unchecked(**cls._outward(cls._parent._estimate(y, spread)))
-
-        guess, rows = cls._example() or full_fit(y[0], spread[0]), np.arange(len(y))
-
-        def height(points: Reals, y: Reals, spread: Reals) -> Reals:
-            moved = guess._moved(points)
-            cls._parent(**moved._inward())  # which raises outside the domain
-            return moved._log_density(y, spread)
-
-        def objective(points: Reals, rows: Integers) -> Reals:
-            return _unless_refused(height, -np.inf, points, y[rows], spread[rows])
-
-        def slopes(points: Reals, rows: Integers) -> tuple[Reals, Reals]:
-            own = slice(None) if len(rows) > 1 else 0  # one member is quicker than a batch of one
-            member = guess._moved(points[own])
-            residuals = member._inner._residuals(y[rows[own]], spread[rows[own]])
-            return np.atleast_2d(-member._pull(residuals)), member._information()
-
-        plain = np.tile(guess._point(), (len(y), 1))
-        fitted = _unless_refused(lambda *own: full_fit(*own)._point(), plain[0], y, spread)
-        better = objective(fitted, rows) >= np.fmax(objective(plain, rows), -np.inf)
-        points, found = ascend(objective, slopes, np.where(padded(better), fitted, plain))
-        points[~found] = plain[0]
-        peaks, top = guess._moved(points), objective(points, rows)
-        # Far out on an endless rise, the slope rounds to 0 too.
-        for step in np.unstack(peaks._covariance() / padded(peaks._errors()) / 10, axis=-2):
-            found &= (objective(points + step, rows) <= top) & (
-                objective(points - step, rows) <= top
-            )
-        return peaks, found
+        member: Self = scoring.estimate(cls, y, spread)
+        return member
 
     def _point(self) -> Reals:
         return self._entries(self._free())
@@ -324,15 +276,3 @@ class Restricted(Subfamily):
         if example:
             leading(values, example._event_shape())
         return values
-
-
-def _unless_refused(function: Callable[..., Reals], otherwise: Reals, *rows: Reals) -> Reals:
-    """`function` of a batch, with `otherwise` for each row that it refuses, found by halving."""
-    half = len(rows[0]) // 2
-    try:
-        return function(*rows) if half else np.array([function(*(each[0] for each in rows))])
-    except InputError, NoMaximum, NotConverged:
-        if not half:
-            return np.array([otherwise])
-    halves = [each[:half] for each in rows], [each[half:] for each in rows]
-    return np.concat([_unless_refused(function, otherwise, *part) for part in halves])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 lazy from scipy import special
 
-from cumulant.numerics.elementwise import Reals
+from cumulant.numerics.elementwise import Reals, patched
 from cumulant.numerics.quadrature import Function
 
 
@@ -73,22 +73,23 @@ def image(
     )
 
 
-def of_root(law: Closed, shape: Reals, scale: Reals) -> Closed:
-    """The `law` of an x for which (x / scale)² is gamma(`shape`, 1), also where that underflows.
+def near_zero(law: Any, shape: Reals, scale: Reals, power: int) -> Closed:
+    """The `law` of x where y = (x / scale)^power is gamma(`shape`, 1), even if y underflows.
 
-    Near 0, P(X ≤ x) is (x / scale)^(2 shape) / Γ(shape + 1) to rounding.
+    Near 0, P(X ≤ x) is y^shape / Γ(shape + 1) to rounding.
     """
     log_scale, log_gamma = np.log(scale), special.gammaln(shape + 1)
+    least, exponent = 1e-20 ** (1 / power) * scale, power * shape
 
     def tail(own: Function, finish: Function, x: Reals) -> Reals:
-        if not np.any(tiny := (x > 0) & (x < 1e-10 * scale)):
+        if not np.any(tiny := (x > 0) & (x < least)):
             return own(x)
-        return np.where(tiny, finish(2 * shape * (np.log(x) - log_scale) - log_gamma), own(x))
+        return np.where(tiny, finish(exponent * (np.log(x) - log_scale) - log_gamma), own(x))
 
     def inverse(x: Reals, log_below: Function, q: Reals) -> Reals:
-        if not np.any(tiny := x < 1e-10 * scale):
+        if not np.any(tiny := x < least):
             return x
-        return np.where(tiny, np.exp((log_below(q) + log_gamma) / (2 * shape) + log_scale), x)
+        return np.where(tiny, np.exp((log_below(q) + log_gamma) / exponent + log_scale), x)
 
     return Closed(
         lambda x: tail(law.cdf, np.exp, x),
@@ -100,6 +101,23 @@ def of_root(law: Closed, shape: Reals, scale: Reals) -> Closed:
 
 def of_power(law: Any, scale: Reals, power: Reals, rising: bool = True) -> Closed:
     """The law of a positive x for which (x / scale)^power has `law`."""
-    return image(
-        law, lambda x: (x / scale) ** power, lambda y: scale * y ** (1 / power), rising, 0, np.inf
-    )
+
+    def forward(x: Reals) -> Reals:
+        ratio = x / scale
+        beyond = (ratio < 1e-300) | (ratio > 1e300)
+        return patched(ratio**power, beyond, _scaled_power, x, scale, power)
+
+    def backward(y: Reals) -> Reals:
+        ratio = y ** (1 / power)
+        beyond = (ratio < 1e-300) | (ratio > 1e300)
+        return patched(scale * ratio, beyond, _scaled_root, y, scale, power)
+
+    return image(law, forward, backward, rising, 0, np.inf)
+
+
+def _scaled_power(x: Reals, scale: Reals, power: Reals) -> Reals:
+    return np.exp(power * (np.log(x) - np.log(scale)))
+
+
+def _scaled_root(y: Reals, scale: Reals, power: Reals) -> Reals:
+    return np.exp(np.log(scale) + np.log(y) / power)

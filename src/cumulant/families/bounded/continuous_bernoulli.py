@@ -39,6 +39,7 @@ class ContinuousBernoulli(TruncatedExponential):
 
     @cached_property
     def rate(self) -> Reals:
+        """ln((1 − p) / p), the rate at which the density falls."""
         p = self.p
         near_half = np.log1p((1 - 2 * p) / p)
         return np.where(abs(p - 0.5) < 0.25, near_half, np.log1p(-p) - np.log(p))[()]

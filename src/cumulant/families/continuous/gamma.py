@@ -139,13 +139,13 @@ class Gamma(Family):
         return stats.gamma(self.shape, scale=1 / self.rate)
 
     def _law(self) -> Any:
-        if every(self.shape < incomplete_gamma.LARGE_SHAPE):
-            return laws.gamma(self.shape, self.rate)
-
         def tails(x: Reals) -> Moments:
             return incomplete_gamma.tails(self.shape, self.rate * x)
 
-        return inversion.Law(tails, 0.0, math.inf, False, self.batch_shape)
+        law: Any = laws.gamma(self.shape, self.rate)
+        if not every(self.shape < incomplete_gamma.LARGE_SHAPE):
+            law = inversion.Law(tails, 0.0, math.inf, False, self.batch_shape)
+        return law if every(self.shape >= 1) else laws.near_zero(law, self.shape, 1 / self.rate, 1)
 
 
 def unsigned_mean(x: Reals, power: int, large: bool) -> Reals:

@@ -47,7 +47,8 @@ class Pareto(Transformed):
 
     @classmethod
     def _backward(cls, y: Reals) -> Reals:
-        return cls._given("minimum") * np.exp(y)
+        root = np.exp(y / 2)  # exp y itself can overflow where the product does not
+        return cls._given("minimum") * root * root
 
     @classmethod
     def _stretch(cls, y: Reals, spread: Reals) -> Reals:

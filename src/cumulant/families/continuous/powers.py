@@ -81,7 +81,7 @@ class _GammaRoot(_GammaPower):
         return -self._gamma._mean() * np.expm1(2 * self._log_mean_ratio())
 
     def _law(self) -> Any:
-        return laws.of_root(super()._law(), self._gamma.shape, self._gamma.rate**-0.5)
+        return laws.near_zero(super()._law(), self._gamma.shape, self._gamma.rate**-0.5, 2)
 
 
 class InverseGamma(_GammaPower):

@@ -122,7 +122,7 @@ class _ScaledChi(Family):
     def _law(self) -> Any:
         shape, rising = self._df / 2, self._power > 0
         law = laws.of_power(laws.gamma(shape, 0.5), self.scale, self._power, rising)
-        return laws.of_root(law, shape, self.scale * math.sqrt(2)) if rising else law
+        return laws.near_zero(law, shape, self.scale * math.sqrt(2), 2) if rising else law
 
 
 class HalfNormal(_ScaledChi):

@@ -14,6 +14,7 @@ from cumulant.families.domains import COUNT, SHARES, Simplex, Vectors
 from cumulant.families.family import Moments
 from cumulant.families.restricted import with_known
 from cumulant.families.sampling import Sample
+from cumulant.inputs.numbers import as_floats
 from cumulant.numerics.divergences import balanced, count_divergence, is_largest, others
 from cumulant.numerics.elementwise import Reals, padded
 from cumulant.numerics.gammas import factorial_remainder
@@ -62,7 +63,7 @@ class Multinomial(CountVectors):
     @classmethod
     def _sample(cls, x: object, weights: ArrayLike | None, by: object, axis: int) -> Sample:
         """A row of weight 0 may have any total, so it must not be the one that gives n."""
-        if weights is None or "n" in cls.known:
+        if weights is None or "n" in cls.known or as_floats(weights, "weights").all():
             return super()._sample(x, weights, by, axis)
         sample = Sample.of(cls, x, weights, None, axis)
         sample.check()
