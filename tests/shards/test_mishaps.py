@@ -78,11 +78,14 @@ def test_a_worker_that_is_killed_changes_nothing(cluster):
 def test_ctrl_c_stops_a_fit(place, tmp_path, request):
     where = request.getfixturevalue("cluster").address if place == "cluster" else place
     command = [sys.executable, "-W", "ignore", "-c", ENDLESS, where]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as child:
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, cwd=tmp_path, stdout=pipe, stderr=pipe, text=True) as child:
         assert child.stdout.readline() == "started\n"
         time.sleep(1.5)
         child.send_signal(signal.SIGINT)
-        assert child.communicate(timeout=30)[0] == "stopped\n"
+        out, errors = child.communicate(timeout=30)
+    assert out == "stopped\n"
+    assert "never retrieved" not in errors
 
 
 @contextmanager

@@ -15,7 +15,7 @@ import dask
 import distributed
 
 from cumulant.numerics.pool import threads
-from cumulant.shards.base import Failed, Numbering, Shards, attempt, paired, watcher
+from cumulant.shards.base import Failed, Numbering, Shards, Watcher, attempt, paired, watcher
 from cumulant.shards.sealed import Sealed, unsealed
 
 # How many results one task merges, and how many the caller receives.
@@ -79,6 +79,15 @@ class Remote[T](Shards[T]):
             return [*self.client.map(_run, [works] * len(parts), parts, pure=False)]
         return [*self.client.compute([dask.delayed(_run)(works, part) for part in parts])]
 
+    def _gathered(self, futures: list[Any], show: Watcher | None = None) -> Any:
+        # Ctrl-C during a wait in `gather` leaves tasks of Dask's behind, which then log errors.
+        for done, future in enumerate(futures, 1):
+            if not future.done():
+                future.exception()
+            if show:
+                show(done, len(futures))
+        return self.client.gather(futures)
+
     def futures(self) -> list[Any]:
         settled = not self.works and all(isinstance(p, distributed.Future) for p in self.parts)
         return [*self.parts] if settled else self._started(self.parts)
@@ -121,7 +130,7 @@ class Remote[T](Shards[T]):
         running = deque(islice(batches, 1))
         while running:
             running.extend(islice(batches, 1))
-            yield from map(unsealed, self.client.gather(running.popleft()))
+            yield from map(unsealed, self._gathered(running.popleft()))
 
     @override
     def only(self, shard: int) -> T | None:
@@ -134,9 +143,5 @@ class Remote[T](Shards[T]):
         while len(futures) > FAN_IN:
             runs = batched(futures, FAN_IN, strict=False)
             futures = [self.client.submit(_merge, sealed, [*run], pure=False) for run in runs]
-        if show := watcher.get():
-            for done, future in enumerate(futures, 1):
-                future.exception()
-                show(done, len(futures))
-        result = _merge(sealed, self.client.gather(futures))
+        result = _merge(sealed, self._gathered(futures, watcher.get()))
         return super().merged(merge) if isinstance(result, Failed) else result
