@@ -3,12 +3,14 @@ import io
 from unittest import mock
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cumulant as cm
 from cumulant.errors import InputError
+from cumulant.io import records
 
 CLEAN = "city,inches\nQuébec,47.5\nMontréal,39\nTrois-Rivières,44.25\n"
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
@@ -192,3 +194,12 @@ def test_a_joint_model_of_a_file_is_not_stopped_by_a_column_that_it_does_not_use
     path.write_text("a,Freq\nx,3\ny,4\n")
     with pytest.raises(InputError, match="'Freq' looks like the number of times"):
         cm.joint(path, [("a",)])
+
+
+def test_the_first_rows_are_cut_as_the_others_are():
+    rng = np.random.default_rng(0)
+    content = "".join(rng.choice([*'a ,,""', "\n", "\r\n", "\r", '","'], 5000))
+    said = records.unquoted(pl.element()).str.strip_chars()
+    cut = records.split(content, ",").select(records.fields(pl.col("record"), ",").list.eval(said))
+    found = [records.cells(record, ",") for record in records.each(content, ",")]
+    assert found == cut.to_series().to_list()

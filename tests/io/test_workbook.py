@@ -125,10 +125,30 @@ def test_too_many_rows_for_a_sheet_are_refused(tmp_path):
         read_table(path, [Wanted("x")]).write(tmp_path / "a.xlsx", {"w": np.ones(2**20)})
 
 
-def test_a_stray_cell_far_from_the_table_is_named_as_the_cause(tmp_path):
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_stray_cell_far_from_the_table_is_named_as_the_cause(tmp_path, declared):
     with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
         sheet = book.add_worksheet()
         sheet.write_column("A1", ["x", 1])
-        sheet.write(10_000, 9_999, 1)
-    with pytest.raises(InputError, match=r"more than 100,000,000 cells\. Delete any stray cell"):
+        sheet.write("ALL30001", 1)
+    content = parts(path)
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in content.items():
+            archive.writestr(name, data if declared else re.sub(rb"<dimension .*?>", b"", data))
+    with pytest.raises(InputError, match=r"reaches to ALL30001, .* 30,001,000 cells.* stray cell"):
         read_table(path, [Wanted("x")])
+
+
+def test_too_many_columns_for_a_sheet_are_refused(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        book.add_worksheet().write_column("XFD1", ["x", 1])
+    with pytest.raises(InputError, match="16,385 columns, and a sheet holds 16,384"):
+        read_table(path, [Wanted("x")]).write(tmp_path / "out.xlsx", {"w": np.ones(1)})
+
+
+def test_a_far_cell_that_only_has_a_style_is_no_part_of_the_table(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["x", 1])
+        sheet.write_blank("XFD1048576", None, book.add_format({"bold": True}))
+    assert read_table(path, [Wanted("x")]).numbers("x").tolist() == [1]

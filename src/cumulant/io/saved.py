@@ -30,6 +30,12 @@ def load(path: str | PathLike[str]) -> Any:
     """The fit that `fit.save(path)` wrote, in this or any earlier release.
 
     The file holds data alone: loading runs none of it as code, and builds only listed types.
+
+    >>> import cumulant as cm, pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     cm.Poisson.fit([1, 2, 6]).save(path := pathlib.Path(folder, "visits.fit"))
+    ...     print(cm.load(path).distribution)
+    Poisson(rate=3)
     """
     return archive.read(as_path(path), _fit)
 

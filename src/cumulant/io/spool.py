@@ -19,6 +19,13 @@ from cumulant.errors import InputError
 _MOST_OPEN = 4
 
 
+def no_scratch_room(error: OSError) -> InputError:
+    return InputError(
+        f"cannot keep the rows in {tempfile.gettempdir()}: {error.strerror}. Name a folder with "
+        "more room in the variable TMPDIR"
+    )
+
+
 class Spools:
     """The row groups of one file that were read last."""
 
@@ -82,10 +89,7 @@ class _Spool:
                 stream.write_batch(batch)
             self._file.flush()
         except OSError as error:
-            raise InputError(
-                f"cannot keep the rows in {tempfile.gettempdir()}: {error.strerror}. Name a folder "
-                "with more room in the variable TMPDIR"
-            ) from None
+            raise no_scratch_room(error) from None
         self._offsets.append(self._file.tell())
         self._rows.append(self._rows[-1] + len(batch))
 

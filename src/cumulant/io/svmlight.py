@@ -56,8 +56,11 @@ def read_svmlight(path: Path, advice: str = "") -> Examples:
             surplus=parts[2],
         )
     )
+    far = token.str.contains(r"^[0-9]+:") & (pl.col("index") > MOST_INDEX).fill_null(True)
     sound = pl.col("index").is_between(0, MOST_INDEX) & pl.col("value").is_finite()
-    refuse(pairs, ~sound.fill_null(False) | pl.col("surplus").is_not_null(), "is not index:value")
+    faulty = pairs.filter(~sound.fill_null(False) | pl.col("surplus").is_not_null()).head(1)
+    refuse(faulty, far, f"has an index above the limit of {MOST_INDEX:,}")
+    refuse(faulty, pl.lit(True), "is not index:value")
     if pairs.is_empty():
         raise InputError(f"{path} has no index:value on any line. {advice}".strip())
 

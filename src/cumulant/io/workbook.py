@@ -23,6 +23,8 @@ from cumulant.io.table import Request, Table
 
 # calamine holds every cell up to the last that is filled, and refuses more than this too.
 MOST_CELLS = 100_000_000
+# Of a sheet that is less than a tenth full. A stray cell at the foot of column Z stays within it.
+MOST_SPARSE_CELLS = 30_000_000
 # Excel's own limits.
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_576, 16_384, 32_767
 
@@ -42,8 +44,8 @@ class Workbook(Table):
             sheet, header = _find_sheet(request, data)
             cells = _cells(sheet)
         self._sheet, self._width = sheet.name, len(cells[0])
-        below = range(header.index + 1, len(cells))
-        self._rows = [index for index in below if any(map(_is_filled, cells[index]))]
+        below, blank = range(header.index + 1, len(cells)), [None] * self._width
+        self._rows = [at for at in below if cells[at] != blank and any(map(_is_filled, cells[at]))]
         self._cells = [cells[index] for index in self._rows]
         super().__init__(request, header)
         if request.observations:
@@ -86,8 +88,8 @@ read = Workbook
 
 def write(dataset: Dataset, path: Path) -> Written:
     """A new workbook with one sheet. Text is stored as text, even `007` or `=A1`."""
+    _check_size(path, len(dataset.columns[0].values) + 1, len(dataset.columns))
     columns = [_storable(column) for column in dataset.columns]
-    _check_size(path, len(columns[0].values) + 1, len(columns))
     file = io.BytesIO()
     with xlsxwriter.Workbook(file, {"constant_memory": True, "use_zip64": True}) as book:
         sheet, bold = book.add_worksheet("Data"), book.add_format({"bold": True})
@@ -175,6 +177,7 @@ def _find_sheet(request: Request, data: bytes) -> tuple[Any, Row[None]]:
             raise InputError(f"{path} has no sheet {request.sheet!r}. {hint}")
     found, every_row = [], []
     for name in names:
+        _check_extent(path, data, name)
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         if sheet.end and math.prod(side + 1 for side in sheet.end) > MOST_CELLS:
             raise _too_wide(path)
@@ -192,6 +195,21 @@ def _find_sheet(request: Request, data: bytes) -> tuple[Any, Row[None]]:
     # Where no sheet fits, this raises with the nearest name in any of them.
     header = find_header(path, found[0][1] if found else every_row, request.wanted)
     return found[0][0], header
+
+
+def _check_extent(path: Path, data: bytes, sheet: str) -> None:
+    """calamine ends the process where it lacks the memory for a sheet, so this must come first."""
+    if (extent := xlsx.extent_beyond(data, sheet, MOST_SPARSE_CELLS)) is None:
+        return
+    cells = extent.rows * extent.columns
+    if cells > 10 * extent.filled:
+        raise InputError(
+            f"sheet {sheet!r} of {path} reaches to {extent.corner}, and so spans {cells:,} cells, "
+            f"most of them empty. The limit for such a sheet is {MOST_SPARSE_CELLS:,}. Delete any "
+            "stray cell far from the table."
+        )
+    if cells > MOST_CELLS:
+        raise _too_wide(path)
 
 
 def _cells(sheet: Any, count: int | None = None) -> list[list[Any]]:

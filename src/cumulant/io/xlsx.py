@@ -1,15 +1,19 @@
-"""Put cells into a sheet of an `.xlsx` file, and leave every other byte of its parts alone.
+"""The XML of a sheet in an `.xlsx` file: how far its cells reach, and new cells among them.
 
-Libraries that load and save a workbook drop its charts, its pictures or the values of its formulas.
+Libraries that load and save a workbook drop its charts, its pictures or the values of its formulas,
+so every other byte of its parts is left alone.
 """
 
 import io
 import posixpath
 import re
 import zipfile
+import zlib
 from collections.abc import Mapping
+from contextlib import suppress
 from html import escape
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from cumulant.errors import InputError
@@ -22,6 +26,9 @@ _REFERENCE = re.compile(r"""\sr\s*=\s*["']([A-Z]*)(\d+)["']""")
 _SPANS = re.compile(r"""\sspans\s*=\s*["'][^"']*["']""")
 _FORMULA = re.compile(r"<(?:\w+:)?f\b")
 _DIMENSION = re.compile(r'(<(?:\w+:)?dimension ref="[A-Z]+\d+:)([A-Z]+)')
+_CORNER = re.compile(rb'dimension ref="[A-Z]+\d+:([A-Z]+)(\d+)"')
+_FILLED = re.compile(rb' r="([A-Z]+)(\d+)"[^>/]*>\s*<[^/]')
+_BLOCK_BYTES = 2**20
 # Characters that XML cannot hold, and text that looks like Excel's escape for them.
 _ESCAPED = re.compile(r"[\x00-\x08\x0b-\x1f]|_(?=x[0-9A-Fa-f]{4}_)")
 
@@ -33,6 +40,44 @@ def is_plain_workbook(data: bytes) -> bool:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         parts = {_WORKBOOK, "[Content_Types].xml"}
         return parts <= {*archive.namelist()} and _PLAIN in archive.read("[Content_Types].xml")
+
+
+class Extent(NamedTuple):
+    """About so many cells are `filled`, and they reach from A1 over so many `rows` and `columns`."""
+
+    rows: int
+    columns: int
+    filled: int
+
+    @property
+    def corner(self) -> str:
+        return f"{_letters(self.columns - 1)}{self.rows}"
+
+
+def extent_beyond(data: bytes, sheet: str, cells: int) -> Extent | None:
+    """That of a sheet which spans more than so many `cells`, found without holding them.
+
+    None is also for a file that is no `.xlsx` or is damaged, which its reader will judge.
+    """
+    with (
+        suppress(zipfile.BadZipFile, zlib.error, ElementTree.ParseError, KeyError, StopIteration),
+        zipfile.ZipFile(io.BytesIO(data)) as archive,
+        archive.open(_part(archive, sheet)) as file,
+    ):
+        # What a sheet declares includes cells that only have a style, so it is an upper bound.
+        declared = _CORNER.search(block := file.read(2**12))
+        if declared and (_index(declared[1].decode()) + 1) * int(declared[2]) <= cells:
+            return None
+        letters, rows, filled = set[bytes](), 0, 0
+        while block:
+            if found := _FILLED.findall(block):
+                letters.update(cell[0] for cell in found)
+                rows, filled = max(rows, int(found[-1][1])), filled + len(found)
+            # Blocks overlap, as one may end inside a cell.
+            block = (more := file.read(_BLOCK_BYTES)) and block[-200:] + more
+        columns = max((_index(one.decode()) + 1 for one in letters), default=0)
+        return Extent(rows, columns, filled) if rows * columns > cells else None
+    return None
 
 
 def with_cells(

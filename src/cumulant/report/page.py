@@ -34,6 +34,13 @@ def write_report(
         path: The file to write.
         title: The heading, such as the study's name.
         estimates: Results of `fit.estimate` or `fit.effect` to show.
+
+    >>> import cumulant as cm, pathlib, tempfile
+    >>> fit = cm.reweight({"sex": ["f", "m", "m"]}, {"sex": {"f": 0.5, "m": 0.5}})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_report(fit, path := pathlib.Path(folder, "report.html"), title="Wave 1")
+    ...     "Wave 1" in path.read_text(encoding="utf-8")
+    True
     """
     page = render(fit, title=title, estimates=estimates)
     write_atomically(as_path(path), page)

@@ -26,6 +26,10 @@ def memory(size: int | str) -> Iterator[None]:
 
     `size` is in bytes, or text such as `"4GB"`. Rows that need more are read in pieces. Outside a
     block the budget is 1 GB, or a quarter of the memory that the process may use if that is less.
+
+    >>> with memory("4GB"):
+    ...     budget()
+    4000000000
     """
     amount: float = size if isinstance(size, int | float) else 0
     if isinstance(size, str) and (found := _SIZE.fullmatch(size)):

@@ -39,20 +39,19 @@ def open_table(
     """`read_table`, which reads in pieces what is too large, or is in several files."""
     paths = pieces.paths_of(path)
     request = Request(paths[0], None, wanted, decimal, everything, True)
+    alone = len(paths) == 1 and not has_scheduler()
     if (found := pieces.format_of(paths)) is Format.PARQUET:
-        if len(paths) == 1 and not has_scheduler() and _fits(paths[0]):
-            return read_table(paths[0], wanted, decimal, everything)
-        names = pieces.parquet_names(paths[0])
-        rows = max(shard_bytes() // (8 * len(names)), 1)
-        cut: Sequence[Piece] = [one for own in paths for one in pieces.parquet_pieces(own, rows)]
-        size = len(cut) * rows * len(names) * _CELL_BYTES if len(cut) > 1 else 0
+        whole = alone and _fits(paths[0])
     else:
-        size = paths[0].stat().st_size * _TEXT_GROWTH if found else 0
+        whole = found is None or (alone and paths[0].stat().st_size * _TEXT_GROWTH <= budget())
     if found is None and has_scheduler():
         raise InputError(f"a cluster reads only CSV and Parquet files, and {path} is neither")
-    if found is None or (size <= budget() and len(paths) == 1 and not has_scheduler()):
+    if whole:
         return read_table(paths[0], wanted, decimal, everything)
-    if found is Format.TEXT:
+    if found is Format.PARQUET:
+        rows = max(shard_bytes() // (8 * len(pieces.parquet_names(paths[0]))), 1)
+        cut: list[Piece] = [one for own in paths for one in pieces.parquet_pieces(own, rows)]
+    else:
         each = (request._replace(path=own) for own in paths)
         cut = [one for own in each for one in pieces.text_pieces(own, shard_bytes())]
     return Pieces(path, request, cut)

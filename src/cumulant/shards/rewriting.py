@@ -37,6 +37,12 @@ def write(path: str | PathLike[str], columns: Mapping[str, Any], beside: object 
         columns: Names and their values: arrays, `Streamed` results or Dask arrays. A matrix
             becomes the columns `name_1`, `name_2` and so on.
         beside: A table, or the path of one, whose columns come first.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write(path := Path(folder, "weights.csv"), {"weight": [0.5, 1.5]})
+    ...     path.read_text().split()
+    ['weight', '0.5', '1.5']
     """
     if streams.streamed_format(target := as_path(path)) is Format.TEXT or beside is not None:
         require_polars("writing text, or beside a table,")

@@ -13,7 +13,7 @@ import weakref
 from types import FunctionType
 from typing import IO, Any
 
-from cumulant.errors import InputError
+from cumulant.io.spool import no_scratch_room
 from cumulant.shards.budget import budget
 from cumulant.shards.kinds import is_mapped
 
@@ -89,10 +89,7 @@ class Store:
                     rest = rest[self._file.write(rest) :]
             self._file.truncate(start + end)
         except OSError as error:
-            raise InputError(
-                f"cannot keep the rows in {tempfile.gettempdir()}: {error.strerror}. Name a folder "
-                "with more room in the variable TMPDIR"
-            ) from None
+            raise no_scratch_room(error) from None
         return start, spans
 
     def mapped(self, start: int, size: int) -> memoryview:

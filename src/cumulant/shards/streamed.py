@@ -21,6 +21,13 @@ class Streamed:
     """Values in the order of the input's rows. They are worked out anew whenever they are read.
 
     `cm.write` saves them, `chunks` goes through them, and `np.asarray` holds them all in memory.
+
+    >>> import cumulant as cm, polars as pl
+    >>> people = pl.LazyFrame({"sex": ["f", "m", "m", "m"] * 250})
+    >>> with cm.memory("20kB"):
+    ...     weights = cm.reweight(people, {"sex": {"f": 500, "m": 500}}).weights
+    >>> weights, round(float(weights.max()), 6)
+    (<streamed values for 1,000 rows>, 2.0)
     """
 
     def __init__(self, shards: Shards[Any]) -> None:
@@ -44,22 +51,27 @@ class Streamed:
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type of the values."""
         return self._empty.dtype
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The number of rows, and then the shape of one row's value."""
         return len(self), *self._empty.shape[1:]
 
     def _reduced(self, function: np.ufunc) -> Any:
         return self._shards.fold(partial(function.reduce, axis=None), function)
 
     def sum(self) -> Any:
+        """The sum of all values, from one pass over the rows."""
         return self._reduced(np.add)
 
     def min(self) -> Any:
+        """The least value, from one pass over the rows."""
         return self._reduced(np.minimum)
 
     def max(self) -> Any:
+        """The greatest value, from one pass over the rows."""
         return self._reduced(np.maximum)
 
     def map(self, function: Callable[[NDArray[Any]], NDArray[Any]]) -> Streamed:

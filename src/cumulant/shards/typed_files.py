@@ -60,7 +60,8 @@ def _wanted(first: Path, found: Format | None, columns: Columns) -> list[Wanted]
         held = max(held, [name for name in names if row.positions(name)], key=len)
         if held == names:
             break
-    return [Wanted(name) for name in held]
+    # Where no row has any, the search for those that are required says so.
+    return [Wanted(name) for name in held or [one for one in names if one in columns.required]]
 
 
 def _spelled(table: Table, columns: Columns) -> dict[str, str]:
