@@ -42,12 +42,11 @@ def far_index(index):
 
 def long_description():
     """A file with a hole in the place of its description, which takes no room on disk."""
-    with Path("a.fit").open("wb") as file:
-        with zipfile.ZipFile(file, "w") as archive:
-            archive.writestr("fit.json", b"")
-            member = archive.getinfo("fit.json")
-            member.file_size = member.compress_size = 10**9 + 1
-            archive.start_dir += member.file_size
+    with Path("a.fit").open("wb") as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("fit.json", b"")
+        member = archive.getinfo("fit.json")
+        member.file_size = member.compress_size = 10**9 + 1
+        archive.start_dir += member.file_size
     cm.load("a.fit")
 
 
@@ -58,7 +57,7 @@ def choices(size):
 
 def clique(count):
     names = tuple(map(str, range(count)))
-    cm.joint(dict.fromkeys(names, ["a", "b"]), [names])
+    cm.joint({name: ["a", "b"] for name in names}, [names])
 
 
 def written(name, columns):

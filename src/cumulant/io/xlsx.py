@@ -43,7 +43,7 @@ def is_plain_workbook(data: bytes) -> bool:
 
 
 class Extent(NamedTuple):
-    """About so many cells are `filled`, and they reach from A1 over so many `rows` and `columns`."""
+    """About so many cells are `filled`, and reach from A1 over so many `rows` and `columns`."""
 
     rows: int
     columns: int

@@ -60,8 +60,7 @@ def _wanted(first: Path, found: Format | None, columns: Columns) -> list[Wanted]
         held = max(held, [name for name in names if row.positions(name)], key=len)
         if held == names:
             break
-    # Where no row has any, the search for those that are required says so.
-    return [Wanted(name) for name in held or [one for one in names if one in columns.required]]
+    return [Wanted(name) for name in held]
 
 
 def _spelled(table: Table, columns: Columns) -> dict[str, str]:
