@@ -9,9 +9,10 @@ from generative.tables import indicators, long_form, possible_cells, summed
 
 import cumulant as cm
 from cumulant.engine.tables import triangulation
-from cumulant.generative import fitting, wide
+from cumulant.generative import fitting, wide, witness
 
 PAIRS = [(0, 1), (0, 2), (1, 2)]
+ONE_WAY_OUT = [[1, 0, 0], [1, 1, 1], [1, 1, 1]]
 SIGNS = (-1) ** np.indices((2, 2, 2)).sum(axis=0)
 
 
@@ -31,10 +32,9 @@ def assert_face(fit, counts, margins, allowed=True):
     assert fit.df == face.sum() - np.linalg.matrix_rank(design[face.ravel()])
 
 
-@pytest.mark.parametrize("small", [1e-14, 1e-40])
-def test_one_small_count_keeps_two_cells_filled_to_their_own_precision(small):
-    """Tables with these margins differ by multiples of the signs, and one has no interaction."""
-    counts = corners(small)
+def without_interaction(counts):
+    """Tables with the margins of `corners` differ by multiples of the signs."""
+    small = counts[1, 1, 1]
     with mpmath.workdps(80):
         given, signs = (np.array([*map(mpmath.mpf, a.ravel().tolist())]) for a in (counts, SIGNS))
         share = mpmath.findroot(
@@ -42,8 +42,12 @@ def test_one_small_count_keeps_two_cells_filled_to_their_own_precision(small):
             (1e-3, 1 - 1e-3),
             solver="anderson",
         )
-        expected = (given + signs * share * small).astype(float).reshape(2, 2, 2)
-    fit = cm.joint(counts, PAIRS)
+        return (given + signs * share * small).astype(float).reshape(2, 2, 2)
+
+
+@pytest.mark.parametrize("small", [1e-14, 1e-40])
+def test_one_small_count_keeps_two_cells_filled_to_their_own_precision(small):
+    fit, expected = cm.joint(corners(small), PAIRS), without_interaction(corners(small))
     np.testing.assert_allclose(fit.fitted, expected, 1e-10)
     assert (fit.df, fit.emptied, fit.undetermined) == (1, [], [])
     slope = np.log(expected[1, 0, 0] / expected[0, 0, 0])
@@ -88,17 +92,39 @@ def test_a_wide_seed_has_the_zeros_of_an_even_one(last):
     assert ((cm.joint(seed, figures_of(counts)).fitted > 0) == face).all()
 
 
-def test_a_figure_that_the_others_rounding_hides_is_named():
-    counts = corners(0)
-    counts[0, 0, 1] = 1e-17
-    with pytest.raises(cm.NotConverged, match=r"orders of magnitude.*0:1=0:0 has a share"):
-        cm.joint(None, figures_of(counts))
+@pytest.mark.parametrize("room", [witness.MOST_ENTRIES, 0])
+def test_the_figures_of_rare_levels_give_each_cell_its_own_digits(room, monkeypatch):
+    """A table without a three-way interaction is its own fit."""
+    monkeypatch.setattr(witness, "MOST_ENTRIES", room)
+    a, b, c = np.random.default_rng(0).uniform(1, 3, (3, 3, 3))
+    a[0], b[:, 1] = a[0] * 1e-15, b[:, 1] * 1e-40
+    counts = np.einsum("ij,jk,ik->ijk", a, b, c)
+    np.testing.assert_allclose(cm.joint(None, figures_of(counts)).fitted, counts, 1e-9)
+
+
+def test_a_boundary_among_faint_figures_is_found():
+    """The first origin fills its only destination."""
+    fit = cm.joint(ONE_WAY_OUT, {0: [1e-20, 4, 6], 1: [1e-20, 5, 5]})
+    np.testing.assert_allclose(fit.fitted, [[1e-20, 0, 0], [0, 2, 2], [0, 3, 3]], 1e-9)
+
+
+def test_a_faint_figure_is_named_in_a_table_too_large_to_search(monkeypatch):
+    monkeypatch.setattr(witness, "MOST_ENTRIES", 0)
+    with pytest.raises(cm.NotConverged, match=r"orders of magnitude.*x0=0 has a share"):
+        cm.joint(ONE_WAY_OUT, {0: [1e-20, 4, 6], 1: [1e-20, 5, 5]})
+
+
+def test_a_clash_among_faint_figures_is_found():
+    """The first origin sends twice as much as its only destination takes."""
+    with pytest.raises(cm.Infeasible, match="figures of x0=0 and x1=0"):
+        cm.joint(ONE_WAY_OUT, {0: [2e-20, 4, 6], 1: [1e-20, 5, 5]})
 
 
 def test_whole_figures_are_not_rounded_onto_a_boundary():
-    with pytest.raises(cm.NotConverged, match="a count of 1 cannot be told from 0"):
-        cm.joint(None, figures_of(corners(1, unit=1e14)))
-    assert cm.joint(None, figures_of(corners(1e14, unit=1e14))).fitted.all()
+    near, on = corners(1, unit=1e14), corners(0, unit=1e14)
+    fitted = cm.joint(None, figures_of(near)).fitted
+    np.testing.assert_allclose(fitted, without_interaction(near), 1e-9)
+    np.testing.assert_allclose(cm.joint(None, figures_of(on)).fitted, on, 1e-9)
 
 
 def test_counts_where_the_prior_is_0_are_moved_by_their_sizes():

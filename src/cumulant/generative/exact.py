@@ -61,7 +61,7 @@ def exact_fit(
         elif counts and matched and not model.penalty.alpha:
             model, marginals, answer = wide.from_smoothed(centred, tree, aims)
         else:
-            model, marginals, answer = wide.from_figures(centred, tree, aims)
+            model, marginals, answer = wide.from_figures(centred, tree, aims, fit_evenly)
     distribution = JointDistribution(model.variables, tree, marginals)
     return JointFit(distribution, [*notes], model, aims, answer, counts, sampled)
 

@@ -1,7 +1,7 @@
 """From a model and its targets to the cliques' marginals, by the quickest exact method."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, NoReturn
@@ -14,7 +14,7 @@ from cumulant.engine.curvature import MOST_EXPLICIT
 from cumulant.engine.likelihood import gap, penalised
 from cumulant.engine.problem import Problem, solve_from_logs
 from cumulant.engine.tables.cliques import over_cells
-from cumulant.engine.tables.scaling import scale, scale_three
+from cumulant.engine.tables.scaling import Scaled, scale, scale_three
 from cumulant.engine.tables.tree import Tables, Tree
 from cumulant.engine.tables.triangulation import one_table
 from cumulant.engine.targets import Targets
@@ -60,8 +60,7 @@ def solved(
     to empty a cell that the prior and the margins allow is a failure.
     """
     sparse = [margin for margin in aims.margins if not margin.values.all()]
-    if sparse:
-        model = replace(model, reference=_filled(model.reference, sparse))
+    model = with_filled_reference(model, sparse)
     if not closed:
         return model, *_iterated(model, tree, aims, sparse, interior)
     given = dict(aims.margins)
@@ -72,43 +71,49 @@ def solved(
     return model, marginals, Answer([], np.zeros(0), 0.0, "closed form")
 
 
-def with_filled_reference(model: Model, aims: Aims) -> Model:
-    """The model with reference levels that occur."""
-    return replace(model, reference=_filled(model.reference, aims.margins))
-
-
-def _filled(reference: Sequence[int], margins: Sequence[Subtable]) -> list[int]:
-    """The reference levels, with the first level that occurs in place of one that never does."""
-    reference = [*reference]
+def with_filled_reference(model: Model, margins: Sequence[Subtable]) -> Model:
+    """The model with the first level that occurs in place of a reference that never does."""
+    reference = [*model.reference]
     for (variable,), shares in one_way_margins(margins):
         if not shares[reference[variable]]:
             reference[variable] = int((shares > 0).argmax())
-    return reference
+    return model if reference == model.reference else replace(model, reference=reference)
 
 
 def _iterated(
     model: Model, tree: Tree, aims: Aims, sparse: Sequence[Subtable], interior: bool
 ) -> tuple[Tables, Answer]:
-    """Proportional fitting where that is the cheaper way, and Newton's method to finish."""
+    """Proportional fitting where that is the cheaper way, and Newton's method to finish.
+
+    An `interior` answer is likely to have tiny cells, whose digits only the first way keeps.
+    """
     one_way = one_way_margins(aims.margins)
-    if model.penalty.alpha:  # only the main effects must match
-        sparse = [margin for margin in one_way if not margin.values.all()]
-    base = [*model.prior, *(Subtable(s, np.where(own > 0, 0.0, -np.inf)) for s, own in sparse)]
+    # Under a penalty, only the main effects must match.
+    base = [*model.prior, *zeros_of(one_way if model.penalty.alpha else sparse)]
     start: Sequence[Subtable] = []
-    if not (model.features or model.penalty.alpha or model.has_at_most(FEW)):
-        if len(tree.cliques) == 1 and len(aims.margins) == 3 and not model.prior:
-            marginals, start, proof = scale_three(tree, aims.margins)
-        else:
-            marginals = tree.split(tree.added(base) if base else np.ones(tree.edges[-1]))
-            if (base or len(marginals) > 1) and tree.normalise(marginals) == -np.inf:
-                _diagnose(model, aims)
-            marginals, start, proof = scale(tree, marginals, aims.margins)
+    if model.is_plain and (interior or not model.has_at_most(FEW)):
+        marginals, start, proof = swept(model, tree, aims, base)
         if proof is not None:
             return marginals, Answer(start, np.zeros(0), proof, method_of(tree))
         del marginals
     elif not model.prior:
         start = [Subtable(scope, np.log(np.where(own > 0, own, 1))) for scope, own in one_way]
     return _newton(model, _columns(model, one_way), tree, aims, base, start, interior)
+
+
+def zeros_of(parts: Iterable[Subtable]) -> list[Subtable]:
+    """A prior that rules out the cells in which any of the `parts` is 0."""
+    return [Subtable(s, np.where(own > 0, 0.0, -np.inf)) for s, own in parts if not own.all()]
+
+
+def swept(model: Model, tree: Tree, aims: Aims, base: Sequence[Subtable]) -> Scaled:
+    """Proportional fitting from `base`, which has the prior and the margins' zeros."""
+    if len(tree.cliques) == 1 and len(aims.margins) == 3 and not model.prior:
+        return scale_three(tree, aims.margins)
+    marginals = tree.split(tree.added(base) if base else np.ones(tree.edges[-1]))
+    if (base or len(marginals) > 1) and tree.normalise(marginals) == -np.inf:
+        _diagnose(model, aims)
+    return scale(tree, marginals, aims.margins)
 
 
 def method_of(tree: Tree) -> str:
@@ -196,7 +201,7 @@ def _newton(
 
 def _diagnose(model: Model, aims: Aims) -> NoReturn:
     """Raise `Infeasible`, in terms of the cells that the user gave figures for."""
-    setting = "The prior and the structural zeros rule out some cells." if _has_zeros(model) else ""
+    setting = "The prior and the structural zeros rule out some cells." if model.has_zeros else ""
     whole = one_table(model.variables.sizes)
     if whole.edges[-1] > MOST_DIAGNOSED:
         names = [*map(model.variables.name, model.margins), *aims.terms.names]
@@ -214,7 +219,3 @@ def _diagnose(model: Model, aims: Aims) -> NoReturn:
     raise NotConverged(
         "the margins are within rounding of being impossible. Give them with more digits"
     )
-
-
-def _has_zeros(model: Model) -> bool:
-    return any(part.values.min() == -np.inf for part in model.prior)

@@ -68,6 +68,16 @@ class Model:
     def scopes(self) -> list[Scope]:
         return [*self.margins, *(part.scope for part in (*self.prior, *self.features))]
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it matches its margins exactly, and nothing else."""
+        return not (self.features or self.penalty.alpha)
+
+    @property
+    def has_zeros(self) -> bool:
+        """Whether the prior rules out some cells."""
+        return any(part.values.min() == -np.inf for part in self.prior)
+
     def penalties(self, count: int) -> Floats:
         """The factors on |θ| and on θ²/2 for `count` parameters. Main effects have none."""
         reach = np.arange(count) >= self.basis.main_effects
@@ -75,7 +85,7 @@ class Model:
 
     def closed_form(self) -> Tree | None:
         """The tree whose cliques are the margins, if they alone decide the answer."""
-        if self.prior or self.features or self.penalty.alpha:
+        if self.prior or not self.is_plain:
             return None
         try:
             return exact_tree(self.variables.sizes, self.margins)

@@ -23,10 +23,13 @@ from cumulant.generative.fitting import (
     method_of,
     one_way_margins,
     solved,
+    swept,
     with_filled_reference,
+    zeros_of,
 )
 from cumulant.generative.model import Model
-from cumulant.numerics.arrays import EPSILON, Floats
+from cumulant.generative.witness import witness
+from cumulant.numerics.arrays import EPSILON, Floats, Mask
 from cumulant.numerics.tables import Subtable
 
 # The solver alone is trusted with a least share, over the prior's range, down to this.
@@ -37,6 +40,10 @@ LEAST_FIGURE = 1e-11
 MOST_GRADED = 2**24
 
 type Solved = tuple[Model, Tables, Answer]
+type Face = Sequence[Mask]
+"""For each clique, the cells that have some probability."""
+type Evenly = Callable[[Counts], Solved]
+"""Fits other counts, with the prior's zeros alone."""
 
 
 def is_wide(model: Model, aims: Aims, counts: Counts | None) -> bool:
@@ -61,18 +68,16 @@ def _has_below(values: Floats, limit: float) -> bool:
     return bool(values.min() < limit and values[values < limit].any())
 
 
-def from_counts(
-    model: Model, tree: Tree, aims: Aims, counts: Counts, fit_evenly: Callable[[Counts], Solved]
-) -> Solved:
-    """The most likely fit. `fit_evenly` fits other counts, with the prior's zeros alone."""
+def from_counts(model: Model, tree: Tree, aims: Aims, counts: Counts, fit_evenly: Evenly) -> Solved:
+    """The most likely fit."""
     cells = counts.distinct
     allowed = [Subtable(scope, logs > -np.inf) for scope, logs in model.prior]
     if not np.asarray(cells.within(allowed).weights).all():
         # Counts where the prior is 0 must move to other cells, and then their sizes matter.
-        return from_figures(model, tree, aims)
+        return from_figures(model, tree, aims, fit_evenly)
     face = _evident(model, tree, [])
-    if len(np.asarray(cells.weights)) < tree.count([own > 0 for own in face]):
-        face = fit_evenly(replace(cells, weights=None))[1]
+    if len(np.asarray(cells.weights)) < tree.count(face):
+        face = _filled(fit_evenly(replace(cells, weights=None)))
     size = math.prod(tree.sizes)
     most = math.isqrt(MOST_GRADED // size) - len(model.features)
     if most <= 0 or len(tree.sizes) > MOST_AXES or not model.has_at_most(most):
@@ -81,7 +86,7 @@ def from_counts(
         fit = _on_face(model, tree, aims, face)
         if not any(_has_below(own, NARROW) for own in fit[1]):
             return fit
-    graded = _graded(with_filled_reference(model, aims), tree, face, counts)
+    graded = _graded(with_filled_reference(model, aims.margins), tree, face, counts)
     return graded or _on_face(model, tree, aims, face)
 
 
@@ -90,35 +95,46 @@ def from_smoothed(model: Model, tree: Tree, aims: Aims) -> Solved:
     return _on_face(model, tree, aims, _evident(model, tree, []))
 
 
-def from_figures(model: Model, tree: Tree, aims: Aims) -> Solved:
+def from_figures(model: Model, tree: Tree, aims: Aims, fit_evenly: Evenly) -> Solved:
     """The fit to targets with no pattern of counts behind them."""
-    positive = all(part.values.min() > -np.inf for part in model.prior)
-    if positive and model.penalty.alpha:  # only the main effects must match
+    if model.penalty.alpha and not model.has_zeros:  # only the main effects must match
         return _on_face(model, tree, aims, _evident(model, tree, one_way_margins(aims.margins)))
+    try:
+        return _on_own_face(model, tree, aims)
+    except NotConverged:
+        if not model.is_plain or not (counts := witness(model, aims, _counts_too_finely(aims))):
+            raise
+    return from_counts(model, tree, aims, counts, fit_evenly)
+
+
+def _on_own_face(model: Model, tree: Tree, aims: Aims) -> Solved:
+    """The fit to figures, if they show which cells they leave empty."""
+    even, evident = levelled(model), _evident(model, tree, aims.margins)
     # Margins that have a closed form empty no cells but their own.
-    if positive and replace(model, prior=[]).closed_form():
-        return _on_face(model, tree, aims, _evident(model, tree, aims.margins))
-    for scope, shares in aims.margins:
-        if _has_below(shares, LEAST_FIGURE):
-            cell = np.unravel_index(np.where(shares > 0, shares, 1).argmin(), shares.shape)
-            raise NotConverged(
-                f"the margins span too many orders of magnitude to tell which cells they leave "
-                f"empty: {model.variables.cell(scope, map(int, cell))} has a share of "
-                f"{text.number(shares[cell], 3)}, and the least is {LEAST_FIGURE:g}. Set such "
-                "figures to 0, merge their levels, or fit the counts themselves"
-            )
-    even = solved(levelled(model), tree, aims, False)
-    if not model.penalty.alpha and _counts_too_finely(aims):
-        filled, evident = (
-            [own > 0 for own in one] for one in (even[1], _evident(model, tree, aims.margins))
+    if not model.has_zeros and even.closed_form():
+        return _on_face(model, tree, aims, evident)
+    if faint := [margin for margin in aims.margins if _has_below(margin.values, LEAST_FIGURE)]:
+        # Nor do those on which proportional fitting settles, as it crawls towards a boundary.
+        base = [*even.prior, *zeros_of(aims.margins)]
+        if model.is_plain and swept(even, tree, aims, base).gap is not None:
+            return _on_face(model, tree, aims, evident)
+        scope, shares = faint[0]
+        cell = np.unravel_index(np.where(shares > 0, shares, 1).argmin(), shares.shape)
+        raise NotConverged(
+            f"the margins span too many orders of magnitude to tell which cells they leave "
+            f"empty: {model.variables.cell(scope, map(int, cell))} has a share of "
+            f"{text.number(shares[cell], 3)}, and the least is {LEAST_FIGURE:g}. Set such "
+            "figures to 0, merge their levels, or fit the counts themselves"
         )
-        if tree.count(filled) < tree.count(evident):
-            raise NotConverged(
-                "the margins leave some cells empty or nearly so, and in a total of "
-                f"{text.number(aims.total, 3)} a count of 1 cannot be told from 0. Give the "
-                "figures as shares to take those cells as empty, or fit the counts themselves"
-            )
-    return _on_face(model, tree, aims, even[1]) if model.prior else even
+    fit = solved(even, tree, aims, False)
+    emptied = tree.count(face := _filled(fit)) < tree.count(evident)
+    if emptied and not model.penalty.alpha and _counts_too_finely(aims):
+        raise NotConverged(
+            "the margins leave some cells empty or nearly so, and in a total of "
+            f"{text.number(aims.total, 3)} a count of 1 cannot be told from 0. Give the "
+            "figures as shares to take those cells as empty, or fit the counts themselves"
+        )
+    return _on_face(model, tree, aims, face) if model.prior else fit
 
 
 def _counts_too_finely(aims: Aims) -> bool:
@@ -131,27 +147,33 @@ def _counts_too_finely(aims: Aims) -> bool:
 
 def levelled(model: Model) -> Model:
     """The model with a prior that is even wherever it is not 0."""
-    return replace(model, prior=_zeros([Subtable(s, own > -np.inf) for s, own in model.prior]))
+    return replace(model, prior=zeros_of(Subtable(s, own > -np.inf) for s, own in model.prior))
 
 
-def _zeros(parts: Sequence[Subtable]) -> list[Subtable]:
-    """A prior that rules out the cells in which any of the `parts` is 0."""
-    return [Subtable(s, np.where(own > 0, 0.0, -np.inf)) for s, own in parts if not own.all()]
+def _filled(fit: Solved) -> Face:
+    return [own > 0 for own in fit[1]]
 
 
-def _evident(model: Model, tree: Tree, margins: Sequence[Subtable]) -> Tables:
-    """1 in the cliques' cells that the prior and the `margins` allow, and 0 in the others."""
-    logs = tree.split(tree.added([*levelled(model).prior, *_zeros(margins)]))
+def _evident(model: Model, tree: Tree, margins: Sequence[Subtable]) -> Face:
+    """The cells that the prior and the `margins` allow."""
+    if not (zeros := [*levelled(model).prior, *zeros_of(margins)]):
+        return [np.broadcast_to(True, tree.shape(clique)) for clique in tree.cliques]
+    logs = tree.split(tree.added(zeros))
     tree.maximise(logs)
-    return [np.asarray(own > -np.inf, dtype=np.float64) for own in logs]
+    return [own > -np.inf for own in logs]
 
 
-def _on_face(model: Model, tree: Tree, aims: Aims, face: Tables) -> Solved:
-    """The fit that fills exactly the cells in which the `face` is positive."""
-    zeros = _zeros([*map(Subtable, tree.cliques, face, strict=True)])
+def _outside(tree: Tree, face: Face) -> list[Subtable]:
+    """A prior that rules out all other cells."""
+    return zeros_of(map(Subtable, tree.cliques, face, strict=True))
+
+
+def _on_face(model: Model, tree: Tree, aims: Aims, face: Face) -> Solved:
+    """The fit that fills exactly the cells of the `face`."""
+    prior = [*model.prior, *_outside(tree, face)]
     try:
         held, marginals, answer = solved(
-            replace(model, prior=[*model.prior, *zeros]), tree, aims, False, interior=True
+            replace(model, prior=prior), tree, aims, False, interior=True
         )
     except NotConverged, Infeasible:  # the face is known to be feasible
         raise NotConverged(
@@ -161,18 +183,16 @@ def _on_face(model: Model, tree: Tree, aims: Aims, face: Tables) -> Solved:
     return replace(held, prior=model.prior), _kept_positive(marginals, face), answer
 
 
-def _kept_positive(marginals: Tables, face: Tables) -> Tables:
-    """A share that underflows is not an exact zero."""
+def _kept_positive(marginals: Tables, face: Face) -> Tables:
+    """A share that underflows is not an exact zero. The `marginals` are changed in place."""
     least = np.finfo(np.float64).smallest_normal
-    pairs = zip(marginals, face, strict=True)
-    return [np.where(kept > 0, np.maximum(own, least), 0.0) for own, kept in pairs]
+    pairs = zip(map(np.asarray, marginals), face, strict=True)
+    return [np.maximum(own, least, out=own, where=kept) for own, kept in pairs]
 
 
-def _graded(model: Model, tree: Tree, face: Tables, counts: Counts) -> Solved | None:
+def _graded(model: Model, tree: Tree, face: Face, counts: Counts) -> Solved | None:
     whole, everything = one_table(tree.sizes), model.variables.everything
-    index = np.flatnonzero(
-        whole.added(_zeros([*map(Subtable, tree.cliques, face, strict=True)])) == 0
-    )
+    index = np.flatnonzero(whole.added(_outside(tree, face)) == 0)
     design = np.ones((len(index), 1 + len(model.basis) + len(model.features)))
     columns = model.basis.features(whole).take(index)
     for number, unit in enumerate(np.eye(len(model.basis)), 1):
