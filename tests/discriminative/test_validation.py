@@ -4,6 +4,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_validate
 
 import cumulant as cm
+from cumulant.engine.classes.loss import LogLoss
 
 
 def noisy(classes=3):
@@ -27,6 +28,22 @@ def test_scores_are_those_of_cold_fits_by_scikit_learn(classes):
         np.testing.assert_allclose(hits, found["test_accuracy"])
     assert model.alpha_ == 3
     assert (model.coef_ == cm.MaxentClassifier(3).fit(x, y).coef_).all()
+
+
+@pytest.mark.parametrize(("classes", "l1_ratio"), [(2, 0), (3, 0), (3, 1)])
+def test_tall_folds_take_few_passes_and_score_as_cold_fits(classes, l1_ratio, monkeypatch):
+    rng, passes, at = np.random.default_rng(0), [], LogLoss.rounded_at
+    x = rng.normal(size=(40_000, 3))
+    y = (x[:, :classes] + rng.gumbel(size=(len(x), classes))).argmax(axis=1)
+    x, splits = x + 1000, [*StratifiedKFold(4).split(x, y)]
+    with monkeypatch.context() as patch:
+        patch.setattr(LogLoss, "rounded_at", lambda *given: passes.append(1) or at(*given))
+        model = cm.MaxentClassifierCV([1000, 100, 10], l1_ratio=l1_ratio, cv=splits).fit(x, y)
+    assert len(passes) < 3 * model.log_losses_.size
+    train, test = splits[-1]
+    cold = cm.MaxentClassifier(100, l1_ratio=l1_ratio).fit(x[train], y[train])
+    loss = -cold.log_likelihood(x[test], y[test]) / len(test)
+    assert model.log_losses_[1, -1] == pytest.approx(loss, rel=1e-6)
 
 
 @pytest.mark.parametrize(("l1_ratio", "power"), [(0, 2), (1, 1)])

@@ -9,12 +9,12 @@ lazy from sklearn.model_selection import check_cv
 from cumulant import text
 from cumulant.discriminative import training
 from cumulant.discriminative.classifier import ClassWeight
-from cumulant.discriminative.linear import LinearClassifier, log_softmax
+from cumulant.discriminative.folds import Fold
+from cumulant.discriminative.linear import LinearClassifier
 from cumulant.discriminative.training import Training
-from cumulant.engine.classes.problem import Classification, Trial
+from cumulant.engine.classes.problem import Classification
 from cumulant.engine.likelihood import Penalty
 from cumulant.errors import InputError
-from cumulant.features.base import Features
 from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.pool import serial_blas
@@ -25,7 +25,7 @@ lazy from cumulant.shards.calls import examples_in_memory
 type Scoring = Literal["log_loss", "accuracy"]
 
 STEPS_PER_DECADE = 2
-# The path ends this many steps after its last gain, and at most this far below the features' say.
+# A level path ends this many steps after its last gain, or this far below the features' say.
 PATIENCE = 2
 DEPTH = 1e-6
 # A gain is a fall of the held-out log loss by at least this share of its first value.
@@ -35,7 +35,7 @@ GAIN = 1e-4
 class MaxentClassifierCV(LinearClassifier):
     """A `MaxentClassifier` whose `alpha_` is chosen by cross-validation.
 
-    Each fold goes from strong penalties to weak ones, and each fit starts from the last.
+    Each fold goes from strong penalties to weak ones, and each fit starts near its answer.
 
     Args:
         alphas: The penalties to try. The default goes down from one that silences the features, by
@@ -46,7 +46,20 @@ class MaxentClassifierCV(LinearClassifier):
         fit_intercept: As in `MaxentClassifier`.
         class_weight: As in `MaxentClassifier`.
         words: As in `MaxentClassifier`.
+
+    >>> rows, labels = [[-2], [-1], [-1], [1], [1], [2]], ["a", "a", "a", "b", "b", "b"]
+    >>> MaxentClassifierCV([0.1, 1, 10], cv=3).fit(rows, labels).alpha_
+    0.1
     """
+
+    alpha_: float
+    """The penalty with the best mean score. Of several that tie, it is the strongest."""
+    alphas_: Floats
+    """The penalties that were tried, from the strongest down."""
+    log_losses_: Floats
+    """The held-out log loss per unit of weight, with shape (alphas, folds)."""
+    accuracies_: Floats
+    """The held-out share of the weight that is classified rightly, with shape (alphas, folds)."""
 
     def __init__(
         self,
@@ -84,7 +97,7 @@ class MaxentClassifierCV(LinearClassifier):
         return self
 
     def _choose(self, data: Training, l1_ratio: float, groups: Any) -> None:
-        folds = [_Fold(data, *split) for split in self._splits(data, groups)]
+        folds = [Fold(data, *split) for split in self._splits(data, groups)]
         held_out = np.array([fold.weight for fold in folds])
         if not held_out.any():
             raise InputError("no fold holds out a row of a class that it is trained on")
@@ -96,11 +109,15 @@ class MaxentClassifierCV(LinearClassifier):
             best, waited, gain = np.inf, 0, 0.0
             for alpha in path:
                 alphas.append(alpha)
-                scores.append([fold.score(alpha, l1_ratio) for fold in folds])
+                for leader, fold in zip([None, *folds], folds, strict=False):
+                    fold.advance(alpha, l1_ratio, leader)
+                scores.append([fold.score() for fold in folds])
                 loss = np.average([score[0] for score in scores[-1]], weights=held_out)
                 gain = gain or GAIN * loss
+                # The best accuracy is often at a weaker penalty than the best log loss.
+                turned = loss > best + gain and self.scoring == "log_loss"
                 best, waited = (loss, 0) if loss < best - gain else (best, waited + 1)
-                if waited >= PATIENCE and alpha <= floor:
+                if (turned or waited >= PATIENCE) and alpha <= floor:
                     break
         self.alphas_ = np.array(alphas)
         self.log_losses_, self.accuracies_ = np.moveaxis(np.array(scores), -1, 0)
@@ -141,40 +158,6 @@ class MaxentClassifierCV(LinearClassifier):
         for train, test in splitter.split(given[:, None], given, groups):
             train, test = places[train], places[test]
             yield train[train >= 0], test[test >= 0]
-
-
-class _Fold:
-    """One split, and where its path has got to."""
-
-    def __init__(self, data: Training, train: Integers, test: Integers) -> None:
-        numbered = data.outcomes._replace(classes=np.arange(len(data.outcomes.classes)))
-        labels, present = numbered.take(train, data.weights[train])
-        if len(present) < 2:
-            raise InputError("a fold has only one class to train on: use other folds or more rows")
-        rows = data.features.take(train), labels, data.weights[train]
-        self.problem = Trial(*rows, len(present), data.intercept)
-        self.features = data.features.take(test)
-        self.theta: Floats | None = None
-        # A class that the fold never saw costs the same under every penalty, so it is left out.
-        labels = numbered.labels[test]
-        table = labels[:, present] if labels.ndim == 2 else labels[:, None] == present
-        self.masses = table * data.weights[test, None]
-        self.weight = float(self.masses.sum())
-
-    def score(self, alpha: float, l1_ratio: float) -> tuple[float, float]:
-        """The held-out log loss and accuracy of the next fit."""
-        answer = self.problem.fit(alpha, l1_ratio, self.theta)
-        self.theta, (coefficients, intercepts) = answer.theta, answer.linear
-
-        def work(block: Features, rows: slice) -> Floats:
-            masses = self.masses[rows]
-            scores = np.zeros(masses.shape)
-            scores[:, -len(intercepts) :] = block.scores(coefficients.T) + intercepts
-            hits = masses[np.arange(len(masses)), scores.argmax(axis=1)].sum()
-            return np.array([-np.vdot(masses, log_softmax(scores)), hits])
-
-        loss, hits = self.features.summed(work) / self.weight
-        return loss, hits
 
 
 _PATH = ("alpha", "alphas", "log_losses", "accuracies")
