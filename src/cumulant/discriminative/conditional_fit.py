@@ -33,10 +33,12 @@ class ConditionalFit(Fit):
 
     @property
     def coefficients(self) -> Named:
+        """The estimate for each feature, by name or position."""
         return self._estimate.coefficients
 
     @property
     def multipliers(self) -> Named:
+        """The `coefficients`."""
         return self.coefficients
 
     def _named(self, values: Floats) -> Named:
@@ -94,10 +96,12 @@ class ConditionalFit(Fit):
 
     @property
     def aic(self) -> float:
+        """2·coefficients − 2·`log_likelihood`, for a fit without a penalty."""
         return 2 * len(self._inference.names) - 2 * self.log_likelihood
 
     @property
     def bic(self) -> float:
+        """coefficients·ln `observations` − 2·`log_likelihood`, for a fit without a penalty."""
         return math.log(self.observations) * len(self._inference.names) - 2 * self.log_likelihood
 
     @property
@@ -120,14 +124,17 @@ class ConditionalFit(Fit):
 
     @cached_property
     def classical_stderr(self) -> Named:
+        """The standard errors from the inverse of the information matrix."""
         return self._inference.stderr("classical")
 
     @cached_property
     def robust_stderr(self) -> Named:
+        """The sandwich standard errors from each observation's score."""
         return self._inference.stderr("robust")
 
     @cached_property
     def clustered_stderr(self) -> Named:
+        """The sandwich standard errors from the scores added up in each of the `clusters`."""
         return self._inference.stderr("clustered")
 
     def covariance(self, kind: Kind | None = None) -> Floats:

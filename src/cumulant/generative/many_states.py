@@ -39,6 +39,7 @@ class PottsFit(PairwiseFit):
     """
 
     states: Sequence[Hashable]
+    """The states, in the order of their axes in `fields` and `couplings`."""
 
     @cached_property
     def _gauged(self) -> tuple[Floats, dict[Scope, Floats]]:

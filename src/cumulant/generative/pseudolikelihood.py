@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -37,19 +37,23 @@ class PseudolikelihoodFit(Fit):
     """The maximum of Σ ln P(a variable | the others), over variables and rows."""
 
     total: float
+    """The number of observations."""
     log_pseudolikelihood: float
+    """Σ count · ln P(a variable | the others), without the penalty."""
     _model: Model
     _estimates: Floats
     _misses: Floats
     _gap: float
     _starts: Integers
 
-    exact = False
+    exact: ClassVar[bool] = False
     """This is not the maximum-entropy distribution: its margins are near the data's, not equal."""
-    method = "pseudolikelihood"
+    method: ClassVar[str] = "pseudolikelihood"
+    """How the model was fitted."""
 
     @cached_property
     def distribution(self) -> MarkovField:
+        """The fitted distribution, which is known only up to its normalising constant."""
         potentials = self._model.basis.potentials(self._estimates)
         used = [part for part in potentials if part.values.any()]
         return MarkovField(self._model.variables, used, self._starts)
@@ -61,6 +65,7 @@ class PseudolikelihoodFit(Fit):
 
     @property
     def multipliers(self) -> Named:
+        """The `coefficients`."""
         return self.coefficients
 
     @cached_property
@@ -75,6 +80,7 @@ class PseudolikelihoodFit(Fit):
 
     @property
     def entropy(self) -> float:
+        """Raises `InputError`, since the distribution is not normalised."""
         raise InputError(
             "a pseudolikelihood fit is not normalised, so it has no entropy. If its graph is thin, "
             "`fit.distribution.normalised()` has one"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -35,20 +35,20 @@ from cumulant.weights.rows import choice
 )  # fmt: skip
 @dataclass(frozen=True, eq=False, repr=False)
 class JointFit(Fit):
-    """The distribution of most entropy with some margins, and how well it fits the data.
-
-    `_sampled` says that the targets are statistics of `total` observations.
-    """
+    """The distribution of most entropy with some margins, and how well it fits the data."""
 
     distribution: JointDistribution
+    """The fitted probabilities, with their marginals, conditionals and samples."""
     notes: Sequence[str]
+    """What was done to the input, such as scaling rounded margins to agree."""
     _model: Model
     _aims: Aims
     _answer: Answer
     _counts: Counts | None
     _sampled: bool
+    """Whether the targets are statistics of `total` observations."""
 
-    exact = True
+    exact: ClassVar[bool] = True
     """Whether this is the maximum-entropy distribution itself."""
 
     @property
@@ -181,6 +181,7 @@ class JointFit(Fit):
 
     @property
     def multipliers(self) -> Named:
+        """The `coefficients`."""
         return self.coefficients
 
     @property
@@ -283,10 +284,12 @@ class JointFit(Fit):
 
     @property
     def aic(self) -> float:
+        """2·(`rank` − 1) − 2·`log_likelihood`."""
         return 2 * (self.rank - 1 - self.log_likelihood)
 
     @property
     def bic(self) -> float:
+        """(`rank` − 1)·ln `total` − 2·`log_likelihood`."""
         return (self.rank - 1) * math.log(self.total) - 2 * self.log_likelihood
 
     def test(self, other: JointFit) -> LikelihoodRatio:

@@ -143,9 +143,11 @@ class PairwiseFit(Fit):
     """A view of a `joint` fit. That has the deviance, the criteria and the tests."""
 
     joint: JointFit | PseudolikelihoodFit
+    """The same model as a log-linear one, with parameters relative to reference states."""
 
     @property
     def distribution(self) -> Any:
+        """That of the `joint` fit, with a variable for each site."""
         return self.joint.distribution
 
     @property

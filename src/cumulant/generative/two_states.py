@@ -37,6 +37,7 @@ class IsingFit(PairwiseFit):
     """P(s) = exp(Σ fields[i]·sᵢ + Σ_{i<j} couplings[i, j]·sᵢ·sⱼ − log_partition)."""
 
     spins: Spins
+    """The two values that the parameters are for: (0, 1) or (-1, 1)."""
 
     def recoded(self, spins: Sequence[int]) -> IsingFit:
         """The same model, with its parameters for spins of (0, 1) or (-1, 1)."""
@@ -75,6 +76,7 @@ class IsingFit(PairwiseFit):
 
     @property
     def fields(self) -> Floats:
+        """The field of each site, for these `spins`."""
         return self._arranged(self._values)[0]
 
     @property
@@ -107,6 +109,7 @@ class IsingFit(PairwiseFit):
 
     @property
     def log_partition(self) -> float:
+        """ln Z, for these `spins`. A pseudolikelihood fit has none."""
         low, fields = self.spins[0], self.fields
         lowest = [np.zeros(1, dtype=np.uint8)] * len(fields)
         score = low * fields.sum() + low * low * self.couplings.sum() / 2

@@ -187,4 +187,5 @@ class Labelled:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """Each variable's number of levels."""
         return tuple(self._variables.sizes)
