@@ -93,7 +93,7 @@ class Correlated:
         """p(observed) = p(observed, missing) / p(missing | observed), at the likeliest missing."""
         gaps = Gaps(np.isnan(x))
         found = [
-            shape._logpdf(gaps.filled(x - mean, precision)) - gaps.log_peaks(precision)
+            shape._logpdf(gaps.filled(x - mean, precision)[0]) - gaps.log_peaks(precision)
             for shape, mean, precision in zip(
                 self._shapes, self.means, self._precisions, strict=True
             )

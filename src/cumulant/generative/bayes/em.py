@@ -29,8 +29,8 @@ class _Sample:
         weights = np.ones(len(z)) if weights is None else weights[rows]
         missing = np.isnan(z)
         some = missing.any(axis=1)
-        partial = some & ~missing.all(axis=1) if some.any() else some
-        self.z, self.weights, self.gaps = z[partial], weights[partial], Gaps(missing[partial])
+        partly = some & ~missing.all(axis=1) if some.any() else some
+        self.z, self.weights, self.gaps = z[partly], weights[partly], Gaps(missing[partly])
         if some.any():
             z, weights = z[~some], weights[~some]
         self.whole = weights.sum()
@@ -41,10 +41,9 @@ class _Sample:
         """The sums of z and of its products, in expectation over what is missing."""
         if not len(self.z):
             return self.total, self.products
-        total, products = _sums(self.gaps.filled(self.z - mean, precision) + mean, self.weights)
-        return self.total + total, self.products + products + self.gaps.scatter(
-            precision, self.weights
-        )
+        filled, scatter = self.gaps.filled(self.z - mean, precision, self.weights)
+        total, products = _sums(filled + mean, self.weights)
+        return self.total + total, self.products + products + scatter
 
     def rows(self) -> tuple[Floats, Floats]:
         """The rows with gaps and a few that have the sums of the whole ones, and their weights."""

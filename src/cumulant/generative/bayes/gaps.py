@@ -41,15 +41,23 @@ class Gaps:
                 patterns = np.nonzero(missing[rows[first]])[1].reshape(-1, size)
                 self.batches.append(_Batch(rows, patterns, which))
 
-    def filled(self, z: Floats, precision: Floats) -> Floats:
-        """The deviations z, with each missing one replaced by its conditional mean."""
+    def filled(
+        self, z: Floats, precision: Floats, weights: Floats | None = None
+    ) -> tuple[Floats, Floats]:
+        """The deviations z, with each missing one replaced by its conditional mean.
+
+        Then the sum of the rows' conditional covariances times their `weights`, if they have any.
+        """
         z = np.where(self.missing, 0.0, z)
-        pull = z @ precision
+        pull, scatter = z @ precision, np.zeros(precision.shape)
         for batch in self.batches:
             cells = batch.rows[:, None], batch.patterns[batch.which]
             covariances = symmetric.inverse(precision[batch.squares])
             z[cells] = -np.matvec(covariances[batch.which], pull[cells])
-        return z
+            if weights is not None:
+                masses = np.bincount(batch.which, weights[batch.rows])[:, None, None]
+                np.add.at(scatter, batch.squares, masses * covariances)
+        return z, scatter
 
     def log_peaks(self, precision: Floats) -> Floats:
         """For each row, the log conditional density of its missing entries at their mean."""
@@ -58,11 +66,3 @@ class Gaps:
             doubled = symmetric.log_det(precision[batch.squares])
             peaks[batch.rows] = (doubled[batch.which] - batch.patterns.shape[1] * LOG_2PI) / 2
         return peaks
-
-    def scatter(self, precision: Floats, weights: Floats) -> Floats:
-        """The weighted sum of the rows' conditional covariances."""
-        total = np.zeros(precision.shape)
-        for batch in self.batches:
-            masses = np.bincount(batch.which, weights[batch.rows])[:, None, None]
-            np.add.at(total, batch.squares, masses * symmetric.inverse(precision[batch.squares]))
-        return total
