@@ -178,6 +178,20 @@ def test_whole_numbers_beyond_a_float_keep_their_differences(travel):
     assert_same(fit, cm.conditional(travel, **MODES), rtol=1e-12)
 
 
+def test_offsets_beyond_a_float_keep_their_differences(travel):
+    far, near = (travel.assign(shift=travel.wait % 3 + base) for base in (2**60, 0))
+    assert_same(*(cm.conditional(one, **MODES, offset="shift") for one in (far, near)), rtol=1e-12)
+
+
+@pytest.mark.parametrize("marks", [("yes", "no"), (1.0, 0.0)])
+def test_a_case_without_weight_needs_no_outcome(marks):
+    yes, no = marks
+    table = {"case": [0, 0, 1, 1, 2, 2], "x": [1, 0] * 3, "n": [0, 0, 3, 3, 1, 1]}
+    table["y"] = [None, None, yes, no, no, yes]
+    fit = cm.conditional(table, "case", "y", ["x"], weights="n")
+    assert fit.coefficients["x"] == pytest.approx(math.log(3))
+
+
 def test_a_huge_offset_only_moves_its_coefficient(travel):
     fit = cm.conditional(travel, **CONSTANTS)
     other = cm.conditional(travel.assign(shift=50.0 * travel.wait), **CONSTANTS, offset="shift")

@@ -9,14 +9,15 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 import cumulant as cm
 from cumulant.discriminative.encoders import learn
+from cumulant.discriminative.labels import read_outcomes
 from cumulant.inputs.indexed import Indexed
 
 COLUMNS = {"size": [1.5, 2, 0, 4], "colour": ["red", "blue", "red", "green"], "new": [True] * 4}
 FRAMES = [pd.DataFrame, pl.DataFrame, pa.table]
 
 
-def learned(x, words=(), rows=None, penalised=True):
-    encoder, matrix = learn(x, words, rows, penalised)
+def learned(x, words=(), penalised=True):
+    encoder, matrix = learn(x, words, penalised)
     return encoder.names, sparse.csr_array(matrix).toarray().tolist()
 
 
@@ -38,9 +39,23 @@ def test_the_reference_is_the_first_level_in_use(frame):
     assert learned(frame, penalised=False)[0] == ["c=a", "c=b"]
 
 
+@pytest.mark.parametrize("frame", FRAMES)
+def test_a_row_without_weight_may_hold_anything(frame):
+    columns = {"size": [None, 1.0, 2, 3, 5], "kind": [None, "a", "b", "a", "a"]}
+    y, rest = [None, "x", "y", "x", "y"], frame({name: own[1:] for name, own in columns.items()})
+    model = cm.MaxentClassifier().fit(frame(columns), y, [0, 1, 1, 1, 1])
+    expected = cm.MaxentClassifier().fit(rest, y[1:])
+    assert np.array_equal(model.coef_, expected.coef_)
+    assert model.log_likelihood(frame(columns), y, [0, 1, 1, 1, 1]) == pytest.approx(
+        expected.log_likelihood_
+    )
+    with pytest.raises(cm.InputError, match="at index 4"):
+        model.fit(frame(columns | {"size": [None, 1.0, 2, 3, None]}), y, [0, 1, 1, 1, 1])
+
+
 def test_rows_without_weight_bring_no_level():
-    names, matrix = learned(pd.DataFrame(COLUMNS), rows=np.array([0, 3]), penalised=False)
-    assert (names, matrix) == (["size", "colour=red", "new"], [[1.5, 1, 1], [4, 0, 1]])
+    model = cm.MaxentClassifier().fit({"kind": ["a", "b", "c"]}, [0, 1, 1], [1, 0, 1])
+    assert model.encoder_.names == ["kind=a", "kind=c"]
 
 
 def test_numbers_held_as_objects_are_numbers():
@@ -130,7 +145,7 @@ def test_a_new_level_is_an_error_without_a_penalty(form):
 
 
 def test_indices_are_names_whatever_the_width():
-    encoder, matrix = learn(Indexed(np.array([[0, 1, 0, 2.0]])), (), None, True)
+    encoder, matrix = learn(Indexed(np.array([[0, 1, 0, 2.0]])), (), True)
     assert (encoder.names, matrix.toarray().tolist()) == (["1", "3"], [[1, 2]])
     assert encoder.encode([[9, 5]], "").toarray().tolist() == [[5, 0]]
     assert encoder.encode([[9, 5, 9, 6, 9]], "").toarray().tolist() == [[5, 6]]
@@ -143,3 +158,19 @@ def test_a_mapping_of_columns_is_a_table(model, named):
     model.fit(*((columns | {"label": labels}, "label") if named else (columns, labels)))
     shares = [[2 / 3, 1 / 3], [1 / 4, 3 / 4]]
     np.testing.assert_allclose(model.predict_proba({"c": ["u", "v"]}), shares, rtol=1e-9)
+
+
+def test_labels_may_be_a_column_in_scoring_too():
+    rows = pd.DataFrame({"x": [1.0, 2, 7, 9, 1], "y": [0, 0, 1, 1, 1]})
+    model = cm.MaxentClassifier().fit(rows[:4], "y")
+    assert model.score(rows, "y") == 4 / 5
+    assert model.log_likelihood(rows[:4], "y") == pytest.approx(model.log_likelihood_)
+
+
+@pytest.mark.parametrize("classes", [(-1, 1), (False, True), (0.0, 2.0), ("a", "b")])
+@pytest.mark.parametrize("column", [np.array, pd.Series, pl.Series])
+def test_a_long_column_of_labels_keeps_its_type(classes, column):
+    y = column([classes[1], classes[0]] * 2100)
+    labels, found = read_outcomes(y)
+    assert [(one, type(one)) for one in found.tolist()] == [(one, type(one)) for one in classes]
+    assert labels.tolist() == [1, 0] * 2100

@@ -23,18 +23,16 @@ from cumulant.storage.kinds import saved
 type Term = Number | Category | Words
 
 
-def learn_term(
-    table: Table, name: Hashable, words: bool, rows: Integers | None, penalised: bool
-) -> Term:
-    """The term for a column, going by its type and by its values in `rows`."""
+def learn_term(table: Table, name: Hashable, words: bool, penalised: bool) -> Term:
+    """The term for a column, going by its type and by its values."""
     if words:
-        return Words(name, _words(table, name, rows)["word"].unique().sort().to_list())
+        return Words(name, _words(table, name)["word"].unique().sort().to_list())
     if table.is_numeric(name):
         require_exact(table.values(name), f"column {name!r}")
         return Number(name)
     dtype = _series(table, name).dtype
     codes, labels = table.factor(name)
-    levels: list[Any] = [labels[code] for code in np.unique(_taken(codes, rows))]
+    levels: list[Any] = [labels[code] for code in np.unique(codes)]
     if dtype not in (nw.Categorical, nw.Enum):
         if all(isinstance(level, AnyNumber) for level in levels):
             return Number(name)
@@ -78,8 +76,8 @@ class Number:
     def names(self) -> list[str]:
         return [str(self.column)]
 
-    def read(self, table: Table, rows: Integers | None) -> Floats:
-        return np.asarray(_taken(table.numbers(self.column), rows))[:, None]
+    def read(self, table: Table) -> Floats:
+        return table.numbers(self.column)[:, None]
 
 
 @saved("classifier_category", "column", "levels", "referenced")
@@ -95,9 +93,8 @@ class Category:
     def names(self) -> list[str]:
         return [f"{self.column}={level}" for level in self.levels[self.referenced :]]
 
-    def read(self, table: Table, rows: Integers | None) -> Any:
+    def read(self, table: Table) -> Any:
         codes, labels = table.factor(self.column)
-        codes = _taken(codes, rows)
         places = np.array(match(labels, self.levels, f"column {self.column!r}"))[codes]
         if self.referenced and places.min() < 0:
             row = int(np.argmin(places))
@@ -125,17 +122,17 @@ class Words:
     def _places(self) -> pl.DataFrame:
         return pl.Series("word", self.vocabulary, pl.String).to_frame().with_row_index("place")
 
-    def read(self, table: Table, rows: Integers | None) -> Any:
-        found = _words(table, self.column, rows).join(self._places, on="word")
-        shape = table.rows if rows is None else len(rows), len(self.vocabulary)
+    def read(self, table: Table) -> Any:
+        found = _words(table, self.column).join(self._places, on="word")
+        shape = table.rows, len(self.vocabulary)
         return _indicators(found["row"].to_numpy(), found["place"].to_numpy(), shape)
 
 
-def _words(table: Table, name: Hashable, rows: Integers | None) -> pl.DataFrame:
+def _words(table: Table, name: Hashable) -> pl.DataFrame:
     """The distinct words of each row, one to a line."""
     require_polars("a column of words")
     cells = ["" if is_missing(cell) else str(cell) for cell in _series(table, name).to_list()]
-    lowered = _taken(pl.Series("word", cells, pl.String), rows).str.normalize("NFKC")
+    lowered = pl.Series("word", cells, pl.String).str.normalize("NFKC")
     words = lowered.str.to_lowercase().str.extract_all(r"\w+").list.unique()
     frame: pl.DataFrame = words.to_frame().with_row_index("row")
     return frame.explode("word", empty_as_null=False)
@@ -144,10 +141,6 @@ def _words(table: Table, name: Hashable, rows: Integers | None) -> pl.DataFrame:
 def _series(table: Table, name: Hashable) -> Any:
     table.is_numeric(name)  # which names the column if it is lacking
     return nw.from_native(table.native[name], series_only=True)
-
-
-def _taken(values: Any, rows: Integers | None) -> Any:
-    return values if rows is None else values[rows]
 
 
 def _indicators(rows: Integers, columns: Integers, shape: tuple[int, int]) -> Any:

@@ -64,6 +64,8 @@ class Design:
         if offset is None:
             return candidates
         offsets = cases.numbers(offset)
+        if (given := cases.table.values(offset)).dtype.kind in "iu":
+            offsets = self._at(_exact(Entries(given, None, 1), cases), slice(None))[0]
         with np.errstate(over="ignore"):
             offsets = offsets - np.repeat(offsets[anchors], cases.sizes)
         return candidates._replace(offsets=offsets)

@@ -27,42 +27,42 @@ type Encoder = Positions | Indices | Columns | Keys
 _MOST_DENSE = 8
 
 
-def learn(
-    x: Any, words: Sequence[str], rows: Integers | None, penalised: bool
-) -> tuple[Encoder, Any]:
-    """The encoder for `x`, from its `rows` alone, and those rows as a matrix."""
+def learn(x: Any, words: Sequence[str], penalised: bool) -> tuple[Encoder, Any]:
+    """The encoder for `x`, and `x` as a matrix."""
     if is_frame(x):
-        columns = learn_columns(table := Table(x), words, rows, penalised)
-        return columns, columns.encode(table.native, "") if rows is None else columns.read(
-            table, rows
-        )
+        columns = learn_columns(table := Table(x), words, penalised)
+        return columns, columns.encode(table.native, "")
     if words:
         raise InputError("words names columns of a data frame, but X is not one")
     if is_dictionaries(x):
         found: dict[str, int] = {}
-        matrix = _read_keys(x, rows, lambda name: found.setdefault(name, len(found)))
+        matrix = _read_keys(x, lambda name: found.setdefault(name, len(found)))
         names = sorted(found)
         if not names:
             raise InputError("the dictionaries in X hold no feature that is other than 0")
         return Keys(names, not penalised), matrix[:, [found[name] for name in names]]
     if isinstance(x, Indexed):
-        x = x if rows is None else x[rows]
         indices = Indices(np.unique(x.indices[x.data != 0]))
         if not indices.count:
             raise InputError("no row has a feature that is other than 0")
         return indices, indices.encode(x, "")
     matrix = as_matrix(x)
     require_exact(matrix if isinstance(matrix, np.ndarray) else matrix.data, "X")
-    return Positions(matrix.shape[1]), matrix if rows is None else matrix[rows]
+    return Positions(matrix.shape[1]), matrix
 
 
-def learn_columns(
-    table: Table, words: Sequence[str], rows: Integers | None, penalised: bool
-) -> Columns:
+def learn_columns(table: Table, words: Sequence[str], penalised: bool) -> Columns:
     if lacking := [name for name in words if name not in table.names]:
         hint = text.suggestion(lacking[0], table.names)
         raise InputError(f"words names the column {lacking[0]!r}, which X lacks. {hint}")
-    return Columns([learn_term(table, one, one in words, rows, penalised) for one in table.names])
+    return Columns([learn_term(table, one, one in words, penalised) for one in table.names])
+
+
+def with_count(x: Any) -> tuple[Any, int]:
+    """`x` as a data frame in memory, a list of dictionaries or a matrix, and its number of rows."""
+    if is_frame(x := framed(x)):
+        return (table := Table(x)).native, table.rows
+    return (x, len(x)) if is_dictionaries(x) else (matrix := as_matrix(x), matrix.shape[0])
 
 
 def framed(x: Any) -> Any:
@@ -83,8 +83,8 @@ def is_dictionaries(x: Any) -> bool:
 
 
 def as_matrix(x: Any) -> Any:
-    """A NumPy array or compressed rows. The usual ones skip scikit-learn's slow checks."""
-    plain = type(x) is np.ndarray or getattr(x, "format", None) == "csr"
+    """A NumPy array, or compressed rows or columns. These skip scikit-learn's slow checks."""
+    plain = type(x) is np.ndarray or getattr(x, "format", None) in ("csr", "csc")
     if plain and x.ndim == 2 and x.dtype.kind in "biuf" and all(x.shape):
         return x
     if isinstance(x, np.ma.MaskedArray):
@@ -165,7 +165,7 @@ class Columns:
             matrix = x.to_numpy()
             if matrix.dtype.kind in "biuf" and matrix.size and np.isfinite(matrix).all():
                 return matrix
-        return self.read(Table(x), None)
+        return self._read(Table(x))
 
     @cached_property
     def _numeric(self) -> list[Hashable] | None:
@@ -173,19 +173,17 @@ class Columns:
         plain = all(isinstance(term, Number) for term in self.terms)
         return [term.column for term in self.terms] if plain else None
 
-    def read(self, table: Table, rows: Integers | None) -> Any:
+    def _read(self, table: Table) -> Any:
         if not self.names:
             raise InputError("X has no column that yields a feature")
-        parts = [term.read(table, rows) for term in self.terms]
+        parts = [term.read(table) for term in self.terms]
         if len(self.names) > _MOST_DENSE * len(parts):
             return sparse.hstack([*map(sparse.csr_array, parts)], "csr", dtype=np.float64)
         matrix, start = np.empty((parts[0].shape[0], len(self.names)), order="F"), 0
         for part in parts:
             stop = start + part.shape[1]
-            matrix[:, start:stop], start = (
-                part if isinstance(part, np.ndarray) else part.toarray(),
-                stop,
-            )
+            matrix[:, start:stop] = part if isinstance(part, np.ndarray) else part.toarray()
+            start = stop
         return matrix
 
 
@@ -217,20 +215,17 @@ class Keys:
                 )
             return self._columns.get(name)
 
-        matrix = _read_keys(x, None, column)
+        matrix = _read_keys(x, column)
         matrix.resize(matrix.shape[0], self.count)
         return matrix
 
 
-def _read_keys(
-    x: Iterable[Any], rows: Integers | None, column_of: Callable[[str], int | None]
-) -> Any:
-    listed = [*x]
+def _read_keys(x: Iterable[Any], column_of: Callable[[str], int | None]) -> Any:
     values, columns, starts = array("d"), array("q"), array("q", [0])
-    for row in range(len(listed)) if rows is None else rows.tolist():
-        if not isinstance(listed[row], Mapping):
-            raise BadValue("X", "a dictionary", f"{listed[row]!r:.60}", (row,))
-        for key, value in listed[row].items():
+    for row, features in enumerate(x):
+        if not isinstance(features, Mapping):
+            raise BadValue("X", "a dictionary", f"{features!r:.60}", (row,))
+        for key, value in features.items():
             name, number = _feature(key, value, row)
             if number and (column := column_of(name)) is not None:
                 columns.append(column)

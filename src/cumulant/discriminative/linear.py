@@ -12,14 +12,16 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from cumulant import tabular, text
-from cumulant.discriminative import training
+from cumulant.discriminative import encoders, training
 from cumulant.discriminative.encoders import Columns, Encoder
+from cumulant.discriminative.labels import apart, read_outcomes
+from cumulant.discriminative.weighted import among, read_weights, rows_of, with_weight
 from cumulant.engine.classes.problem import Answer
 from cumulant.engine.fit import Named
 from cumulant.errors import InputError
 from cumulant.features.base import BLOCK_ENTRIES
 from cumulant.inputs.labels import match
-from cumulant.numerics.arrays import Floats
+from cumulant.numerics.arrays import Floats, Integers
 from cumulant.numerics.pool import each, serial_blas
 from cumulant.shards.kinds import is_large
 from cumulant.storage.kinds import Saveable
@@ -28,13 +30,16 @@ lazy from cumulant.shards.calls import for_each_row
 
 # Below this many multiplications BLAS starts no threads, so it need not be held back.
 _TINY = 2**13
+FEW_CLASSES = 24
 
 
 class Totals(NamedTuple):
     """Each feature's total in one class: over its rows, and as the model expects it."""
 
     observed: Named
+    """The weighted totals over the rows of the class."""
     expected: Named
+    """The weighted totals over all rows, each times its probability of the class."""
 
 
 @dataclass(frozen=True)
@@ -54,8 +59,23 @@ class LinearClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: ignor
     """`P(class k | x) ∝ exp(intercept_[k] + coef_[k]·x)`."""
 
     classes_: NDArray[Any]
+    """The labels, in sorted order, or in that of the columns of soft labels."""
     coef_: Floats
+    """With shape (classes, features). Two classes share one row, the log-odds of the second."""
     intercept_: Floats
+    """One for each row of `coef_`."""
+    log_likelihood_: float
+    """Σ weight · ln P(label | row) over the training rows."""
+    objective_: float
+    """The penalty less `log_likelihood_`."""
+    gap_: float
+    """The duality gap: no coefficients have an objective below `objective_ − gap_`."""
+    rounds_: dict[str, int]
+    """The steps or epochs of each solver that ran."""
+    n_features_in_: int
+    """The number of columns of X."""
+    feature_names_in_: NDArray[Any]
+    """Their names, if X was a table and all are text."""
     _encoder: Encoder
 
     def __sklearn_tags__(self) -> Any:
@@ -86,8 +106,11 @@ class LinearClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: ignor
         """`form` of the scores of all classes, a block of rows at a time."""
         count, classes = matrix.shape[0], len(self.classes_)
         dense = isinstance(matrix, np.ndarray)
-        if count * (matrix.shape[1] if dense else 1) * classes <= _TINY:
+        tiny = count * (matrix.shape[1] if dense else 1) * classes <= _TINY
+        # Compressed columns cost more to cut into rows than to multiply by a few classes.
+        if tiny or (not dense and matrix.format == "csc" and classes <= FEW_CLASSES):
             return form(self._scores(matrix, matrix))
+        matrix = matrix if dense else matrix.tocsr()
         width = matrix.shape[1] if dense else matrix.nnz / count
         step = max(int(BLOCK_ENTRIES / (width + 2 * classes)), 64)
         with serial_blas:
@@ -103,7 +126,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: ignor
     def _scores(self, block: Any, whole: Any) -> Floats:
         """A row per row and a column per class, laid out so that sums over classes are quick."""
         classes, free = len(self.classes_), len(self.coef_)
-        scores = np.empty((block.shape[0], classes), order="F" if classes < 24 else "C")
+        scores = np.empty((block.shape[0], classes), order="F" if classes < FEW_CLASSES else "C")
         scores[:, : classes - free], own = 0, scores[:, classes - free :]
         with np.errstate(all="ignore"):
             if isinstance(block, np.ndarray):
@@ -112,7 +135,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: ignor
                 np.add(block @ self.coef_.T, self.intercept_, out=own)
             finite = abs(scores.sum()) < np.inf
         if not finite:
-            training.require_values(training.as_features(whole), self._encoder, None)
+            training.require_values(training.as_features(whole), self._encoder)
         return scores
 
     def _needed(self) -> sources.Columns:
@@ -121,10 +144,14 @@ class LinearClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: ignor
             return sources.Columns([term.column for term in encoder.terms])
         return sources.Columns(everything=True)
 
-    def _matrix(self, x: Any) -> Any:
+    def _weighted(self, x: Any, weights: Any) -> tuple[Any, Floats, Integers | None]:
+        """The matrix of the rows that have weight, every row's weight, and which rows those are."""
         if is_large(x) and not isinstance(x, np.ndarray):
             x = sources.in_memory(x, self._needed(), "this figure")
-        return self.encoder_.encode(x, type(self).__name__)
+        x, count = encoders.with_count(x)
+        weights = read_weights(weights, count)
+        with among(rows := with_weight(weights)):
+            return self.encoder_.encode(rows_of(x, rows), type(self).__name__), weights, rows
 
     def _for_each_row(self, form: Callable[[Floats], Any], x: Any) -> Any:
         if is_large(x):
@@ -157,21 +184,31 @@ class LinearClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: ignor
             logs = log_softmax(scores)
             return np.asarray(-(np.exp(logs) * logs).sum(axis=1))
 
-        entropies = self._by_blocks(self._matrix(X), of_rows)
-        weights = training.read_weights(sample_weight, len(entropies))
-        return float(np.average(entropies, weights=weights))
+        matrix, weights, rows = self._weighted(X, sample_weight)
+        with among(rows):
+            entropies = self._by_blocks(matrix, of_rows)
+        return float(np.average(entropies, weights=rows_of(weights, rows)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of the weight whose label is the one predicted."""
+        return float(super().score(*apart(X, y, sample_weight)))
 
     def log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Σ weight · ln P(label | row). A label that the fit never saw makes it −inf."""
-        logs = self._by_blocks(self._matrix(X), log_softmax)
-        observed, unknown = self._observed(y, sample_weight, len(logs))
+        X, y, sample_weight = apart(X, y, sample_weight)
+        matrix, weights, rows = self._weighted(X, sample_weight)
+        with among(rows):
+            logs = self._by_blocks(matrix, log_softmax)
+        observed, unknown = self._observed(y, weights)
         return -np.inf if unknown else float(observed.multiply(logs).sum())
 
     def feature_totals(self, X: Any, y: Any, sample_weight: Any = None) -> dict[Any, Totals]:
         """For each class, the observed and the expected total of each feature."""
-        matrix = self._matrix(X)
-        expected = self._by_blocks(matrix, _softmax)
-        observed, unknown = self._observed(y, sample_weight, len(expected))
+        X, y, sample_weight = apart(X, y, sample_weight)
+        matrix, weights, rows = self._weighted(X, sample_weight)
+        with among(rows):
+            expected = self._by_blocks(matrix, _softmax)
+        observed, unknown = self._observed(y, weights)
         if unknown:
             raise InputError(f"y has the label {unknown[0]!r}, which the fit never saw")
         expected *= observed.sum(axis=1)[:, None]
@@ -183,18 +220,18 @@ class LinearClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: ignor
             for label, (seen, due) in zip(self.classes_.tolist(), pairs, strict=True)
         }
 
-    def _observed(self, y: Any, weights: Any, count: int) -> tuple[Any, list[Hashable]]:
-        """The weight of each row in each class, and the labels with weight that are no class."""
-        labels, classes = training.read_outcomes(y)
-        training.require_rows(count, len(labels))
-        weights, names = training.read_weights(weights, count), classes.tolist()
+    def _observed(self, y: Any, weights: Floats) -> tuple[Any, list[Hashable]]:
+        """For the rows that have weight, that in each class, and their labels that are no class."""
+        labels, classes = read_outcomes(y, weights)
+        training.require_rows(len(weights), len(labels))
+        labels, weights, names = labels[weights > 0], weights[weights > 0], classes.tolist()
         if labels.ndim == 2:
-            rows, columns = np.nonzero(labels * weights[:, None])
+            rows, columns = np.nonzero(labels)
             masses = labels[rows, columns] * weights[rows]
         else:
-            columns, masses = labels[rows := np.flatnonzero(weights)], weights[weights > 0]
+            rows, columns, masses = np.arange(len(labels)), labels, weights
         places = np.array(match(names, self.classes_.tolist(), "y"))[columns]
-        known, shape = places >= 0, (count, len(self.classes_))
+        known, shape = places >= 0, (len(labels), len(self.classes_))
         observed = sparse.csr_array((masses[known], (rows[known], places[known])), shape=shape)
         return observed, [names[column] for column in np.unique(columns[~known])]
 

@@ -102,7 +102,7 @@ class LongTable:
         """Only the rows that the column marks, of which each case must have one."""
         if name is None:
             return self
-        kept = self.gathered(flags(self.table, name))
+        kept = self.gathered(flags(self, name))
         self.require(np.logical_or.reduceat(kept, self.edges[:-1]), "has no available row")
         return self.keeping(kept)
 
@@ -184,20 +184,28 @@ def find_level(label: Hashable, levels: Sequence[Hashable], column: Hashable) ->
     return levels[found]
 
 
-def flags(table: Table, name: Hashable) -> Mask:
-    """A column of true and false, 1 and 0 or yes and no, or the rows at `"column=level"`."""
+def flags(cases: LongTable, name: Hashable) -> Mask:
+    """A column of true and false, 1 and 0 or yes and no, or the rows at `"column=level"`.
+
+    It has every row of the table, but only those of the `cases` are checked.
+    """
+    table, rule = cases.table, "true or false, 1 or 0, or yes or no"
     if named := level_named(table, name):
-        codes, labels = table.factor(named[0])
+        codes, labels = cases.factor(named[0])
         return np.equal(codes, labels.index(named[1]))
-    rule = "true or false, 1 or 0, or yes or no"
     if table.is_numeric(name):
-        if (values := table.values(name)).dtype.kind != "b":
-            numbers.require(values, (values == 0) | (values == 1), f"column {name!r}", rule)
-        return values.astype(np.bool_, copy=False)
-    codes, labels = table.factor(name)
+        if (values := table.values(name)).dtype.kind == "b":
+            return values
+        marks: Mask = values == 1
+        if not (valid := marks | (values == 0)).all():
+            cases.require_values(name, cases.gathered(valid), rule)
+        return marks
+    codes, labels = cases.factor(name)
     words = [*map(plain, labels)]
-    if (odd := np.flatnonzero(np.array([w not in _YES + _NO for w in words])[codes])).size:
-        found = repr(labels[codes[odd[0]]])
-        rule += f" (or name a level, as in '{name}={labels[codes[odd[0]]]}')"
-        raise BadValue(f"column {name!r}", rule, found, (int(odd[0]),), len(odd))
-    return np.array([word in _YES for word in words])[codes]
+    strange = np.array([word not in _YES + _NO for word in words])
+    if strange.any() and (marked := cases.gathered(strange[codes])).any():
+        odd = np.flatnonzero(cases.scattered(marked, False))
+        found = labels[codes[odd[0]]]
+        rule += f" (or name a level, as in '{name}={found}')"
+        raise BadValue(f"column {name!r}", rule, repr(found), (int(odd[0]),), len(odd))
+    return np.array([*(word in _YES for word in words), False])[codes]

@@ -1,7 +1,7 @@
 """What each case of a long table chose, and which likelihood that calls for."""
 
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,19 +46,18 @@ class Response(NamedTuple):
         self, whole: LongTable, usable: LongTable, weights: Hashable
     ) -> tuple[LongTable, Outcome]:
         """The outcome of those cases of `usable` that tell something, and those cases."""
-        table = whole.table
-        column = flags(table, self.column) if self.marked else table.values(self.column)
-        if usable is not whole:
-            barred = whole.gathered(
-                (column > 0) & usable.scattered(np.zeros(usable.positions, bool), True)
-            )
-            fault = "has a chosen row that is not available"
-            whole.require(~np.logical_or.reduceat(barred, whole.edges[:-1]), fault)
-        weight = np.ones(usable.count)
+        available, weight = usable, np.ones(usable.count)
+        counted: Any = True
         if weights is not None:
             remedy = "A weight belongs to a whole case."
             weight = usable.per_case(usable.amounts(weights), weights, remedy)
-            usable, weight = _keeping(usable, weight, weight > 0, f"a value of {weights!r} above 0")
+            counted = weight > 0
+            usable, weight = _keeping(usable, weight, counted, f"a value of {weights!r} above 0")
+        column = flags(usable, self.column) if self.marked else whole.table.values(self.column)
+        if available is not whole:
+            absent = available.scattered(np.zeros(available.positions, np.bool_), True)
+            barred = np.logical_or.reduceat(whole.gathered((column > 0) & absent), whole.edges[:-1])
+            whole.require(~(barred & counted), "has a chosen row that is not available")
         values = usable.gathered(column) if self.marked else usable.amounts(self.column)
         rows, owners = _picked(values, usable.edges)
         totals = np.bincount(owners, values[rows], usable.count).astype(np.float64, copy=False)

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from cumulant.discriminative import encoders, training
 from cumulant.discriminative.column_terms import Category, Number, Term, Words, states_order
 from cumulant.discriminative.encoders import Columns, Encoder, Positions
-from cumulant.discriminative.training import Outcomes
+from cumulant.discriminative.labels import Outcomes, distinct, read_outcomes
+from cumulant.discriminative.weighted import among, rows_of, weights_in, with_weight
 from cumulant.engine.classes.loss import LogLoss
 from cumulant.engine.classes.problem import Answer
 from cumulant.engine.inference import Inference
@@ -50,15 +51,8 @@ class Labels(NamedTuple):
             raise InputError("sample_weight must have a weight above zero, but all are zero")
         labels: Any = [*self.totals]
         if not self.soft:
-            labels = training.distinct(np.fromiter(labels, object), "y").classes.tolist()
+            labels = distinct(np.fromiter(labels, object), "y").classes.tolist()
         return np.array(labels, self.dtype), np.array([self.totals[label] for label in labels])
-
-
-def weights_in(given: Any, rows: int) -> Floats:
-    """Unlike those of a whole table, a shard's may all be 0."""
-    if given is not None and not numbers.as_floats(given, "sample_weight").any():
-        return np.zeros(rows)
-    return training.read_weights(given, rows)
 
 
 def places_among(outcomes: Outcomes, classes: NDArray[Any]) -> NDArray[Any]:
@@ -128,14 +122,14 @@ def _weighted(
     factors: Mapping[Any, Any], rowset: Rowset
 ) -> tuple[Outcomes, Floats, Integers | None]:
     """The outcomes and weights of all rows, and the rows that have weight unless all do."""
-    outcomes = training.read_outcomes(rowset.arrays[0])
+    outcomes = read_outcomes(*rowset.arrays[:2])
     weights = weights_in(rowset.arrays[1], rowset.rows)
     own = numbers.as_floats(
         [factors.get(label, 1) for label in outcomes.classes.tolist()], "class_weight"
     )
     if (own != 1).any():
         outcomes, weights = training.with_factors(outcomes, weights, own)
-    return outcomes, weights, None if weights.all() else np.flatnonzero(weights)
+    return outcomes, weights, with_weight(weights)
 
 
 def _survey(class_weight: Any, words: Sequence[str], penalised: bool, rowset: Rowset) -> _Survey:
@@ -145,10 +139,10 @@ def _survey(class_weight: Any, words: Sequence[str], penalised: bool, rowset: Ro
         rows = _weighted(class_weight, rowset)[2]
     if not (count := rowset.rows if rows is None else len(rows)):
         return _Survey(None, {}, labels, 0)
-    if not encoders.is_frame(rowset.table):
-        encoder = encoders.learn(rowset.table, words, None, penalised)[0]
-        return _Survey(encoder, {}, labels, count)
-    columns = encoders.learn_columns(table := Table(rowset.table), words, rows, penalised)
+    with among(rows):
+        if not encoders.is_frame(x := rows_of(rowset.table, rows)):
+            return _Survey(encoders.learn(x, words, penalised)[0], {}, labels, count)
+        columns = encoders.learn_columns(table := Table(x), words, penalised)
     ordered = [
         t.column for t in columns.terms if isinstance(t, Category) and states_order(table, t.column)
     ]
@@ -197,20 +191,16 @@ def _coded(
     if not weights.any():
         return None
     kept = slice(None) if rows is None else rows
-    if isinstance(encoder, Columns) and rows is not None:
-        matrix = encoder.read(Table(rowset.table), rows)
-    else:
-        matrix = encoder.encode(rowset.table, "")
-        matrix = matrix if rows is None else matrix[rows]
-    features = Dense(matrix) if isinstance(matrix, np.ndarray) else Sparse(matrix)
-    training.require_values(features, encoder, rows)
-    loss = LogLoss(
-        features, places_among(outcomes, classes)[kept], weights[kept], len(classes), intercept
-    )
-    if (clusters := rowset.arrays[2]) is None:
-        return loss, None
-    groups = training.distinct(np.asarray(clusters, dtype=object), "clusters")
-    return loss, labelled([groups.classes])[groups.labels[kept]]
+    with among(rows):
+        matrix = encoder.encode(rows_of(rowset.table, rows), "")
+        features = Dense(matrix) if isinstance(matrix, np.ndarray) else Sparse(matrix)
+        training.require_values(features, encoder)
+        labels = places_among(outcomes, classes)[kept]
+        loss = LogLoss(features, labels, weights[kept], len(classes), intercept)
+        if (clusters := rowset.arrays[2]) is None:
+            return loss, None
+        groups = distinct(np.asarray(clusters, dtype=object)[kept], "clusters")
+    return loss, labelled([groups.classes])[groups.labels]
 
 
 def _loss(pair: tuple[LogLoss, Any]) -> LogLoss:

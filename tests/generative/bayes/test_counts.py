@@ -15,6 +15,7 @@ from cumulant.generative.bayes import blocks
 
 PEERS = {cm.Bernoulli: BernoulliNB, cm.Multinomial: MultinomialNB, cm.Categorical: CategoricalNB}
 FORMS = [np.asarray, np.float64, np.uint8, pd.DataFrame, sparse.csr_array, sparse.coo_matrix]
+FORMS += [sparse.csc_array]
 
 
 def sample(family, seed, rows=200, columns=6, classes=3):
@@ -161,3 +162,13 @@ def test_repeated_sparse_entries_are_checked_as_their_sum():
             call(rows(1, 1, 1))
     rates = cm.GenerativeClassifier(cm.Poisson, alpha=1).fit(rows(3, -1, 1), [0, 1])
     assert rates.member(0, 0).rate == pytest.approx(3)
+
+
+@pytest.mark.parametrize("family", [cm.Bernoulli, cm.Multinomial])
+def test_compressed_columns_are_not_transposed(family, monkeypatch):
+    x, y, weights = sample(family, 0)
+    expected = PEERS[family]().fit(x, y, weights).predict_proba(x)
+    x = sparse.csc_array(x)
+    monkeypatch.setattr(sparse.csc_array, "tocsr", None)
+    found = cm.GenerativeClassifier(family).fit(x, y, weights).predict_proba(x)
+    np.testing.assert_allclose(found, expected)

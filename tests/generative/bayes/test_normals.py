@@ -195,3 +195,10 @@ def test_an_infinite_value_is_named_at_prediction(family, shared):
     model = cm.GenerativeClassifier(family, shared=shared).fit(*sample(10))
     with pytest.raises(cm.InputError, match=r"column 1 must be finite.* at index 1"):
         model.predict([[0, 0, 0], [0, np.inf, 0]])
+
+
+@pytest.mark.parametrize("family", [cm.Normal, cm.MultivariateNormal])
+def test_whole_numbers_that_a_float_would_blur_are_refused(family):
+    x = 2**60 + np.array([[1], [2], [7], [9]])
+    with pytest.raises(cm.InputError, match=rf"column 0 .* Subtract {2**60 + 1}"):
+        cm.GenerativeClassifier(family).fit(x, [0, 0, 1, 1])

@@ -48,7 +48,7 @@ def test_independent_columns_of_any_families(seed):
     form = [np.asarray, pd.DataFrame, lambda x: pl.DataFrame(x, orient="row")][seed % 3]
     spoiled = np.vstack([np.full(len(families), rng.choice([-0.5, np.inf])), x])
     model = cm.GenerativeClassifier(dict(enumerate(families)))
-    model.fit(form(spoiled), [0, *y], [0, *weights])
+    model.fit(form(spoiled), [None, *y], [0, *weights])
     np.testing.assert_allclose(model.predict_joint_log_proba(form(x)), expected, 1e-7, 1e-7)
     np.testing.assert_allclose(model.predict_proba(x), special.softmax(expected, 1), atol=1e-7)
 

@@ -130,6 +130,16 @@ def block_of(matrix: Any, rows: slice) -> Block:
     return SparseBlock(rows, *parts, matrix.shape[1], large)
 
 
+def column_sums(matrix: Any, classes: Classes) -> Floats:
+    """`class_sums` of compressed columns: with its class as its row, each entry adds to a cell."""
+    values = matrix.data.astype(np.float64, copy=False)
+    if classes.weights is not None:
+        values = values * classes.weights.take(matrix.indices)
+    rows = classes.codes.astype(matrix.indices.dtype).take(matrix.indices)
+    shape = len(classes), matrix.shape[1]
+    return np.ascontiguousarray(sparse.csc_array((values, rows, matrix.indptr), shape).toarray())
+
+
 def may_repeat(matrix: Any) -> bool:
     """Whether a cell may be the sum of several stored entries."""
     return not (isinstance(matrix, np.ndarray) or matrix.has_canonical_format)

@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from cumulant.discriminative import training
+from cumulant.discriminative.labels import Outcomes, read_outcomes
+from cumulant.discriminative.weighted import read_weights
 from cumulant.errors import InputError
-from cumulant.inputs.encoding import encode
-from cumulant.inputs.table import Table
 from cumulant.numerics.arrays import Floats, Integers
 
 # Beyond this many classes a product with dense indicators costs more than one with sparse ones.
 _MOST_DENSE = 24
-_LONG = 2**12
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,9 +29,9 @@ class Classes:
 
     @classmethod
     def read(cls, y: Any, weights: Any, rows: int) -> Classes:
-        codes, labels = outcomes_of(y)
+        codes, labels = outcomes_of(y, weights)
         training.require_rows(rows, len(codes))
-        weights = None if weights is None else training.read_weights(weights, rows)
+        weights = None if weights is None else read_weights(weights, rows)
         totals = np.bincount(codes, weights, len(labels)).astype(np.float64)
         if not totals.sum() < 1e100:
             raise InputError("sample_weight must add up to less than 1e100; change its unit")
@@ -79,24 +78,9 @@ class Classes:
         return found
 
 
-def outcomes_of(y: Any) -> training.Outcomes:
-    """`read_outcomes`, with ways round its sort for long columns of the usual types."""
-    if hasattr(y, "to_frame") and len(y) > _LONG and np.asarray(y.head(1)).dtype.kind in "OU":
-        codes, labels = Table(y.rename("y").to_frame()).factor("y")
-        used = np.flatnonzero(np.bincount(codes))
-        ranks = np.zeros(len(labels), np.intp)
-        ranks[used], classes = training.read_outcomes(np.fromiter(labels, object)[used])
-        as_text = np.asarray(y.head(1)).dtype.kind == "U"
-        return training.Outcomes(ranks[codes], classes.astype(str) if as_text else classes)
-    if hasattr(y, "dtype") and getattr(y, "ndim", 1) == 1 and len(y) > _LONG:
-        values = whole = np.asarray(y)
-        if values.dtype.kind in "bf":
-            with np.errstate(all="ignore"):
-                whole = values.astype(np.int64)
-        if whole.dtype.kind in "iuU" and (whole is values or (whole == values).all()):
-            distinct, places = encode(whole, "y")
-            return training.Outcomes(places, np.array(distinct, values.dtype))
-    outcomes = training.read_outcomes(y)
+def outcomes_of(y: Any, weights: Any) -> Outcomes:
+    """`read_outcomes`, without soft labels."""
+    outcomes = read_outcomes(y, weights)
     if outcomes.labels.ndim > 1:
         raise InputError(f"y must have one label per row, but has shape {outcomes.labels.shape}")
     return outcomes

@@ -7,13 +7,14 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from cumulant import text
 from cumulant.discriminative import training
-from cumulant.errors import InputError, NoMaximum, Placed
+from cumulant.discriminative.labels import apart
+from cumulant.discriminative.weighted import among, weights_in
+from cumulant.errors import InputError, NoMaximum
 from cumulant.families.family import Family, Seed
 from cumulant.generative.bayes import plan, source
 from cumulant.generative.bayes.classes import Classes
@@ -21,12 +22,10 @@ from cumulant.generative.bayes.model import Model
 from cumulant.generative.bayes.part import Query, Task
 from cumulant.inputs import numbers
 from cumulant.inputs.labels import match
-from cumulant.inputs.table import Table
 from cumulant.numerics.arrays import Floats
 from cumulant.numerics.pool import serial_blas
 from cumulant.shards.kinds import is_large
 from cumulant.storage.kinds import Saveable, register
-lazy from cumulant.discriminative.spread_training import weights_in
 lazy from cumulant.generative.bayes import spread
 lazy from cumulant.shards.calls import examples, for_each_row
 lazy from cumulant.shards.rowsets import Rowset
@@ -60,6 +59,17 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: i
     >>> model.member(1, "apple")
     Normal(mean=5.5, sd=0.5)
     """
+
+    classes_: NDArray[Any]
+    """The labels, in sorted order."""
+    class_count_: Floats
+    """The weight of each class."""
+    class_prior_: Floats
+    """The probability of each class before a row is seen."""
+    n_features_in_: int
+    """The number of columns of X."""
+    feature_names_in_: NDArray[Any]
+    """Their names, if X was a table and all are text."""
 
     def __init__(
         self,
@@ -153,11 +163,11 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: i
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of the weight whose label is the one predicted."""
-        return float(super().score(*_apart(X, y, sample_weight)))
+        return float(super().score(*apart(X, y, sample_weight)))
 
     def log_likelihood(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Σ weight · ln p(label, row). A label that the fit never saw makes it −inf."""
-        X, y, sample_weight = _apart(X, y, sample_weight)
+        X, y, sample_weight = apart(X, y, sample_weight)
         try:
             logs = np.asarray(self.predict_joint_log_proba(X))
         except InputError:
@@ -186,13 +196,9 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: i
         data = source.read(rowset.table, model.layout)
         logs = np.zeros((data.rows, len(model.priors)))
         if len(rows := np.flatnonzero(weights_in(rowset.arrays[0], data.rows))):
-            try:
+            with among(rows):
                 query = Query(data.take(rows), True, self._is_strict())
                 logs[rows] = model.scored(query, _as_they_are)
-            except InputError as error:
-                if not (placed := Placed.of(error)):
-                    raise
-                raise placed.retold(rows[[*placed.rows]].tolist(), placed.count) from None
         return logs
 
     def sample(self, size: int = 1, rng: Seed = None, label: Hashable = None) -> tuple[Any, Any]:
@@ -229,28 +235,13 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator, Saveable):  # type: i
         return int(classes.index(label))
 
 
-def _examples(x: Any, y: Any, weights: Any) -> Any:
-    if isinstance(x, Mapping) and not sparse.issparse(x):
-        x = Table(x).native
-    return examples(x, {"y": y, "sample_weight": weights})
-
-
 def _task(x: Any, y: Any, weights: Any, settings: tuple[bool, float, float]) -> Task:
     if is_large(x) or isinstance(y, str):
-        if not isinstance(found := _examples(x, y, weights), Rowset):
+        if not isinstance(found := examples(x, {"y": y, "sample_weight": weights}), Rowset):
             return spread.task_of(found, settings)
         x, (y, weights) = found
     data = source.read(x)
     return Task(data, Classes.read(y, weights, data.rows), *settings)
-
-
-def _apart(x: Any, y: Any, weights: Any) -> tuple[Any, Any, Any]:
-    """The rows, labels and weights, of which the last two may name columns of a table in memory."""
-    if not isinstance(y, str):
-        return x, y, weights
-    if not isinstance(found := _examples(x, y, weights), Rowset):
-        raise InputError("scoring needs the labels in memory: give y as an array, or fewer rows")
-    return found.table, found.arrays[0], found.arrays[1]
 
 
 def _as_they_are(scores: Floats, best: Floats) -> Floats:

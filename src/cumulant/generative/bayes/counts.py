@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 lazy from scipy import special
 
+from cumulant.discriminative.linear import FEW_CLASSES
 from cumulant.errors import ROW, InputError, NoMaximum, about_rows
 from cumulant.families.discrete.bernoulli import Bernoulli
 from cumulant.families.discrete.multinomial import Multinomial
@@ -17,7 +18,7 @@ from cumulant.families.family import Family
 from cumulant.generative.bayes import blocks
 from cumulant.generative.bayes.blocks import Block
 from cumulant.generative.bayes.part import Query, Scorer, Task, partly_missing
-from cumulant.generative.bayes.source import Layout
+from cumulant.generative.bayes.source import Layout, Source
 from cumulant.numerics import pool
 from cumulant.numerics.arrays import Floats, Integers
 from cumulant.storage.kinds import saved
@@ -102,6 +103,14 @@ class _Counts(ABC):
         return block.holding(np.where(missing, 0.0, values)), block.holding(missing)
 
     @classmethod
+    def _by_column(cls, source: Source, columns: Integers, family: type[Family]) -> Any:
+        """Compressed columns with nothing to check row by row, which are then not transposed."""
+        if (matrix := source.by_column(columns)) is None or (cls.grouped and family.known):
+            return None
+        tidy = cls._additive or not blocks.may_repeat(matrix)
+        return matrix if tidy and matrix.nnz and cls._holds(matrix.data) else None
+
+    @classmethod
     def fit(cls, task: Task, columns: Integers, family: type[Family]) -> Self:
         sums, lacking = task.over(partial(cls._sums, columns, family), added)
         counts = _difference(task.classes.totals[:, None] + 0 * sums, lacking)
@@ -112,6 +121,8 @@ class _Counts(ABC):
     @classmethod
     def _sums(cls, columns: Integers, family: type[Family], task: Task) -> tuple[Any, Any]:
         """Each class's totals of the values, and of the indicators of missing ones."""
+        if (whole := cls._by_column(task.source, columns, family)) is not None:
+            return blocks.column_sums(whole, task.classes), 0.0
         matrix, classes = task.source.numbers(columns), task.classes
         untidy = not cls._additive and blocks.may_repeat(matrix)
 
@@ -133,8 +144,13 @@ class _Counts(ABC):
         return self
 
     def scorer(self, query: Query) -> Scorer:
-        matrix, layout = query.source.numbers(self.columns), query.source.layout
         finite, barred = self._forms
+        linear = barred is None and not query.normalised and len(self.events) <= FEW_CLASSES
+        whole = self._by_column(query.source, self.columns, self.family) if linear else None
+        if whole is not None:
+            products = whole @ finite.slopes
+            return Scorer(lambda rows: np.add(products[rows], finite.constant, order="F"), 1)
+        matrix, layout = query.source.numbers(self.columns), query.source.layout
         untidy = (query.normalised or not self._additive) and blocks.may_repeat(matrix)
 
         def scores(rows: slice) -> Floats:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cumulant.discriminative.column_terms import require_exact
 from cumulant.families.continuous.normal import Normal
 from cumulant.families.family import Family
 from cumulant.generative.bayes import blocks, spreads
@@ -40,7 +41,15 @@ def moments(task: Task, columns: Integers) -> tuple[Floats, Floats, Floats]:
         pivot += shift
         if (shift * shift <= FAR * variances).all():
             break
+    if (huge := abs(pivot).max(axis=0) >= 2**53).any():
+        task.over(partial(_require_exact, columns[huge]), lambda *_: None)
     return counts, pivot, variances
+
+
+def _require_exact(columns: Integers, task: Task) -> None:
+    for column in columns[:, None]:
+        values = blocks.dense(task.source.numbers(column), slice(None))
+        require_exact(values, task.source.layout.title(column))
 
 
 def _examples(numbers: Numbers) -> Floats:

@@ -119,7 +119,7 @@ def read(x: Any, fitted: Layout | None = None) -> Source:
 
 
 class Matrix:
-    """An array of any type, or compressed rows."""
+    """An array of any type, or compressed rows or columns."""
 
     def __init__(self, values: Any, layout: Layout) -> None:
         self.values, self.layout = values, layout
@@ -134,9 +134,10 @@ class Matrix:
         return np.full(len(columns), Content.NUMBERS if kind in "iuf" else Content.LABELS)
 
     def numbers(self, columns: Integers) -> Any:
-        """The columns side by side, dense or sparse, with NaN for a missing value."""
+        """The columns side by side, dense or in compressed rows, with NaN for a missing value."""
         if self.values.dtype.kind in "biuf":
-            return self._taken(columns)
+            values = self._taken(columns)
+            return values if isinstance(values, np.ndarray) else values.tocsr()
         try:
             return _stacked([as_real(self.values[:, j], self.layout.title([j])) for j in columns])
         except BadValue as error:
@@ -144,6 +145,10 @@ class Matrix:
                 f"{error}. The argument must be free of strings and other objects where the "
                 "family takes a number"
             ) from None
+
+    def by_column(self, columns: Integers) -> Any:
+        """The same as compressed columns if they came as such, and otherwise None."""
+        return self._taken(columns) if getattr(self.values, "format", None) == "csc" else None
 
     def coded(self, columns: Integers) -> Coded:
         values = self._taken(columns)
@@ -196,6 +201,9 @@ class Frame:
         if (whole := self._whole(names)) is not None:
             return whole
         return _stacked([*map(self.table.values, names)])
+
+    def by_column(self, columns: Integers) -> Any:
+        return None
 
     def coded(self, columns: Integers) -> Coded:
         names = [*map(self.layout.name, columns.tolist())]

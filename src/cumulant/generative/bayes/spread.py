@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from cumulant.discriminative.spread_training import Labels, places_among, weights_in
+from cumulant.discriminative.spread_training import Labels, places_among
+from cumulant.discriminative.weighted import weights_in
 from cumulant.generative.bayes import source
 from cumulant.generative.bayes.classes import Classes, outcomes_of
 from cumulant.generative.bayes.part import Task
@@ -27,7 +28,7 @@ def task_of(shards: Shards[Rowset], settings: tuple[bool, float, float]) -> Task
 
 def _survey(rowset: Rowset) -> tuple[Layout, Labels]:
     weights = weights_in(rowset.arrays[1], rowset.rows)
-    return source.read(rowset.table).layout, Labels.of(outcomes_of(rowset.arrays[0]), weights)
+    return source.read(rowset.table).layout, Labels.of(outcomes_of(*rowset.arrays), weights)
 
 
 def _merged(first: Any, second: Any) -> Any:
@@ -36,7 +37,7 @@ def _merged(first: Any, second: Any) -> Any:
 
 def _task(whole: Task, rowset: Rowset) -> Task:
     labels, (y, given) = whole.classes.labels, rowset.arrays
-    codes = places_among(outcomes_of(y), labels).astype(np.intp)
+    codes = places_among(outcomes_of(y, given), labels).astype(np.intp)
     weights = None if given is None else weights_in(given, rowset.rows)
     totals = np.bincount(codes, weights, len(labels)).astype(np.float64)
     own = source.read(rowset.table, whole.source.layout)
