@@ -11,6 +11,7 @@ the second bound, `entropy(Q) · min(1, l1 / max |G|)`, which holds without an L
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -33,6 +34,11 @@ class Penalty(NamedTuple):
         weights = theta[: _penalised(loss)]
         value = self.l2 * float(weights @ weights) / 2
         return value + self.l1 * float(abs(weights).sum()) if self.l1 else value
+
+    def levelled(self, loss: LogLoss) -> LogLoss:
+        """The `loss`, told which rows of θ sum to 0 at the minimum under this penalty."""
+        rows = int(loss.intercept) if self.l1 else loss.shape[0]
+        return loss if loss.pinned else replace(loss, level_rows=rows)
 
     def targets(self, loss: LogLoss) -> Targets:
         penalised = (np.arange(loss.size) < _penalised(loss)).astype(np.float64)

@@ -57,10 +57,12 @@ class Classification:
     def fit(self, alpha: float, l1_ratio: float, start: Floats | None = None) -> Answer:
         """The minimum of `−log-likelihood + alpha·(l1_ratio·Σ|w| + (1 − l1_ratio)·Σw²/2)`."""
         total = self.total
-        penalty = Penalty(alpha * l1_ratio / total, alpha * (1 - l1_ratio) / total)
-        proof, rounds = self._solve(penalty, start)
+        proof, rounds = self._solve(self._penalty(alpha, l1_ratio), start)
         figures = -total * proof.loss, total * (proof.loss + proof.penalty), total * proof.gap
-        return Answer(self._linear(proof.theta), *figures, rounds, proof.theta)
+        return Answer(self.linear(proof.theta), *figures, rounds, proof.theta)
+
+    def _penalty(self, alpha: float, l1_ratio: float) -> Penalty:
+        return Penalty(alpha * l1_ratio / self.total, alpha * (1 - l1_ratio) / self.total)
 
     def _solve(self, penalty: Penalty, start: Floats | None) -> Solved:
         loss = self.loss
@@ -74,7 +76,8 @@ class Classification:
                 raise
         return solve(loss, penalty, solve(rest, penalty, rough=True).proof.theta)
 
-    def _linear(self, theta: Floats) -> Linear:
+    def linear(self, theta: Floats) -> Linear:
+        """`theta` in the user's units."""
         loss = self.loss
         matrix = theta.reshape(loss.shape)
         weights = matrix[: loss.features.columns]
@@ -102,12 +105,6 @@ class Classification:
         with np.errstate(divide="ignore"):
             strong, weak = (limits / [[l1_ratio], [1 - l1_ratio]]).min(axis=0)
         return float(strong), float(weak)
-
-
-class Trial(Classification):
-    """One that is solved only to be scored, so its last digits do not matter."""
-
-    rough = True
 
 
 def centred(features: Features) -> tuple[Features, Floats | None]:

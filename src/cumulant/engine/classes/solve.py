@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -71,8 +70,7 @@ def solve(
     rough: bool = False,
 ) -> Solved:
     """The minimum of `loss + penalty`, to the last digits if it is narrow and not to be `rough`."""
-    if not loss.pinned:
-        loss = replace(loss, level_rows=int(loss.intercept) if penalty.l1 else loss.shape[0])
+    loss = penalty.levelled(loss)
     exact = loss.narrow and not (rough and loss.entries > FEW_ENTRIES)
     with serial_blas, np.errstate(all="ignore"):
         theta = loss.start() if start is None else start
