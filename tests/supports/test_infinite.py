@@ -338,6 +338,17 @@ def test_a_narrow_event_is_not_missed():
     assert fit.distribution.pdf([5, 6]) == pytest.approx([250, 0.5 / 999.998], rel=1e-9)
 
 
+@pytest.mark.parametrize("support", [HALF, LINE])
+def test_an_event_on_a_tiny_scale_is_found(support):
+    """With the rate 2, and a factor of 1000 beyond 5, in units of 1e-30."""
+    sides, inner, outer = 1 + (support is LINE), -math.expm1(-10), 1000 * math.exp(-10)
+    mean = (0.5 + 999 * 5.5 * math.exp(-10)) / (inner + outer)
+    beyond = cm.P(lambda x: abs(x) > 5e-30) == outer / (inner + outer)
+    fit = cm.maxent(support, [cm.E(abs) == mean * 1e-30, beyond])
+    assert np.asarray(fit.multipliers) == pytest.approx([-2e30, math.log(1000)], rel=1e-8)
+    assert fit.log_partition == pytest.approx(math.log(sides * (inner + outer) * 0.5e-30), abs=1e-8)
+
+
 @pytest.mark.parametrize("event", [lambda x: x % 2 == 0, lambda x: x == 7777, lambda x: x > 23_456])
 def test_sums_over_integers_agree_with_listing_them(event):
     constraints = [X == 5000, cm.P(event) == 0.1]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cumulant.errors import NotConverged
 from cumulant.numerics.arrays import Floats
 from cumulant.quadrature import rules
 from cumulant.quadrature.axis import ARM, RANK, SIGN, Axis
@@ -14,6 +15,7 @@ from cumulant.quadrature.integrand import NEGLIGIBLE, Integrand, ceilings
 from cumulant.quadrature.mesh import Functions, Grid, TooFine, by_panel, sample, summed
 from cumulant.quadrature.refinement import FULL, Check, Precision
 
+MOST_ROUNDS = 100
 MOST_PANELS = 100_000
 # Nodes in all the rounds of one mesh, which bound its time. Those that follow a slant cost more.
 MOST_NODES = 15_000_000
@@ -154,6 +156,19 @@ class Mesh:
         index = np.flatnonzero(axis.awake).tolist()
         self.axes[position] = axis.split({index[panel]: at for panel, at in cuts.items()})
         return len(axis) < len(self.axes[position]) <= MOST_PANELS
+
+    def cut_at(self, position: int, points: Sequence[float]) -> None:
+        """Put an edge at each of the `points`."""
+        self.axes[position], self._scouts = self.axes[position].cut_at(points), None
+
+    def settled(self, integrand_on: Callable[[Grid], Integrand]) -> Integrand:
+        """Adapt until a known integrand is resolved. It may be normalised anew on each grid."""
+        for _ in range(MOST_ROUNDS):
+            integrand = integrand_on(self.grid())
+            checks = self.checks(integrand)
+            if not self.adapt(integrand, checks, self.tails(integrand, checks)):
+                return integrand
+        raise NotConverged("the integral does not settle as its rule is refined")
 
     def _follows_slant(self, checks: Sequence[Check], tolerance: float) -> bool:
         """Whether an axis has just been found to cross slanted breaks, and is to follow them."""

@@ -76,11 +76,14 @@ def _seek_beyond(mesh: Mesh, score: Score, level: float) -> bool:
 def _round_numbers() -> Floats:
     """Those with four digits or fewer, which is where people put the ends of narrow events.
 
-    Beyond them come points a few per cent apart, on the slopes of any distant peak.
+    Beyond them come points a few per cent apart, on the slopes of any distant peak, and nearer
+    to 0 come some for events on a tiny scale.
     """
     digits = np.arange(1000.0, 10_000)
     sizes = [digits / 10.0**k for k in range(9, 0, -1)] + [digits * 10.0**k for k in range(7)]
-    positive = np.concat([*sizes, np.geomspace(1e10, 1e100, 5000)])
+    positive = np.concat(
+        [np.geomspace(1e-100, 1e-6, 1000, endpoint=False), *sizes, np.geomspace(1e10, 1e100, 5000)]
+    )
     return np.concat([-positive[::-1], [0], positive])
 
 
@@ -103,4 +106,11 @@ def _scan(mesh: Mesh, grid: Grid, score: Score, level: float, position: int) -> 
     around = [*lower[lower < best][-1:], best, *lower[lower > best][:1]]
     anchor, sign = axis.panels[[ANCHOR, SIGN], panel]
     cuts = np.log(abs(x[around] - anchor)) if sign else x[around]
-    return mesh.cut(position, {int(axis.awake[:panel].sum()): cuts})
+    if not mesh.cut(position, {int(axis.awake[:panel].sum()): cuts}):
+        return False
+    # The nodes of a vastly wider panel next door would miss the mass that spills into it.
+    steps = np.ptp(x[around]) * 1e6 ** np.arange(1, 18)
+    steps = steps[steps < np.ptp(edges[panel])]
+    ladder = x[best] + np.concat([-steps, steps])
+    mesh.cut_at(position, ladder[(x[0] < ladder) & (ladder < x[-1])].tolist())
+    return True

@@ -194,8 +194,9 @@ class _Run:
         """Whether some feature dwarfs its target on most nodes, so that the solver would toil."""
         if self.rescalings == MOST_RESCALINGS:
             return False
-        dwarfs = (abs(grid.values[1:]) > 1e16 * abs(self._aims[:, None])).mean(axis=1) > 0.5
-        return bool(dwarfs[self._aims != 0].any())
+        sizes, aims = abs(grid.values[1:, usable(grid.values)]), abs(self._aims)
+        dwarfing = (sizes > 1e16 * aims[:, None]).sum(axis=1)
+        return bool((dwarfing[aims > 0] > sizes.shape[1] / 2).any())
 
     def _start_again(self, mesh: Mesh, grid: Grid) -> None:
         """Lay out the mesh around the nodes whose features are nearest the targets.
@@ -204,11 +205,13 @@ class _Run:
         """
         aims = self._aims
         grid = zoomed(mesh, grid, aims)
-        distances = np.where(usable(grid.values), abs(grid.values[1:] - aims[:, None]), np.inf)
+        near = usable(grid.values)
+        distances = abs(grid.values[1:, near] - aims[:, None])
         usual = np.quantile(distances, 0.02, axis=1, method="lower") + abs(aims)
         worst = (distances[usual > 0] / usual[usual > 0, None]).max(axis=0, initial=0)
-        near = worst <= 30 * max(worst.min(), 1)
-        guesses = [_bulk(near * np.exp(grid.log_weight), grid, p) for p in range(len(mesh.axes))]
+        near[near.copy()] = worst <= 30 * max(worst.min(), 1)
+        mass = np.where(near, np.exp(grid.log_weight), 0)
+        guesses = [_bulk(mass, grid, p) for p in range(len(mesh.axes))]
         mesh.restart(self.question.layout(guesses))
         self.theta, self.conflicting = None, False
 

@@ -24,7 +24,6 @@ from cumulant.quadrature.adaptation import Endless, Mesh, Unresolved
 from cumulant.quadrature.integrand import Integrand
 from cumulant.quadrature.mesh import Grid, TooFine
 from cumulant.quadrature.refinement import FULL
-from cumulant.quadrature.settling import settle
 from cumulant.supports import adaptive, verdicts
 from cumulant.supports.density import Density
 from cumulant.supports.distribution import FiniteDistribution
@@ -191,7 +190,7 @@ class Integrated(Definition):
             return integrand
 
         with self._explained(partial(_outside, theta)):
-            integrand = settle(mesh, on)
+            integrand = mesh.settled(on)
         if integrand.noise > MOST_NOISE:
             raise _noisy(theta)
         verdicts.require_prior_in_range(question, integrand.grid, integrand.mass > 1e-13)
@@ -218,7 +217,7 @@ class Integrated(Definition):
         functions = Stack([with_squares], [2 * len(mean) + 1])
         squared = replace(formula, functions=functions)
         with serial_blas, self._explained(endless):
-            integrand = settle(self._mesh(functions, axes), partial(Integrand, squared))
+            integrand = self._mesh(functions, axes).settled(partial(Integrand, squared))
         return _covariance(integrand.grid.values[1 : len(mean) + 1], integrand.mass)
 
     @contextmanager

@@ -19,7 +19,6 @@ from cumulant.quadrature.axis import Axis
 from cumulant.quadrature.integrand import Integrand
 from cumulant.quadrature.mesh import Grid, TooFine
 from cumulant.quadrature.refinement import FULL
-from cumulant.quadrature.settling import settle
 from cumulant.supports.evaluation import Caller
 from cumulant.supports.kinds import require_comparable
 from cumulant.supports.priors import Prior
@@ -48,6 +47,7 @@ class Density(Shown):
 
     @property
     def support(self) -> Line | Product:
+        """The interval, integers, circle or product."""
         return self._question.space
 
     @cached_property
@@ -158,7 +158,7 @@ class Density(Shown):
 
         try:
             with serial_blas:
-                return settle(mesh, on)
+                return mesh.settled(on)
         except Endless as end:
             if end.lost and abs(end.point).max() < 1e15:
                 where = f"at {place(end.point)}, where it still counts"
