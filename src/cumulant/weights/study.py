@@ -164,11 +164,27 @@ class Trend(NamedTuple):
         exact = np.where(solution.terms.targets.equal, solution.misses, misses)
         return float(self.slopes @ exact[self.columns])
 
-    def scores(self, covariates: Covariates, population: Population) -> Floats | float:
-        """How far each row of the target population would move the arm's mean."""
+
+def influence(
+    covariates: Covariates,
+    population: Population,
+    target: Floats,
+    trend: Trend | None,
+    arm: Arm,
+    residuals: Floats,
+) -> Floats:
+    """What each row adds to the error of an arm's mean.
+
+    A row of the arm adds its residual, and one with a share of the `target` population moves the
+    means that the arm must have.
+    """
+    found = np.zeros(len(target))
+    if trend is not None:
         slopes = np.zeros(len(population.names))
-        slopes[self.columns] = self.slopes
-        return covariates.scores(slopes, population.means)
+        slopes[trend.columns] = trend.slopes
+        found = target * covariates.scores(slopes, population.means)
+    found[arm.index] += arm.mass * residuals
+    return found
 
 
 def effects(
@@ -216,17 +232,15 @@ class Study:
         return effects(name, groups, counts, means, variances, design.degrees)
 
     def _mean(self, at: int, values: Floats) -> tuple[float, Floats]:
-        """An arm's mean, and each row's influence: by its residual, and through the targets."""
-        arm, influence = self.arms[at], np.zeros(len(values))
+        """An arm's mean, and each row's influence on it."""
+        arm, trend = self.arms[at], None
         mean = float((arm.mass * (own := values[arm.index])).sum())
         residuals = own - mean
         if arm.solution and (fitted := self._regressions[at]):
             slopes, residuals = fitted[1].fit(residuals)
             trend = Trend(arm.solution, fitted[0], slopes)
-            influence = self.target * trend.scores(self.covariates, self.population)
             mean -= trend.excess
-        influence[arm.index] += arm.mass * residuals
-        return mean, influence
+        return mean, influence(self.covariates, self.population, self.target, trend, arm, residuals)
 
     @cached_property
     def _regressions(self) -> list[tuple[Integers, Regression] | None]:

@@ -18,15 +18,11 @@ _CONTROL = frozenset(map(plain, [0, False, "no", "control", "untreated", "placeb
 _TREATED = frozenset(map(plain, [1, True, "yes", "treated", "treatment"]))
 
 
-class Roles(NamedTuple):
-    """The `focal` group keeps its weights. Each contrast is one group's mean less another's."""
-
-    focal: int | None
-    contrasts: list[tuple[int, int]]
-
-
 class Groups(NamedTuple):
-    """The groups of the column `name`, and their `Roles` for an estimand."""
+    """The groups of the column `name`, and their roles for an estimand.
+
+    The `focal` group keeps its weights. Each contrast is one group's mean less another's.
+    """
 
     name: Hashable
     labels: list[str]
@@ -38,7 +34,7 @@ class Groups(NamedTuple):
     def of(
         cls, name: Hashable, labels: list[Hashable], estimand: Estimand, treated: Any, control: Any
     ) -> Groups:
-        found = roles(joined(name), labels, estimand, treated, control)
+        found = _roles(joined(name), labels, estimand, treated, control)
         return cls(name, [*map(joined, labels)], estimand, *found)
 
     @property
@@ -64,9 +60,9 @@ class Groups(NamedTuple):
         return naming(f"the group {self.name}={self.labels[at]}")
 
 
-def roles(
+def _roles(
     name: str, labels: list[Hashable], estimand: Estimand, treated: Hashable, control: Hashable
-) -> Roles:
+) -> tuple[int | None, list[tuple[int, int]]]:
     shown = text.listing([repr(joined(label)) for label in labels])
     if not 2 <= len(labels) <= MOST_GROUPS:
         raise InputError(
@@ -103,6 +99,6 @@ def roles(
             f"the {estimand} needs `{role}`, to say which of {shown} in {name} that is"
         )
     if low is None and high is not None:
-        return Roles(focal, [(high, other) for other in range(len(labels)) if other != high])
+        return focal, [(high, other) for other in range(len(labels)) if other != high]
     low = low or 0
-    return Roles(focal, [(other, low) for other in range(len(labels)) if other != low])
+    return focal, [(other, low) for other in range(len(labels)) if other != low]

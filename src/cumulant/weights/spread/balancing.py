@@ -25,7 +25,15 @@ from cumulant.weights.rows import Rows, relabelled, sorted_labels
 from cumulant.weights.screening import Balancing, Screened, Tally
 from cumulant.weights.spread import profiles, variances
 from cumulant.weights.spread.calibration import Unsaved
-from cumulant.weights.study import Covariates, Population, Trend, effects, read_outcome
+from cumulant.weights.study import (
+    Arm,
+    Covariates,
+    Population,
+    Trend,
+    effects,
+    influence,
+    read_outcome,
+)
 from cumulant.weights.treatment import Estimand, Groups
 
 
@@ -308,14 +316,15 @@ def _influence(
     shard: _Measured,
 ) -> Rowset:
     held = shard.held
-    influences = np.zeros((len(means), len(held.codes)))
-    target = groups.target(held.codes, held.base) / answers.size
-    for at, (trend, _) in fits.items():
-        influences[at] = target * trend.scores(shard.covariates, population)
-    for at, (index, features) in held.arms.items():
-        residuals = shard.values[index] - means[at]
-        if at in fits:
-            residuals -= fits[at][1].fitted(features.select(fits[at][0].columns))[:, 0]
-        influences[at, index] += answers.mass(at, held) * residuals
+    target, influences = groups.target(held.codes, held.base) / answers.size, []
+    for at in range(len(means)):
+        trend, slopes = fits.get(at, (None, None))
+        arm, residuals = Arm(np.empty(0, np.intp), np.empty(0)), np.empty(0)
+        if at in held.arms:
+            index, features = held.arms[at]
+            arm, residuals = Arm(index, answers.mass(at, held)), shard.values[index] - means[at]
+            if trend and slopes:
+                residuals -= slopes.fitted(features.select(trend.columns))[:, 0]
+        influences.append(influence(shard.covariates, population, target, trend, arm, residuals))
     contrasts = [influences[a] - influences[b] for a, b in groups.contrasts]
     return variances.totals(shard.units, np.column_stack(contrasts))
