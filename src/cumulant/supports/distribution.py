@@ -23,10 +23,11 @@ lazy from cumulant.supports.kinds import require_comparable
 @saved("finite", support="_points", probabilities="probabilities", log_probabilities="_logs")
 @dataclass(frozen=True, eq=False, repr=False)
 class FiniteDistribution(Tabular):
-    """`probabilities` of the points of `support`, in the order in which they were given."""
+    """A distribution on a list of points."""
 
     _points: Points
     probabilities: Floats
+    """One for each point of `support`."""
     _logs: Floats | None = None
 
     def __post_init__(self) -> None:
@@ -34,6 +35,7 @@ class FiniteDistribution(Tabular):
 
     @property
     def support(self) -> NDArray[Any]:
+        """The points, in the order in which they were given."""
         return self._points.values
 
     def pdf(self, x: object) -> Floats:
@@ -60,7 +62,8 @@ class FiniteDistribution(Tabular):
 
     def sf(self, x: ArrayLike) -> Floats:
         """The probability of a point above each of `x`, which keeps its digits in the tail."""
-        return self._above[np.searchsorted(self._cumulative[0], _numbers(x), side="right")]
+        index = np.searchsorted(self._cumulative[0], _numbers(x), side="right")
+        return self._above[index]
 
     @cached_property
     def _above(self) -> Floats:
@@ -93,10 +96,12 @@ class FiniteDistribution(Tabular):
         return self.probabilities[held] @ values[held]
 
     def mean(self) -> float:
+        """E[x], where the points are numbers."""
         self._require_numbers("mean")
         return float(self.probabilities @ self.support)
 
     def variance(self) -> float:
+        """The variance, where the points are numbers."""
         return float(self.probabilities @ np.square(self.support - self.mean()))
 
     def entropy(self) -> float:

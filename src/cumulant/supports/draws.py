@@ -40,6 +40,7 @@ class Draws:
             )
         numbers.require_finite(array, "the draws")
         self.points: Floats = array[:, 0] if array.shape[1:] == (1,) else array
+        """The draws, one to a row."""
         self.points.flags.writeable = False
 
     def __repr__(self) -> str:
@@ -71,11 +72,14 @@ class WeightedDraws(Shown):
     """The tilted distribution, as `probabilities` of the `points`."""
 
     support: Draws
+    """The draws as they were given."""
     probabilities: Floats
+    """One for each draw."""
     _influence: Influence
 
     @property
     def points(self) -> Floats:
+        """The draws, one to a row."""
         return self.support.points
 
     @cached_property
@@ -97,6 +101,7 @@ class WeightedDraws(Shown):
         return self._influence.errors(self._influence.unexplained(self._held(feature)))
 
     def mean(self) -> Floats:
+        """The mean of each coordinate."""
         return self.probabilities @ self.points
 
     def variance(self) -> Floats:
@@ -130,6 +135,7 @@ class WeightedDraws(Shown):
         return FiniteDistribution(Points(distinct), np.bincount(places, self.probabilities))
 
     def pdf(self, x: object) -> NoReturn:
+        """Raises `InputError`, since draws have no density."""
         raise InputError("draws do not tell the prior's density, so their tilt has none either")
 
     def kl(self, other: object) -> float:

@@ -28,13 +28,16 @@ class MaxentFit(ConstrainedFit):
     """`p(x) = prior(x) · exp(Σ multiplier·feature(x) − log_partition)`."""
 
     distribution: FiniteDistribution
+    """The probability of each point."""
 
     @property
     def log_partition(self) -> float:
+        """The logarithm of the total that the formula divides by."""
         return self._solution.log_partition
 
     @cached_property
     def entropy(self) -> float:
+        """−E[ln p(x)] in nats."""
         return self.distribution.entropy()
 
     def plot(self, path: Destination = None) -> Any:

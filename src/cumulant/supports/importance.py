@@ -36,10 +36,12 @@ class DrawsFit(ConstrainedFit):
     """`p(x) = prior(x) · exp(Σ multiplier·feature(x) − log_partition)`, for a prior of total 1."""
 
     distribution: WeightedDraws
+    """The draws, with a probability on each."""
     _before: Floats | None
 
     @property
     def log_partition(self) -> float:
+        """The logarithm of the total that the formula divides by."""
         return self._solution.log_partition
 
     @property
@@ -49,6 +51,7 @@ class DrawsFit(ConstrainedFit):
 
     @property
     def effective_size(self) -> float:
+        """Kish's 1 / Σ p²: about how many unweighted draws these are worth."""
         return self.distribution.effective_size
 
     @property

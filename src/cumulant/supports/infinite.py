@@ -22,13 +22,16 @@ class DensityFit(ConstrainedFit):
     """`p(x) = prior(x) · exp(Σ multiplier·feature(x) − log_partition)`."""
 
     distribution: Density
+    """The density, or the probabilities on integers."""
 
     @property
     def log_partition(self) -> float:
+        """The logarithm of the total that the formula divides by."""
         return self._solution.log_partition
 
     @property
     def entropy(self) -> float:
+        """−E[ln p(x)] in nats."""
         return self.distribution.entropy()
 
     def plot(self, path: Destination = None) -> Any:

@@ -24,8 +24,11 @@ class Line:
     """
 
     lower: float = -math.inf
+    """The least number, or −inf."""
     upper: float = math.inf
+    """The greatest number, or inf."""
     discrete: ClassVar[bool]
+    """Whether only whole numbers belong."""
 
     def __post_init__(self) -> None:
         name = type(self).__name__
@@ -54,6 +57,7 @@ class Line:
         return x
 
     def contains(self, x: Floats) -> Mask:
+        """Whether each of `x` is a point of the support."""
         inside = (self.lower <= x) & (x <= self.upper) & np.isfinite(x)
         for start, stop in self.gaps:
             inside &= (x <= start) | (stop <= x)
@@ -68,19 +72,31 @@ class Line:
 
 
 class Interval(Line):
-    """The real numbers from `lower` to `upper`. The default is the whole line."""
+    """The real numbers from `lower` to `upper`. The default is the whole line.
+
+    >>> Interval(0)
+    Interval(0, inf)
+    """
 
     discrete = False
 
 
 class Integers(Line):
-    """The whole numbers from `lower` to `upper`, both included. The default is all of them."""
+    """The whole numbers from `lower` to `upper`, both included. The default is all of them.
+
+    >>> Integers(1, 6).contains(np.array([2, 2.5, 7]))
+    array([ True, False, False])
+    """
 
     discrete = True
 
 
 class Circle(Interval):
-    """Angles in radians. Features see them from −π to π, and results take any angle."""
+    """Angles in radians. Features see them from −π to π, and results take any angle.
+
+    >>> Circle().reduced(np.array([1.0, 4.0])).round(3)
+    array([ 1.   , -2.283])
+    """
 
     def __init__(self) -> None:
         super().__init__(-math.pi, math.pi)
@@ -89,6 +105,7 @@ class Circle(Interval):
         return "Circle()"
 
     def reduced(self, x: Floats) -> Floats:
+        """The same angles, from −π to π."""
         return np.clip(x - 2 * math.pi * np.round(x / (2 * math.pi)), -math.pi, math.pi)
 
 
@@ -101,6 +118,7 @@ class Product:
     """
 
     axes: tuple[Line, ...]
+    """The factors, in order."""
 
     def __init__(self, *supports: Line | Product) -> None:
         if not all(isinstance(support, Line | Product) for support in supports):

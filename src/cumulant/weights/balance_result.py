@@ -22,19 +22,24 @@ from cumulant.weights.treatment import Groups
 
 @dataclass(frozen=True)
 class Difference:
-    """A reweighted group's mean of one term, and the `target` mean.
-
-    `before` and `after` are their differences, in standard deviations of the target population.
-    """
+    """How far a reweighted group's mean of one term is from its target."""
 
     group: str
+    """The group's label."""
     covariate: str
+    """The term, such as `age`, `age^2` or `race=black`."""
     target: float
+    """The term's mean in the target population."""
     mean_before: float
+    """The group's mean under its base weights."""
     mean_after: float
+    """The group's mean under its weights."""
     before: float
+    """`mean_before` less `target`, in standard deviations of the target population."""
     after: float
+    """The same for `mean_after`."""
     tolerance: float
+    """How far from 0 `after` may be."""
 
 
 saved("difference", *(field.name for field in fields(Difference)))(Difference)
@@ -54,19 +59,24 @@ saved("difference", *(field.name for field in fields(Difference)))(Difference)
 )
 @dataclass(frozen=True, eq=False, repr=False)
 class BalanceFit(ConstrainedFit):
-    """`weights` has one entry per row of the input, and each group's add up to the same total.
-
-    `group_codes` is each row's position in `groups`, or −1 for a row that was left out.
-    """
+    """Weights that make treatment groups alike, and the effects under them."""
 
     weights: Floats
+    """One for each row of the input, in order. Each group's add up to the same total."""
     estimand: str
+    """`"ATT"`, `"ATC"` or `"ATE"`."""
     method: str
+    """A paragraph for a report."""
     notes: tuple[str, ...]
+    """Sentences on missing values, and on rows that have no weight."""
     groups: tuple[Group, ...]
+    """The treatment groups."""
     group_codes: Integers
+    """Each row's position in `groups`, or −1 for a row that was left out."""
     differences: tuple[Difference, ...]
+    """One for each reweighted group and term."""
     effects: Estimates
+    """The differences between the groups' weighted means of each `outcome`."""
     _study: Study | Any = None
 
     def effect(self, outcome: object) -> Estimates:

@@ -26,10 +26,12 @@ _FORMULAS = frozendict(
 
 
 class TightBounds(Infeasible):
-    """The targets are possible, but not within the bounds.
+    """The targets are possible, but not within the bounds."""
 
-    `bounds` and `weight_bounds` are wider ones that work, in the form that `reweight` takes.
-    """
+    bounds: Pair | None
+    """Wider bounds that work, in the form that `reweight` takes. None if none were given."""
+    weight_bounds: Pair | None
+    """The same for the bounds on the weight itself."""
 
     def __init__(self, message: str, bounds: Pair | None = None, weight_bounds: Pair | None = None):
         super().__init__(message)

@@ -15,19 +15,24 @@ from cumulant.tabular import Columns, Tabular, columns_of
 @saved("estimate", "variable", "level", "group", "value", "stderr", "lower", "upper", "rows")
 @dataclass(frozen=True)
 class Estimate:
-    """A figure for a `variable`, or one `level` of it, from the `rows` of a `group` or of all.
-
-    `lower` and `upper` are 95% limits from Student's t.
-    """
+    """A weighted figure with its standard error."""
 
     variable: str
+    """The name of the column or feature."""
     level: str | None
+    """The level whose share or count this is, or None."""
     group: str | None
+    """The group of `by`, the two groups of an effect, or None for all rows."""
     value: float
+    """The mean, total, share or difference."""
     stderr: float
+    """Its standard error."""
     lower: float
+    """The lower 95% limit, from Student's t."""
     upper: float
+    """The upper one."""
     rows: int
+    """The rows with weight in this level and group."""
 
     @classmethod
     def of(
@@ -38,6 +43,7 @@ class Estimate:
         degrees: int,
         rows: int,
     ) -> Self:
+        """From its variable, level and group, and a `variance` with its `degrees` of freedom."""
         stderr = math.sqrt(variance)
         margin = stderr * float(special.stdtrit(max(degrees, 1), 0.975))
         return cls(*names, float(value), stderr, float(value - margin), float(value + margin), rows)
@@ -92,6 +98,7 @@ class Estimates(Tabular, Sequence[Estimate]):
         return self[0]
 
     def to_dict(self) -> dict[str, Any]:
+        """The fields of each estimate, as plain values for JSON."""
         return {"estimates": [*map(asdict, self)]}
 
     def _columns(self) -> Columns:

@@ -29,12 +29,16 @@ from cumulant.weights.summary import wanted
 @saved("pool_view", "name", "wanted", "prior", "posterior")
 @dataclass(frozen=True)
 class Figure:
-    """What a view asks for, and its figure under the `prior` and the `posterior`."""
+    """What a view asks for, and how its statistic has moved."""
 
     name: str
+    """The statistic, such as `E[gain]`."""
     wanted: str
+    """Its target as text, such as `>= 3`."""
     prior: float
+    """Its value under the prior."""
     posterior: float
+    """Its value under the result."""
 
 
 @saved(
@@ -47,15 +51,20 @@ class Figure:
 )
 @dataclass(frozen=True, eq=False, repr=False)
 class PoolFit(ConstrainedFit):
-    """`probabilities` has one entry per scenario. The multipliers are those of full confidence."""
+    """Probabilities of scenarios that hold some views. The multipliers are for full confidence."""
 
     probabilities: Floats
+    """One for each scenario, in order."""
     prior: Floats
+    """The same before the views, scaled to add up to 1."""
     confidence: float
+    """The share of `probabilities` that comes from the views. The rest is the prior."""
     views: tuple[Figure, ...]
+    """Each view, with volatilities and correlations last."""
 
     @cached_property
     def entropy(self) -> float:
+        """−Σ p ln p of `probabilities`, in nats."""
         return entropy_of(self.probabilities)
 
     @property

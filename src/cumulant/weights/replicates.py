@@ -23,14 +23,14 @@ MOST_WEIGHTS = 2_000_000_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Replicates:
-    """`weights` has a column for each replicate, and a row for each row of the input.
-
-    A variance is `Σ scale · (replicate's estimate − full sample's)²`.
-    """
+    """Replicate weights. A variance is `Σ scale · (replicate's estimate − full sample's)²`."""
 
     weights: Floats
+    """A row for each row of the input, and a column for each replicate."""
     scale: Floats
+    """The factor of each replicate in a variance."""
     degrees: int
+    """The degrees of freedom for confidence limits."""
     _survey: Survey = field(repr=False)
 
     def estimate(self, what: object, by: object = None, *, missing: Blanks = "error") -> Estimates:

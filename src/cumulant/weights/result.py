@@ -28,26 +28,34 @@ from cumulant.weights.survey import Survey
 
 @dataclass(frozen=True)
 class Target:
-    """One constraint, with its figure `before` and `after` weighting.
-
-    A margin's levels are always shares, of the `size` that their group's weights add up to.
-    `before` is under the base weights, scaled to that size.
-    """
+    """One constraint, with its figure before and after weighting."""
 
     group: str | None
+    """The label of its group in `by`, or None."""
     variable: str
+    """The name of the column or feature."""
     level: str | None
+    """The level of a margin, or None for any other constraint."""
     kind: Literal["share", "mean", "total"]
+    """What the figures are. A margin's levels are always shares of `size`."""
     lower: float
+    """The least that was asked for, or −inf."""
     upper: float
+    """The most that was asked for, or inf."""
     sd: float
+    """That of a soft target, and otherwise 0."""
     before: float
+    """The figure under the base weights, scaled to `size`."""
     after: float
+    """The figure under the weights."""
     rows: int | None
+    """The rows that have the level, or None if there is no level."""
     size: float
+    """The sum of the weights of its group."""
 
     @property
     def wanted(self) -> str:
+        """The target as text: `0.5`, `>= 3`, `2 to 3` or `7 ± 0.5`."""
         return summary.wanted(self.lower, self.upper, self.sd)
 
 
@@ -66,20 +74,25 @@ class Target:
 )
 @dataclass(frozen=True, eq=False, repr=False)
 class WeightsFit(ConstrainedFit):
-    """`weights` has one entry per row of the input, in order, and adds up to `total`.
-
-    `at_bounds` counts the rows at a lower and at an upper bound.
-    """
+    """Weights that meet population figures, and estimates under them."""
 
     weights: Floats
+    """One for each row of the input, in order."""
     total: float
+    """The sum of the weights."""
     notes: tuple[str, ...]
+    """Sentences on targets that were reconciled, and on rows that have no weight."""
     base_weights: Floats
+    """The weight that each row started from."""
     distance: str
+    """`"entropy"`, `"linear"` or `"logit"`."""
     method: str
+    """A paragraph for a report."""
     at_bounds: tuple[int, int]
+    """The numbers of rows at a lower and at an upper bound."""
     _ledgers: Sequence[Ledger]
     groups: tuple[Group, ...]
+    """The groups of `by`, if there are any."""
     _survey: Survey | None = None
 
     def estimate(
@@ -139,6 +152,12 @@ class WeightsFit(ConstrainedFit):
             strata: As for `estimate`, like `clusters` and `fpc`.
             count: How many bootstrap replicates to draw with `rng`.
             scale: The factor of each supplied replicate's squared deviation in a variance.
+
+        >>> from cumulant import reweight
+        >>> table = {"sex": ["f", "f", "m", "m"], "pay": [30, 50, 20, 40]}
+        >>> jackknife = reweight(table, {"sex": {"f": 0.5, "m": 0.5}}).replicates("jackknife")
+        >>> jackknife, round(jackknife.estimate("pay").stderr, 3)
+        (4 replicates of 4 weights, 8.66)
         """
         survey = self._sample(strata, clusters, fpc, () if isinstance(source, str) else source)
         if not isinstance(source, str):

@@ -19,12 +19,16 @@ lazy from cumulant.shards.streamed import Streamed
 @saved("weights_group", "label", "rows", "total", "effective_size")
 @dataclass(frozen=True)
 class Group:
-    """A group's number of rows, the sum of their weights, and Kish's effective size."""
+    """The size of a group of rows."""
 
     label: str
+    """Its level, as text."""
     rows: int
+    """The number of its rows."""
     total: float
+    """The sum of their weights."""
     effective_size: float
+    """Kish's (Σw)² / Σw²."""
 
 
 def joined_solutions(groups: Mapping[str, Solution]) -> Solution:
