@@ -315,6 +315,16 @@ def test_a_small_far_mode_that_carries_the_kurtosis_is_found():
     )
 
 
+def test_rounding_in_a_far_mode_does_not_stop_the_mesh_from_settling():
+    targets = [1, 1.5, 2.9, 50, 1e4]
+    fit = cm.maxent(HALF, cm.E(lambda x: (x[:, None] / 1e6) ** np.arange(1, 6)) == targets)
+    nodes, weights = special.roots_sh_legendre(20)
+    powers = (np.arange(3000)[:, None] + nodes).reshape(-1, 1) / 10
+    powers = powers ** np.arange(1, 6)
+    mass = special.softmax(powers @ np.asarray(fit.multipliers) + np.log(np.tile(weights, 3000)))
+    assert mass @ powers == pytest.approx(targets, rel=1e-8)
+
+
 def test_twenty_moments_in_an_orthogonal_basis_solve():
     theta = np.random.default_rng(0).normal(size=20) * 3 / np.arange(1, 21)
 

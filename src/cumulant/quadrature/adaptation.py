@@ -16,6 +16,7 @@ from cumulant.quadrature.mesh import Functions, Grid, TooFine, by_panel, sample,
 from cumulant.quadrature.refinement import FULL, Check, Precision
 
 MOST_ROUNDS = 100
+MANY_PANELS = 256
 MOST_PANELS = 100_000
 # Nodes in all the rounds of one mesh, which bound its time. Those that follow a slant cost more.
 MOST_NODES = 15_000_000
@@ -184,6 +185,8 @@ class Mesh:
     def adapt(self, integrand: Integrand, checks: Sequence[Check], tails: Sequence[Tail]) -> bool:
         """Change the panels that fail their checks, and say whether there were any."""
         tolerance = self.precision.tolerance + min(integrand.noise, 1e-4)
+        if max(map(len, self.axes)) > MANY_PANELS:  # the cuts may be chasing rounding errors
+            tolerance += min(integrand.far_noise, 5e-10)
         # Until the tails are in, the integrand is still far from its final shape.
         loose = max(tolerance, 1e-3) if any(tail.rising for tail in tails) else tolerance
         if self._follows_slant(checks, loose):

@@ -80,6 +80,12 @@ class Integrand:
     def noise(self) -> float:
         return self.density.noise(abs(self.means) + self.spreads)
 
+    @cached_property
+    def far_noise(self) -> float:
+        """The rounding error of the means, which a small far mode can raise well above `noise`."""
+        importance = self.mass * abs(self._own.deviations).max(axis=0)
+        return self.density.noise(abs(self._cleaned[1]) @ importance)
+
     def weighed(self, grid: Grid) -> Weighed:
         return self._own if grid is self.grid else self._weighed(*self._clean(grid.values))
 

@@ -195,7 +195,7 @@ class _Run:
         if self.rescalings == MOST_RESCALINGS:
             return False
         sizes, aims = abs(grid.values[1:, usable(grid.values)]), abs(self._aims)
-        dwarfing = (sizes > 1e16 * aims[:, None]).sum(axis=1)
+        dwarfing = (sizes > 1e12 * aims[:, None]).sum(axis=1)
         return bool((dwarfing[aims > 0] > sizes.shape[1] / 2).any())
 
     def _start_again(self, mesh: Mesh, grid: Grid) -> None:
