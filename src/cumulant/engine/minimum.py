@@ -9,9 +9,11 @@ import numpy as np
 from cumulant.engine.boundary import Boundary, Face, Impossible
 from cumulant.engine.newton import TOLERANCE, Iterate, descend
 from cumulant.engine.partition import OneCase, RowSum, Tilt
+from cumulant.engine.raking import raked
 from cumulant.engine.starts import is_finite, rough, spaced
 from cumulant.engine.targets import Targets
 from cumulant.errors import NotConverged
+from cumulant.features.coded import Coded
 from cumulant.numerics.arrays import Floats, Integers
 
 # The share of a feature's size by which its mean may miss, where rounding stops the solver sooner.
@@ -182,8 +184,13 @@ def _at_rounding_floor(iterate: Iterate[Tilt]) -> bool:
 
 
 def _start(partition: RowSum, targets: Targets, rounding: Floats) -> Tilt:
-    """The solution on a sample of the rows if there are many, and otherwise θ = 0."""
-    rows, columns = partition.features.rows, partition.features.columns
+    """The solution on a table or a sample of the rows if there are many, and otherwise θ = 0."""
+    features = partition.features
+    rows, columns = features.rows, features.columns
+    if isinstance(partition, OneCase) and targets.exact and isinstance(features, Coded):
+        theta = raked(features, partition.log_base, targets.lower)
+        if theta is not None:
+            return partition.at(theta)
     zeros = np.zeros(columns)
     count = max(rows // 32, 200 * columns, 4096)
     if not isinstance(partition, OneCase) or 8 * count > rows:

@@ -165,6 +165,16 @@ class Coded(Indicators):
 
         return product
 
+    def two_way(self, mass: Floats | None) -> tuple[Floats, tuple[Integers, Integers]]:
+        """The rows' mass by the cells of the first bundle and of all others, and their members."""
+        first, *others = self.bundles
+        shape = [bundle.cells for bundle in self.bundles]
+        table = np.bincount(combine(self.codes, shape), mass, math.prod(shape)).astype(np.float64)
+        cells = np.indices(shape[1:]).reshape(len(others), math.prod(shape[1:]))
+        members = [bundle.members[:, own] for bundle, own in zip(others, cells, strict=True)]
+        rest = np.vstack([np.empty((0, cells.shape[1]), np.intp), *members])
+        return table.reshape(first.cells, -1), (first.members, rest)
+
     def matrix(self) -> Any:
         pairs = zip(self.codes, self.bundles, strict=True)
         columns = np.vstack([bundle.members[:, codes] for codes, bundle in pairs]).T

@@ -13,7 +13,7 @@ from cumulant.numerics.arrays import Floats
 # Larger whole numbers are passed as floats, or `math.factorial` would never return.
 MOST_EXACT = 2000
 # Points in one batch for a function that takes no array.
-MOST_CALLS = 1_000_000
+MOST_CALLS = 10_000_000
 
 
 @dataclass(frozen=True)
