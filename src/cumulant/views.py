@@ -10,6 +10,12 @@ from cumulant.errors import InputError
 from cumulant.inputs.numbers import as_floats
 
 
+class SquaredDeviation(E):
+    """The expectation that a variance becomes once the mean is fixed."""
+
+    form = "Var[{}]"
+
+
 class Statistic:
     """A function of the distribution of some features. Compare it with a number to make a view."""
 

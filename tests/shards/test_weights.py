@@ -1,6 +1,7 @@
 """`reweight` and `balance` over shards give what they give in memory."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -191,3 +192,14 @@ def test_one_decimal_mark_holds_in_all_pieces(spread, tmp_path):
     PEOPLE.assign(x=np.where(early, "1.500", "2.500,0")).to_csv(path, sep=";", index=False)
     weights = np.asarray(cm.reweight(path, constraints=cm.E("x") == 2000).weights)
     assert_allclose(weights, np.where(early, 0.75, 1.5), rtol=1e-9)
+
+
+@pytest.mark.parametrize("beside", ["file", "frame", "nothing"])
+def test_the_columns_of_a_matrix_replace_no_other(beside, tmp_path):
+    table = pd.DataFrame({"p_2": [5, 6]})
+    table.to_csv(tmp_path / "in.csv", index=False)
+    columns = {"p": np.eye(2)} | ({"p_2": [5, 6]} if beside == "nothing" else {})
+    with pytest.raises(cm.InputError, match="'p_2'; choose another name"):
+        cm.write(
+            tmp_path / "out.csv", columns, {"file": tmp_path / "in.csv", "frame": table}.get(beside)
+        )

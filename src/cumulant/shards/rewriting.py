@@ -1,5 +1,6 @@
 """A table written out again with new columns, a run of rows at a time."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain, repeat
@@ -48,13 +49,14 @@ def write(path: str | PathLike[str], columns: Mapping[str, Any], beside: object 
         require_polars("writing text, or beside a table,")
     if not isinstance(columns, Mapping) or not columns:
         raise InputError("columns must map names to values, as in {'weight': fit.weights}")
+    feed = Feed(columns)
+    names = feed.names()
     if isinstance(beside, str | PathLike):
         table = open_table(Path(beside), [], everything=True)
         table.check_output(target, columns, overwrite=True)
-        _require_new(columns, table.has_column)
-        table.write(target, columns if isinstance(table, Pieces) else Feed(columns).all(len(table)))
+        _require_new(names, table.has_column)
+        table.write(target, columns if isinstance(table, Pieces) else feed.all(len(table)))
         return
-    feed = Feed(columns)
 
     def alone() -> Iterator[pa.Table]:
         while count := feed.ready():
@@ -63,7 +65,7 @@ def write(path: str | PathLike[str], columns: Mapping[str, Any], beside: object 
     def joined() -> Iterator[pa.Table]:
         for frame in sources.frames(beside) if is_large(beside) else [beside]:
             table = _arrow(frame)
-            _require_new(columns, table.column_names.__contains__)
+            _require_new(names, table.column_names.__contains__)
             for name, values in feed.take(len(table)).items():
                 table = table.append_column(name, pa.array(values))
             yield table
@@ -106,6 +108,14 @@ class Feed:
             self._fill(name, 1)
         return max(map(len, self._held.values()))
 
+    def names(self) -> list[str]:
+        """Those of the columns that `take` gives, which must all differ."""
+        self.ready()
+        names = [own for name, held in self._held.items() for own in _apart(name, held)]
+        for name in (name for name, count in Counter(names).items() if count > 1):
+            raise InputError(f"two columns would be named {name!r}; choose another name")
+        return names
+
     def take(self, count: int) -> dict[str, Any]:
         found = dict[str, Any]()
         for name in self._runs:
@@ -114,10 +124,7 @@ class Feed:
             if len(values) < count:
                 length = self._given + len(values)
                 raise InputError(f"{name!r} has {length:,} values, which is fewer than the rows")
-            if values.ndim > 1:
-                found |= {f"{name}_{at}": own for at, own in enumerate(values.T, 1)}
-            else:
-                found[name] = values
+            found |= _apart(name, values)
         self._given += count
         return found
 
@@ -136,6 +143,12 @@ class Feed:
         self.require_spent()
         if not self._given:
             raise InputError("there are no rows to write")
+
+
+def _apart(name: str, values: Any) -> dict[str, Any]:
+    if np.ndim(values) < 2:
+        return {name: values}
+    return {f"{name}_{at}": own for at, own in enumerate(values.T, 1)}
 
 
 def _runs(values: Any) -> Iterator[Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from cumulant import text
 from cumulant.constraints import Constraint, E, P
 from cumulant.errors import InputError
-from cumulant.views import Quantile, Statistic, View
+from cumulant.views import Quantile, SquaredDeviation, Statistic, View
 
 
 class Variance(Statistic):
@@ -24,10 +24,6 @@ class Variance(Statistic):
 
     def __init__(self, feature: object, name: str | None = None) -> None:
         super().__init__(E(feature, name))
-
-
-class _Var(E):
-    form = "Var[{}]"
 
 
 type Stated = Constraint | E | View
@@ -51,7 +47,7 @@ def _view(view: View, others: list[Any], evaluate: Callable[[object], object]) -
     feature, label = measure.feature, measure.label("x")
     if isinstance(statistic, Variance):
         mean = _given_mean(measure, others, evaluate)
-        square = _Var(_derived(feature, _squared_distance, mean), name=label)
+        square = SquaredDeviation(_derived(feature, _squared_distance, mean), name=label)
         return [square.between(view.lower, view.upper)]
     if not isinstance(statistic, Quantile):
         raise InputError(f"maxent takes no view on {statistic}: use E, P, Quantile or Variance")

@@ -20,7 +20,7 @@ from cumulant.inputs import numbers
 from cumulant.numerics.arrays import Floats
 from cumulant.storage.kinds import saved
 from cumulant.tabular import Columns, columns_of
-from cumulant.views import Correlation, View, Volatility
+from cumulant.views import Correlation, SquaredDeviation, View, Volatility
 from cumulant.weights.measures import expectations, listed, rows_without_table, vector
 from cumulant.weights.rows import Rows
 from cumulant.weights.summary import wanted
@@ -153,10 +153,6 @@ def pool(scenarios: object, views: Any, prior: object = None, *, confidence: flo
     return PoolFit(light, found, start, float(share), tuple(figures))
 
 
-class _Variance(E):
-    form = "Var[{}]"
-
-
 class _Correlation(E):
     form = "Correlation[{}]"
 
@@ -217,7 +213,9 @@ class _Stages:
                 new.append(measure.between(view.lower, view.upper))
             else:
                 lower = view.lower**2 if view.lower >= 0 else -math.inf
-                new.append(_Variance(first**2, view.statistic.label).between(lower, view.upper**2))
+                new.append(
+                    SquaredDeviation(first**2, view.statistic.label).between(lower, view.upper**2)
+                )
                 if view.lower == view.upper:
                     self.variances[keys[0]] = lower
         parts, terms = self._assembled(new)
@@ -237,7 +235,7 @@ class _Stages:
             if variances and key not in self.variances:
                 squares = (values - self.means[key]) ** 2
                 self.variances[key] = _mean(squares, mass)
-                held.append(_Variance(squares, name) == self.variances[key])
+                held.append(SquaredDeviation(squares, name) == self.variances[key])
         return held
 
     def _settle(self) -> Floats:
