@@ -10,6 +10,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 PAGE, CHART = DOCS / "performance.md", DOCS / "performance.svg"
 HEADER = "Job | cumulant | Fastest peer | Ratio | Target | Errors | Extra MB | First call"
 TOP = f"| {HEADER} |\n{'|---' * (HEADER.count('|') + 1)}|\n"
+_NO_PEER = "our own", "the same"
 
 # A heading, the file in `jobs/` that it is for, and the rows of its table.
 _SECTION = re.compile(r"^###? (.+)\n\n<!-- (\w+) -->\n\n(?:\|.*\n){2}((?:\|.*\n)*)", re.M)
@@ -31,7 +32,7 @@ def draw() -> None:
     sections = _SECTION.findall(PAGE.read_text(encoding="utf-8"))
     sections = [section for section in sections if section[1] != "sweep"]
     for height, (_, _, table) in enumerate(sections):
-        rows = [cells for cells in map(_cells, table.splitlines()) if "our own" not in cells[2]]
+        rows = [row for row in map(_cells, table.splitlines()) if not row[2].startswith(_NO_PEER)]
         ratios = [_value(cells[3]) for cells in rows]
         colours = ["#1b6ca8" if ratio >= 1 else "#c8553d" for ratio in ratios]
         axes.scatter(ratios, [height] * len(ratios), c=colours, alpha=0.65, linewidths=0, zorder=2)

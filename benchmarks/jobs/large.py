@@ -215,6 +215,24 @@ def classes(scale, seed):
     return two_against_one(2e6 * scale, 200, seed, 10)
 
 
+class Plain:
+    """What the machine allows: Dask and NumPy alone, with ten products and no serial work."""
+
+    def fit(self, x, y):
+        ones = np.ones(x.shape[1])
+        read = dask.delayed(lambda rows: [(rows @ ones).sum() for _ in range(10)])
+        self.coef_, self.intercept_ = dask.compute(*map(read, x.to_delayed().flat)), []
+
+
+@job("Dask and NumPy alone on two workers, reading the same 2e6 × 200", target=1.7)
+def ceiling(scale, seed):
+    (two, _), (one, _) = (on_cluster(count, 2e6 * scale, 200, seed) for count in (2, 1))
+    expected, peers = one(Plain()), {"the same on one worker": lambda: one(Plain())}
+    return Contest(
+        lambda: two(Plain()), peers, lambda own: abs(np.subtract(own, expected)).max(), 0
+    )
+
+
 @job("Train on two workers, dense 4e6 × 50", target=3)
 def logistic(scale, seed):
     trial, error = on_cluster(2, 4e6 * scale, 50, seed)
