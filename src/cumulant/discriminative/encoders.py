@@ -237,9 +237,9 @@ def _read_keys(x: Iterable[Any], column_of: Callable[[str], int | None]) -> Any:
 
 def _feature(key: Hashable, value: Any, row: int) -> tuple[str, float]:
     """A number is the value of the feature `key`. Anything else is a level of it."""
-    if isinstance(value, str | tuple) or value is None:
+    if isinstance(value, (str, tuple)) or value is None:
         return f"{key}={value}", 1.0
-    if isinstance(value, Real | np.bool_) and abs(number := float(value)) < np.inf:
+    if isinstance(value, (float, int, Real, np.bool_)) and abs(number := float(value)) < np.inf:
         return str(key), number
     rule = "a finite number, a truth value, text, a tuple or None"
     raise BadValue(f"the feature {key}", rule, f"{value!r:.60}", (row,))

@@ -4,6 +4,7 @@ import math
 from array import array
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -210,6 +211,9 @@ def _labels(values: Any, name: str, count: int) -> list[Hashable]:
     listed = [v.item() if isinstance(v, np.generic) else v for v in _cases(values, name)]
     if len(listed) != count:
         raise InputError(f"{name} has {len(listed):,} values where {count:,} are needed")
+    with suppress(TypeError):  # the distinct ones are far fewer, if all can be hashed
+        if not any(map(numbers.is_missing, set(listed))):
+            return listed
     for index, label in enumerate(listed):
         if not isinstance(label, Hashable) or numbers.is_missing(label):
             raise BadValue(name, "a label, such as text or a tuple", f"{label!r:.60}", (index,))
@@ -265,7 +269,7 @@ def _one_function(features: Any) -> tuple[Feature, list[Hashable]]:
 
 
 def _items(found: Any) -> Iterable[tuple[Hashable, Any]]:
-    if not isinstance(found, dict | Mapping):
+    if not isinstance(found, (dict, Mapping)):
         raise InputError(
             f"features must return a dictionary, but returned {found!r:.60}. Give functions that "
             "return one number each in a list"
@@ -274,7 +278,7 @@ def _items(found: Any) -> Iterable[tuple[Hashable, Any]]:
 
 
 def _is_finite(value: object) -> bool:
-    return isinstance(value, float | Real | np.bool_) and math.isfinite(value)
+    return isinstance(value, (float, Real, np.bool_)) and math.isfinite(value)
 
 
 def _name(key: Hashable) -> str:

@@ -40,7 +40,7 @@ def as_real(values: object, name: str) -> NDArray[Any]:
         return items.astype(np.float64)
     converted = np.empty(items.shape)
     for index, item in np.ndenumerate(items):
-        if not isinstance(item, Real | Decimal | np.bool_):
+        if not isinstance(item, (float, int, Real, Decimal, np.bool_)):
             if not is_missing(item):
                 raise BadValue(name, "a number", repr(item), index)
             item = np.nan
