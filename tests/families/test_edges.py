@@ -87,3 +87,10 @@ def test_no_interval_for_an_angle_in_a_product_is_longer_than_a_turn():
 def test_a_ranking_takes_the_groups_that_a_fit_does(kind):
     by = kind([(0, 1), (0, 1), (1, 1), (1, 1)])
     assert cm.compare([1, 2, 3, 5], by=by, families=["poisson"]).best.groups == ((0, 1), (1, 1))
+
+
+def test_parameters_whose_sums_would_overflow_are_refused():
+    assert cm.Beta(1e300, 1e300).mean() == 0.5
+    for make in cm.Beta, cm.Normal, lambda a, b: cm.Dirichlet([a, b]):
+        with pytest.raises(cm.InputError, match=r"at most 1e\+300 in size"):
+            make(1e308, 1e308)

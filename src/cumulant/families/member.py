@@ -15,8 +15,12 @@ from numpy.typing import ArrayLike
 from cumulant import text
 from cumulant.errors import InputError
 from cumulant.families.domains import Domain, Range
-from cumulant.numerics.elementwise import Reals, joined
+from cumulant.inputs.numbers import require
+from cumulant.numerics.elementwise import Reals, every, joined
 lazy from cumulant.families import restricted
+
+# Sums and differences of parameters must not overflow.
+LARGEST_PARAMETER = 1e300
 
 
 class FamilyType(ABCMeta):
@@ -114,11 +118,14 @@ class Member(metaclass=FamilyType):
     @classmethod
     def _checked(cls, name: str, value: Any) -> Reals:
         domain = cls.domains[name]
-        if isinstance(value, float) and isinstance(domain, Range) and domain.contains(value):
+        modest = isinstance(value, float) and abs(value) <= LARGEST_PARAMETER
+        if modest and isinstance(domain, Range) and domain.contains(value):
             return np.float64(value)
         value = np.array(domain.read(value, name))
         with np.errstate(all="ignore"):
             domain.require(value, name)
+        if value.dtype.kind == "f" and not every(fits := abs(value) <= LARGEST_PARAMETER):
+            require(value, fits | np.isinf(value), name, f"at most {LARGEST_PARAMETER:g} in size")
         return domain.tidy(value)[()]
 
     def _bind(self, parameters: Mapping[str, Reals]) -> None:
