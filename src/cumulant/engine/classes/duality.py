@@ -74,13 +74,13 @@ class Proof(NamedTuple):
 class Candidate(NamedTuple):
     """What a solver offers after each round: cheap guesses, and the way to a proof.
 
-    A point is `settled` once its last digits are right. That is None if the solver cannot tell.
+    A solver of narrow problems says that a point is not `settled` until its last digits are right.
     """
 
     gap: float
     objective: float
     prove: Callable[[], Proof]
-    settled: bool | None = None
+    settled: bool = True
 
 
 def candidate(point: Prediction, penalty: Penalty, slack: Floats | None = None) -> Candidate:

@@ -83,14 +83,14 @@ def methods_for(loss: LogLoss, penalty: Penalty) -> list[Method]:
     if loss.narrow and (sparse or penalty.l1 or _newton_work(loss) <= SMALL_WORK):
         return [NEWTON]
     few = _newton_work(loss) <= 100 * loss.entries
-    many_sparse = isinstance(loss.features, Sparse) and loss.classes > 2
+    many_sparse = sparse and loss.classes > 2
     if many_sparse and penalty.l2 and Sizes.of(loss).stiffness(loss, penalty.l2) <= MOST_STIFFNESS:
         return [ASCENT, COORDINATES, NEWTON] if penalty.l1 else [ASCENT, NEWTON]
     if few and (penalty.l1 or not is_tall(loss)):
         return [NEWTON]
     if penalty.l1:
         return [COORDINATES, NEWTON]
-    return [NEWTON] if isinstance(loss.features, Sparse) else [QUASI_NEWTON, NEWTON]
+    return [NEWTON] if sparse else [QUASI_NEWTON, NEWTON]
 
 
 def run(
@@ -119,14 +119,14 @@ def run(
 
 def _ending(
     offers: Iterator[Candidate], patience: int, exact: bool
-) -> tuple[Proof, bool | None, int] | None:
+) -> tuple[Proof, bool, int] | None:
     """The proof of the first offer that will do, or else of the last; its `settled`; its number."""
     watcher, mark, waited, trigger, number = _watcher.get(), math.inf, 0, TOLERANCE, 0
     for number, offer in enumerate(offers, 1):
         guess = offer.gap / max(offer.objective, 1e-300)
         if watcher:
             watcher(guess)
-        if guess <= trigger and not (exact and offer.settled is False):
+        if guess <= trigger and (offer.settled or not exact):
             proof = offer.prove()
             if proof.relative_gap <= TOLERANCE:
                 return proof, offer.settled, number
