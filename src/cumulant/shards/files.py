@@ -190,7 +190,7 @@ class Pieces(Table):
 
     @override
     def write(self, path: Path, columns: Mapping[str, Any]) -> Sequence[str]:
-        write_atomically(path, rewriting.with_columns(self, path, columns))
+        write_atomically(path, rewriting.with_columns(self, path, rewriting.Feed(columns)))
         return []
 
     def here(self) -> Iterator[tuple[Piece, Table]]:

@@ -55,7 +55,10 @@ def write(path: str | PathLike[str], columns: Mapping[str, Any], beside: object 
         table = open_table(Path(beside), [], everything=True)
         table.check_output(target, columns, overwrite=True)
         _require_new(names, table.has_column)
-        table.write(target, columns if isinstance(table, Pieces) else feed.all(len(table)))
+        if isinstance(table, Pieces):
+            write_atomically(target, with_columns(table, target, feed))
+        else:
+            table.write(target, feed.all(len(table)))
         return
 
     def alone() -> Iterator[pa.Table]:
@@ -162,9 +165,8 @@ def _runs(values: Any) -> Iterator[Any]:
     return (array[start : start + _RUN] for start in range(0, len(array), _RUN))
 
 
-def with_columns(table: Pieces, path: Path, columns: Mapping[str, Any]) -> Iterator[bytes]:
-    """The bytes of the files of `table` as one, with new `columns`."""
-    feed = Feed(columns)
+def with_columns(table: Pieces, path: Path, feed: Feed) -> Iterator[bytes]:
+    """The bytes of the files of `table` as one, with the new columns of `feed`."""
     if not isinstance(table.cut[0], pieces.TextPiece):
         return streams.encoded(path, feed.checked(lambda: _from_parquet(table, feed)))
     if streams.streamed_format(path) is Format.PARQUET:
